@@ -1,0 +1,1 @@
+"""Two ways to run the stages' per-item functions: XLA and Pallas."""

@@ -1,0 +1,32 @@
+"""Where compiled code and indexes made on first use are kept between runs."""
+
+import atexit
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """The user's cache, or a folder that lasts for this run if that cannot be written."""
+    folder = Path(os.environ.get("JAXALIGN_CACHE") or platformdirs.user_cache_path("jaxalign"))
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="jaxalign-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@functools.cache
+def code_folder() -> Path:
+    """A folder named for the package's source, so that changed code never loads stale machine code."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    digest = xxhash.xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sources))
+    return cache_folder() / "code" / digest

@@ -1,0 +1,1 @@
+"""The FM-indexes and text of a reference: built, stored and opened."""

@@ -1,0 +1,49 @@
+"""The arrays of an index.
+
+The *text* is all sequences joined, with PADDING ambiguous bases before them and at least as many
+after, to a length n that is a multiple of 32. Bases are 0 to 3 for ACGT. An ambiguous base is marked
+as such and otherwise replaced by a pseudo-random one. Direction 0 indexes the text and direction 1
+its reversal (not complemented). Each has n + 1 rows, of which row 0 is the empty suffix.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+FORWARD, REVERSED = 0, 1
+# Room for the longest read and its DP band, so that no window starts before the text or ends after it.
+PADDING = 4096
+LONGEST_TEXT = 2**32 - 64
+
+
+class Tables(NamedTuple):
+    """All are uint32, on the host or on a device. Bit i of a word is the word's i-th base or row."""
+
+    # [sequences + 1]: where each sequence starts in the text, and where the last one ends.
+    starts: Any
+    # [n / 32, 3]: the low bits, high bits and ambiguity of 32 bases.
+    text: Any
+    # [2 * (n // 64 + 1), 8]: row 2 * b + direction describes BWT rows 64 b to 64 b + 63. Words 0 to 3
+    # give, for each base, 1 + the count of smaller bases in the text + its count in earlier BWT rows.
+    # Words 4 and 5 are the symbols' low bits, and 6 and 7 their high bits. The row of the whole text
+    # has no symbol; it is stored and counted as an A, which a rank query takes back.
+    blocks: Any
+    # [2]: that row, for each direction.
+    whole_text_rows: Any
+    # [2 * 4**k, 2]: row 2 * key + direction is the half-open range of rows where a k-mer of the forward
+    # text occurs (reversed, for direction 1). The key is its k low bits, then above them its k high bits.
+    jumps: Any
+    # [2 * (n // 32 + 1), 2]: row 2 * w + direction has a bit for each of the rows 32 w to 32 w + 31 that is
+    # sampled, and the place in `samples` of the first of them. Sampled rows are those of the suffixes
+    # that start at a multiple of the direction's rate, so a walk takes fewer steps than the rate.
+    marks: Any
+    # [sampled rows]: where each one's suffix starts in its own direction's text, in row order,
+    # direction 0 first.
+    samples: Any
+
+
+@dataclass(frozen=True)
+class Index:
+    names: list[str]
+    tables: Tables
+    jump_length: int  # k
+    sample_rates: tuple[int, int]

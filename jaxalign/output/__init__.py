@@ -1,0 +1,1 @@
+"""From batches and their alignments to SAM and BAM."""

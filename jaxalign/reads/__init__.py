@@ -1,0 +1,1 @@
+"""From read files to batches of flat arrays."""
