@@ -1,0 +1,127 @@
+"""Opening inputs and outputs, so that a failure is one line that names the file and leaves nothing behind."""
+
+import io
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from jaxalign.decompress import CODEC_ERRORS, decompressed
+from jaxalign.errors import DataError
+
+STANDARD_STREAM = Path("-")
+BUFFER_BYTES = 1 << 16  # larger reads and writes pass the buffer by
+
+
+def input_name(path: Path) -> str:
+    """What messages call an input."""
+    return "standard input" if path == STANDARD_STREAM else str(path)
+
+
+@contextmanager
+def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader]:
+    """The decompressed content of a file, a pipe or "-". `threads` inflate it if it is BGZF."""
+    path = Path(path)
+    with ExitStack() as stack:
+        with _reading(path):
+            file = io.FileIO(0, closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
+            stack.enter_context(file)
+            content = stack.enter_context(decompressed(file, threads))
+        yield stack.enter_context(io.BufferedReader(_Input(content, path), BUFFER_BYTES))
+
+
+@contextmanager
+def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
+    """A file that gets its name only if the block succeeds. Devices, pipes and "-" are written in place."""
+    path = Path(path)
+    with _writing(path):
+        in_place = _is_stream(path)
+    if in_place:
+        with _buffered_output(1 if path == STANDARD_STREAM else path, "a", path) as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.partial")
+    try:
+        with _buffered_output(partial, "x", path) as stream:
+            with _writing(path), suppress(FileNotFoundError):
+                os.close(os.open(target, os.O_WRONLY))  # a rename would ignore write protection
+                shutil.copymode(target, partial)
+            yield stream
+        with _writing(path):
+            partial.replace(target)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout and /dev/fd/N stand for a descriptor, even where that leads to a regular file.
+    if path in (STANDARD_STREAM, Path("/dev/stdout")) or path.parent == Path("/dev/fd"):
+        return True
+    return path.exists() and not path.is_file()
+
+
+@contextmanager
+def _buffered_output(file: Path | int, mode: str, path: Path) -> Iterator[BinaryIO]:
+    with _writing(path):
+        raw = _Output(file, mode, path)
+    stream = io.BufferedWriter(raw, BUFFER_BYTES)
+    try:
+        yield stream
+        with _writing(path):
+            stream.close()
+    finally:
+        with suppress(OSError):
+            raw.close()  # after a failure this drops the buffer, which a stalled pipe would never take
+
+
+class _Input(io.RawIOBase):
+    def __init__(self, content: Any, path: Path) -> None:
+        self._content, self._path = content, path
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _reading(self._path):
+            return self._content.readinto(buffer)
+
+
+class _Output(io.FileIO):
+    def __init__(self, file: Path | int, mode: str, path: Path) -> None:
+        inherited = isinstance(file, int)
+        super().__init__(file, "w" if inherited else mode, closefd=not inherited)
+        self._path = path
+
+    def write(self, data: Any) -> int:
+        with _writing(self._path):
+            return super().write(data)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except CODEC_ERRORS as error:
+        if isinstance(error, OSError) and error.strerror:
+            problem = f"cannot be read ({error.strerror}); check the path and its permissions"
+        else:
+            problem = f"the compressed data are cut off or damaged ({error}); copy or download the file again"
+        raise DataError(f"{input_name(path)}: {problem}") from error
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name = "standard output" if path == STANDARD_STREAM else path
+        raise DataError(
+            f"{name}: cannot be written ({error.strerror}); choose a writable place with enough free space"
+        ) from error
