@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxalign.native import inlined, native
+
 LONGEST_READ = 1000
 # A symbol is base + 4 * min(quality, 62), with ACGT as 0 to 3; any other letter is N_SYMBOL.
 N_SYMBOL = 4 * 63
@@ -26,3 +28,27 @@ class ReadBatch:
     text: np.ndarray  # uint8: letters as in the file, qualities as Phred+33; 64 spare bytes at the end
     reads: np.ndarray  # READ; mates lie side by side, so pair i is reads 2 i and 2 i + 1
     paired: bool
+
+
+def pack_symbols(batch: ReadBatch, rows: np.ndarray, out: np.ndarray) -> None:
+    """Writes the symbols of read rows[i] to out[i], as far as they fit. The rest of that row is arbitrary."""
+    _pack_symbols(batch.text, batch.reads, rows, out[: len(rows)])
+
+
+@inlined
+def _symbol(letter: int, quality: int) -> int:
+    # Every step is cut back to a byte, so that the loop around it is compiled to byte vectors.
+    upper = np.uint8(letter & 0xDF)
+    is_base = (upper == ord("A")) | (upper == ord("C")) | (upper == ord("G")) | (upper == ord("T"))
+    base = np.uint8(((upper >> 1) ^ (upper >> 2)) & 3)
+    return np.uint8(base + 4 * min(np.uint8(quality - 33), np.uint8(62))) if is_base else np.uint8(N_SYMBOL)
+
+
+@native
+def _pack_symbols(text: np.ndarray, reads: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        read = reads[rows[row]]
+        bases, qualities = np.uint64(read["bases"]), np.uint64(read["qualities"])
+        # Whole vectors are quicker than a tail of single bytes, and the text has bytes to spare.
+        for column in range(np.uint64(min((read["length"] + 31) & -32, out.shape[1]))):
+            out[row, column] = _symbol(text[bases + column], text[qualities + column])

@@ -1,0 +1,23 @@
+"""Large buffers that are used again, since fresh memory costs more to map than to fill."""
+
+import weakref
+from collections import deque
+
+import numpy as np
+
+
+class BufferPool:
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._free: deque[np.ndarray] = deque()
+
+    def take(self) -> np.ndarray:
+        """Bytes of any content, which return to the pool when the last view of them is dropped."""
+        try:
+            memory = self._free.pop()
+        except IndexError:
+            memory = np.empty(self._size, np.uint8)
+        # Views of an array made from a memoryview refer to that array, not to `memory`.
+        buffer = np.frombuffer(memory.data, np.uint8)
+        weakref.finalize(buffer, self._free.append, memory)
+        return buffer

@@ -1,0 +1,54 @@
+"""From a header line to a QNAME, and whether the names of two mates agree."""
+
+import numpy as np
+
+from jaxalign.native import inlined
+from jaxalign.reads.bytewise import SPAN, between, first_set, leading_bytes, word_at
+
+LONGEST_NAME = 254
+SLASH, DOT, ONE, TWO, THREE, AT, FIRST_VISIBLE, LAST_VISIBLE = b"/.123@!~"
+
+
+@inlined
+def name_end(text: np.ndarray, position: int) -> int:
+    """The next byte that SAM forbids in a QNAME. In a valid name, that is the white space after it."""
+    while True:
+        forbidden = ~between(text, position, FIRST_VISIBLE, LAST_VISIBLE) | between(text, position, AT, AT)
+        if forbidden:
+            return position + first_set(forbidden)
+        position += SPAN
+
+
+@inlined
+def has_mate_suffix(text: np.ndarray, start: int, length: int) -> bool:
+    end = start + length
+    return length >= 2 and text[end - 2] == SLASH and ONE <= text[end - 1] <= THREE
+
+
+@inlined
+def name_hash(text: np.ndarray, start: int, length: int) -> np.uint64:
+    state = np.uint64(length)
+    for offset in range(0, length, 8):
+        state ^= leading_bytes(word_at(text, start + offset), length - offset)
+        state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return state >> np.uint64(32)
+
+
+@inlined
+def in_step(text: np.ndarray, first: int, first_length: int, second: int, second_length: int) -> bool:
+    """Whether two QNAMEs are equal, apart from further /1 and /2 or from one final .1 and .2."""
+    if first_length != second_length:
+        return False
+    length = first_length
+    while has_mate_suffix(text, first, length) and has_mate_suffix(text, second, length):
+        length -= 2
+    if length == first_length and length >= 2 and text[first + length - 2] == DOT:
+        one, other = text[first + length - 1], text[second + length - 1]
+        if min(one, other) == ONE and max(one, other) == TWO:
+            length -= 1
+    difference = np.uint64(0)
+    for offset in range(0, length, 8):
+        words = word_at(text, first + offset) ^ word_at(text, second + offset)
+        difference |= leading_bytes(words, length - offset)
+    return difference == 0
