@@ -1,0 +1,180 @@
+"""Makes the tables of an index from the sorted suffixes of a reference."""
+
+import math
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+from numba.core.types import Type
+from numba.extending import intrinsic
+
+from jaxalign.errors import UsageError
+from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
+from jaxalign.index.partition import Piece
+from jaxalign.index.reference import Reference
+from jaxalign.index.sorting import map_sorted_pieces
+from jaxalign.index.suffixes import new_suffix, pack_words, position_of, symbol_of
+from jaxalign.native import inlined, native
+
+LONGEST_DENSELY_SAMPLED = 2**28
+WORDS_ZEROED_PER_TASK = 2**23
+
+
+def build_index(
+    reference: Reference,
+    threads: int,
+    sample_rates: tuple[int, int] | None = None,
+    jump_length: int | None = None,
+) -> Index:
+    length = 32 * len(reference.text)
+    sample_rates = sample_rates or ((1, 8) if length <= LONGEST_DENSELY_SAMPLED else (4, 32))
+    jump_length = jump_length or min(max(int(math.log2(length) / 2) - 1, 4), 12)
+    sample_counts = [length // rate + 1 for rate in sample_rates]
+    if sum(sample_counts) >= 2**32:
+        raise UsageError(f"sampling rates {sample_rates} are too dense for {length:,} bases; raise them")
+
+    # The directions share one pool, so that each fills the time that the other spends on a last piece.
+    with ThreadPoolExecutor(2) as directions, ThreadPoolExecutor(threads) as pool:
+        try:
+            tables = Tables(
+                starts=reference.starts,
+                text=reference.text,
+                blocks=_zeros((2 * (length // 64 + 1), 8), pool),
+                whole_text_rows=_zeros((2,), pool),
+                jumps=_zeros((2 * 4**jump_length, 2), pool),
+                marks=_zeros((2 * (length // 32 + 1), 2), pool),
+                samples=_zeros((sum(sample_counts),), pool),
+            )
+            index = Index(reference.names, tables, jump_length, sample_rates)
+            fill = partial(_fill_direction, index, pool)
+            list(directions.map(fill, (FORWARD, REVERSED), (0, sample_counts[FORWARD])))
+        finally:
+            pool.shutdown(cancel_futures=True)  # an interrupt waits only for the running tasks
+    return index
+
+
+def _zeros(shape: tuple[int, ...], pool: Executor) -> np.ndarray:
+    """Written by all threads, since the first touch of a page can cost more than filling it."""
+    words = np.empty(math.prod(shape), np.uint32)
+    parts = np.array_split(words, len(words) // WORDS_ZEROED_PER_TASK + 1)
+    list(pool.map(lambda part: part.fill(0), parts))
+    return words.reshape(shape)
+
+
+def _fill_direction(index: Index, pool: Executor, direction: int, first_sample: int) -> None:
+    tables, rate = index.tables, index.sample_rates[direction]
+    length = 32 * len(tables.text)
+    blocks, marks = tables.blocks[direction::2], tables.marks[direction::2]
+    words = pack_words(tables.text, direction, pool)
+
+    def encode(piece: Piece) -> tuple[int, np.ndarray, np.ndarray]:
+        first_row = 1 + piece.earlier_suffixes
+        first_word, offset = divmod(first_row, 32)
+        bits = np.zeros(((offset + len(piece.suffixes) + 31) // 32, 3), np.uint32)
+        samples = piece.suffixes.view(np.uint32)
+        sampled, whole_text = _encode_rows(piece.suffixes, offset, rate, bits, samples)
+        if whole_text >= 0:
+            tables.whole_text_rows[direction] = first_row + whole_text
+        return first_word, bits, samples[:sampled]
+
+    # Neighbouring pieces can share a word, so they are put in place by this one thread.
+    def place(next_sample: int, first_word: int, bits: np.ndarray, samples: np.ndarray) -> int:
+        _merge_bits(bits, first_word, blocks, marks)
+        tables.samples[next_sample : next_sample + len(samples)] = samples
+        return next_sample + len(samples)
+
+    last_base = words[length // 32] & np.uint64(3)
+    empty_suffix = np.array([new_suffix(np.uint64(0), length, last_base)], np.uint64)
+    next_sample = place(first_sample, *encode(Piece(empty_suffix, 0, -1)))
+    for encoded in map_sorted_pieces(encode, words, pool):
+        next_sample = place(next_sample, *encoded)
+
+    _write_counts(blocks, marks, length, first_sample)
+    whole_text_row = int(tables.whole_text_rows[direction])
+    _write_jumps(tables.jumps[direction::2], index.jump_length, direction, blocks, whole_text_row, length)
+
+
+@native
+def _encode_rows(
+    suffixes: np.ndarray, offset: int, rate: int, bits: np.ndarray, samples: np.ndarray
+) -> tuple[int, int]:
+    """Writes each row's low bit, high bit and mark from bit `offset` on. `samples` may overlay `suffixes`.
+
+    Returns the count of samples, and the place of the whole text or -1.
+    """
+    sampled, whole_text = 0, -1
+    for word in range(len(bits)):
+        low = high = marked = 0
+        for place in range(max(32 * word - offset, 0), min(32 * word + 32 - offset, len(suffixes))):
+            position, symbol = position_of(suffixes[place]), int(np.int64(symbol_of(suffixes[place])))
+            is_sampled = position % rate == 0
+            bit = (place + offset) & 31
+            low |= (symbol & 1) << bit
+            high |= (symbol >> 1) << bit
+            marked |= is_sampled << bit
+            samples[sampled] = position
+            sampled += is_sampled
+            if position == 0:
+                whole_text = place
+        bits[word, 0], bits[word, 1], bits[word, 2] = low, high, marked
+    return sampled, whole_text
+
+
+@native
+def _merge_bits(bits: np.ndarray, first_word: int, blocks: np.ndarray, marks: np.ndarray) -> None:
+    for place in range(len(bits)):
+        word = first_word + place
+        blocks[word >> 1, 4 + (word & 1)] |= bits[place, 0]
+        blocks[word >> 1, 6 + (word & 1)] |= bits[place, 1]
+        marks[word, 0] |= bits[place, 2]
+
+
+@intrinsic
+def _count_ones(context: object, value: Type) -> tuple:
+    return value(value), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@inlined
+def _rows_with_base(blocks: np.ndarray, block: int, base: int) -> int:
+    """A bit for each of the block's 64 rows."""
+    low = np.int64(blocks[block, 4]) | np.int64(blocks[block, 5]) << 32
+    high = np.int64(blocks[block, 6]) | np.int64(blocks[block, 7]) << 32
+    return (low ^ ((base & 1) - 1)) & (high ^ ((base >> 1) - 1))  # type: ignore[return-value]
+
+
+@native
+def _write_counts(blocks: np.ndarray, marks: np.ndarray, length: int, first_sample: int) -> None:
+    for word in range(len(marks)):
+        marks[word, 1] = first_sample
+        first_sample += _count_ones(np.int64(marks[word, 0]))
+
+    # Each base's first row is found from the last, since the unused rows of the last block read as As.
+    first_row = length + 1
+    for base in range(3, -1, -1):
+        for block in range(len(blocks)):
+            first_row -= _count_ones(_rows_with_base(blocks, block, base))
+        blocks[0, base] = first_row if base else 1
+    for block in range(len(blocks) - 1):
+        for base in range(4):
+            blocks[block + 1, base] = blocks[block, base] + _count_ones(_rows_with_base(blocks, block, base))
+
+
+@native
+def _write_jumps(
+    jumps: np.ndarray, jump_length: int, direction: int, blocks: np.ndarray, whole_text_row: int, length: int
+) -> None:
+    """Backward search of all k-mers at once, in place: a base not yet searched for is an A in the key."""
+    jumps[0, 1] = length + 1
+    for searched in range(jump_length):
+        bit = jump_length - 1 - searched if direction == FORWARD else searched
+        searched_shift = bit + 1 if direction == FORWARD else 0
+        for high in range(1 << searched):
+            for low in range(1 << searched):
+                key = (low | high << jump_length) << searched_shift
+                for side in range(2):
+                    row = np.int64(jumps[key, side])
+                    for base in range(4):
+                        earlier = _rows_with_base(blocks, row >> 6, base) & ((1 << (row & 63)) - 1)
+                        no_symbol = base == 0 and row > whole_text_row
+                        longer_key = key | (base & 1 | base >> 1 << jump_length) << bit
+                        jumps[longer_key, side] = blocks[row >> 6, base] + _count_ones(earlier) - no_symbol

@@ -1,0 +1,125 @@
+"""Reads a reference from FASTA, a block at a time, so that a line may be of any length."""
+
+import codecs
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from jaxalign.errors import DataError
+from jaxalign.files import open_input
+from jaxalign.index.reference import AMINO_ACID, CODES, FORBIDDEN, Reference, ReferencePacker
+
+BLOCK_BYTES = 2**19
+LONGEST_HEADER = 2**20
+BLANKS = b" \t\r\n"
+# About a third of a protein is letters that stand for no base.
+PROTEIN_SHARE = 0.1
+
+
+def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message: None) -> Reference:
+    """`notify` is told of sequences that are left out for having no bases."""
+    parser = _Parser()
+    with open_input(path) as stream:
+        reference = parser.parse(stream, path)
+    if empty := parser.packer.empty_names:
+        notify(f"{path}: left out {len(empty):,} sequence(s) with no bases, the first being {empty[0]}")
+    return reference
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.packer = ReferencePacker()
+        self.line = 1
+        self.at_line_start = True
+        self.header: bytes | None = None  # the part read so far, while inside a header line
+        self.amino_acids = 0
+        self.first_amino_acid_line = 0
+
+    def parse(self, stream: BinaryIO, path: str | Path) -> Reference:
+        block = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+        while more := stream.read(BLOCK_BYTES):
+            self._take_block(block, path)
+            block = more
+        self._take_block(block + b"\n", path)
+        try:
+            self._refuse_protein()
+            return self.packer.finish()
+        except DataError as error:
+            raise DataError(f"{path}: {error}") from None
+
+    def _take_block(self, block: bytes, path: str | Path) -> None:
+        start = 0
+        try:
+            while start < len(block):
+                if self.header is None:
+                    start = self._take_bases(block, start)
+                else:
+                    start = self._take_header(self.header, block, start)
+        except DataError as error:
+            raise DataError(f"{path}, line {self.line}: {error}") from None
+
+    def _take_header(self, earlier: bytes, block: bytes, start: int) -> int:
+        end = _find(block, b"\n", start)
+        self.header = earlier + block[start:end]
+        if len(self.header) > LONGEST_HEADER:
+            raise DataError(f"the header is over {LONGEST_HEADER:,} bytes long; end it with a newline")
+        if end < len(block):
+            if b"\r" in self.header.rstrip():
+                raise DataError("the header has a carriage return inside it; end lines with LF or CRLF")
+            words = self.header.split(maxsplit=1)
+            self.packer.begin_sequence(words[0].decode(errors="replace") if words else "")
+            self.header = None
+            self.line += 1
+        return end + 1
+
+    def _take_bases(self, block: bytes, start: int) -> int:
+        end = _find(block, b">", start)
+        lines = block[start:end]
+        if codes := lines.translate(CODES, BLANKS):
+            self._check_bases(lines, codes)
+            self.packer.add_bases(codes)
+        if lines:
+            self.line += _count(lines, ord("\n"))
+            self.at_line_start = lines.endswith(b"\n")
+        if end < len(block):
+            if not self.at_line_start:
+                raise DataError("'>' is in the middle of a line; start each header on a line of its own")
+            self.header = b""
+        return end + 1
+
+    def _check_bases(self, lines: bytes, codes: bytes) -> None:
+        if not self.packer.starts:
+            self.line += lines.count(b"\n", 0, len(lines) - len(lines.lstrip(BLANKS)))
+            if lines.lstrip(BLANKS).startswith(b"@"):
+                raise DataError("this looks like FASTQ, not FASTA; give the genome as the reference")
+            raise DataError("FASTA starts with a '>' header and this does not; give a FASTA reference")
+        if FORBIDDEN in codes:
+            place = next(i for i, byte in enumerate(lines) if CODES[byte] == FORBIDDEN and byte not in BLANKS)
+            self.line += lines.count(b"\n", 0, place)
+            raise DataError(f"{chr(lines[place])!a} is not a base; remove it, or replace it with N")
+        if AMINO_ACID in codes:
+            if not self.amino_acids:
+                self.first_amino_acid_line = self.line + lines.count(
+                    b"\n", 0, lines.translate(CODES).index(AMINO_ACID)
+                )
+            self.amino_acids += _count(codes, AMINO_ACID)
+            if self.packer.bases > BLOCK_BYTES:
+                self._refuse_protein()
+
+    def _refuse_protein(self) -> None:
+        if self.amino_acids > PROTEIN_SHARE * self.packer.bases:
+            raise DataError(
+                f"this looks like protein from line {self.first_amino_acid_line} on; give a DNA reference"
+            )
+
+
+def _find(block: bytes, character: bytes, start: int) -> int:
+    place = block.find(character, start)
+    return place if place >= 0 else len(block)
+
+
+def _count(content: bytes, byte: int) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte))

@@ -1,0 +1,106 @@
+"""Deals suffixes into pieces that share their first bases and are small enough to sort in cache."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from jaxalign.index.suffixes import bases_at, new_suffix, text_length
+from jaxalign.native import inlined, native
+
+SUFFIXES_PER_PIECE = 2**18
+WORDS_PER_TASK = 2**18
+# Each scan of the text collects the suffixes that start with one pair of bases. Only those are held.
+PAIRS = 16
+LOW_BITS = np.uint64(0x5555_5555_5555_5555)
+
+Result = TypeVar("Result")
+
+
+class Piece(NamedTuple):
+    suffixes: np.ndarray  # unsorted, and overwritten some time after the piece's result is taken
+    shared_bases: int  # the keys hold the bases that follow these
+    earlier_suffixes: int  # in all the pieces before this one
+
+
+def map_pieces(
+    work: Callable[[Piece], Result], words: np.ndarray, chosen: np.ndarray, pool: Executor
+) -> Iterator[Result]:
+    """The results of `work` on each piece, in suffix order.
+
+    The suffix at p is taken if `chosen[p % len(chosen)]`, whose length is a power of two from 32 up.
+    """
+    length = text_length(words)
+    shared_bases = 2
+    while length * chosen.mean() > SUFFIXES_PER_PIECE * 4**shared_bases:
+        shared_bases += 1
+    masks = np.packbits(np.stack([np.zeros_like(chosen), chosen], axis=1)).view(">u8").astype(np.uint64)
+    spans = list(itertools.pairwise([*range(0, length // 32, WORDS_PER_TASK), length // 32]))
+
+    counts = np.zeros((len(spans), 4**shared_bases), np.int64)
+    list(pool.map(partial(_count_prefixes, words, masks, shared_bases), spans, counts))
+    counts = counts.reshape(len(spans), PAIRS, -1)
+    held = np.empty(counts.sum(axis=(0, 2)).max(), np.uint64)
+
+    earlier = 0
+    for pair in range(PAIRS):
+        sizes = counts[:, pair].sum(axis=0)
+        starts = sizes.cumsum() - sizes
+        cursors = starts + counts[:, pair].cumsum(axis=0) - counts[:, pair]
+        list(pool.map(partial(_deal, words, masks, shared_bases, pair, held), spans, cursors))
+        bounds = zip(starts.tolist(), sizes.tolist(), strict=True)
+        yield from pool.map(
+            work,
+            [
+                Piece(held[start : start + size], shared_bases, earlier + start)
+                for start, size in bounds
+                if size
+            ],
+        )
+        earlier += int(sizes.sum())
+
+
+@inlined
+def _last_position(word: int, mask: np.uint64) -> int:
+    """A mask marks a word's bases at their low bits."""
+    return 32 * word + 31 - (np.int64(trailing_zeros(mask)) >> 1)  # type: ignore[return-value]
+
+
+@native
+def _count_prefixes(
+    words: np.ndarray, masks: np.ndarray, shared_bases: int, span: tuple[int, int], counts: np.ndarray
+) -> None:
+    for word in range(span[0], span[1]):
+        mask = masks[word & (len(masks) - 1)]
+        while mask:
+            counts[bases_at(words, _last_position(word, mask)) >> (64 - 2 * shared_bases)] += 1
+            mask &= mask - np.uint64(1)
+
+
+@native
+def _deal(
+    words: np.ndarray,
+    masks: np.ndarray,
+    shared_bases: int,
+    pair: int,
+    held: np.ndarray,
+    span: tuple[int, int],
+    cursors: np.ndarray,
+) -> None:
+    """Writes each suffix that starts with `pair` at its piece's cursor."""
+    firsts, seconds = np.uint64(pair >> 2) * LOW_BITS, np.uint64(pair & 3) * LOW_BITS
+    piece_bits = np.uint64(len(cursors) - 1)
+    for word in range(span[0], span[1]):
+        differences = bases_at(words, 32 * word) ^ firsts | bases_at(words, 32 * word + 1) ^ seconds
+        mask = masks[word & (len(masks) - 1)] & ~(differences | differences >> 1)
+        while mask:
+            position = _last_position(word, mask)
+            bases = bases_at(words, position - 1)
+            piece = bases >> (62 - 2 * shared_bases) & piece_bits
+            held[cursors[piece]] = new_suffix(bases << (2 + 2 * shared_bases), position, bases >> 62)
+            cursors[piece] += 1
+            mask &= mask - np.uint64(1)

@@ -1,0 +1,134 @@
+"""An index as one file: a preamble, a JSON description, and each table at a page boundary."""
+
+import json
+import math
+import mmap
+import os
+import struct
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+import xxhash
+
+from jaxalign.errors import DataError
+from jaxalign.files import atomic_output
+from jaxalign.index.layout import Index, Tables
+
+SUFFIX = ".jxi"
+MAGIC = b"\x89JXI\r\n\x1a\n"
+FORMAT_VERSION = 1
+# The magic, the format version, and the description's size and checksum.
+PREAMBLE = struct.Struct("<8sQQQ")
+PAGE_BYTES = 4096
+BYTES_PER_HASH = 2**24
+REMEDY = "build it again with `jaxalign index`"
+
+
+class Source(NamedTuple):
+    """The FASTA file that an index was built from."""
+
+    path: str
+    checksum: str
+
+
+def index_path(prefix: str | Path) -> Path:
+    return Path(str(prefix).removesuffix(SUFFIX) + SUFFIX)
+
+
+def save_index(index: Index, prefix: str | Path, threads: int = 1, source: Source | None = None) -> None:
+    with atomic_output(index_path(prefix)) as stream:
+        write_index(index, stream, threads, source)
+
+
+def write_index(index: Index, stream: BinaryIO, threads: int, source: Source | None) -> None:
+    contents = [np.ascontiguousarray(table, "<u4").data.cast("B") for table in index.tables]
+    description = {
+        "names": index.names,
+        "jump_length": index.jump_length,
+        "sample_rates": index.sample_rates,
+        "shapes": [table.shape for table in index.tables],
+        "checksum": checksum(contents, threads),
+        "source": source,
+    }
+    encoded = json.dumps(description).encode()
+    stream.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(encoded), xxhash.xxh3_64_intdigest(encoded)))
+    stream.write(encoded)
+    size = PREAMBLE.size + len(encoded)
+    for content in contents:
+        size += stream.write(bytes(-size % PAGE_BYTES))
+        # In parts, so that an interrupt is noticed.
+        size += sum(stream.write(part) for part in _parts(content))
+
+
+def load_index(prefix: str | Path, threads: int) -> Index:
+    """The tables are read-only views of the file."""
+    path = index_path(prefix)
+    content = map_file(path)
+    description, end = _read_description(content, path)
+    gaps, contents = [], []
+    for shape in description["shapes"]:
+        start = end + -end % PAGE_BYTES
+        gaps.append(content[end:start])
+        end = start + 4 * math.prod(shape)
+        contents.append(content[start:end])
+    if len(content) < end:
+        raise DataError(f"{path}: the index is truncated, at {len(content):,} of {end:,} bytes; {REMEDY}")
+    if len(content) > end or any(b"".join(gaps)) or checksum(contents, threads) != description["checksum"]:
+        raise DataError(f"{path}: the index is damaged; {REMEDY}")
+    shaped = zip(contents, description["shapes"], strict=True)
+    tables = Tables(*(np.frombuffer(table, "<u4").reshape(shape) for table, shape in shaped))
+    return Index(description["names"], tables, description["jump_length"], tuple(description["sample_rates"]))
+
+
+def source_of(prefix: str | Path) -> Source | None:
+    path = index_path(prefix)
+    source = _read_description(map_file(path), path)[0]["source"]
+    return Source(*source) if source else None
+
+
+def map_file(path: Path) -> memoryview:
+    try:
+        with path.open("rb") as file:
+            empty = os.fstat(file.fileno()).st_size == 0
+            return memoryview(b"" if empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}; check the path and its permissions") from error
+
+
+def checksum(contents: Iterable[memoryview], threads: int) -> str:
+    """A hash of the hashes of fixed parts, so that threads can share the work."""
+    parts = [part for content in contents for part in _parts(content)]
+    with ThreadPoolExecutor(threads) as pool:
+        return xxhash.xxh3_128_hexdigest(b"".join(pool.map(_hash_without_gil, parts)))
+
+
+def _hash_without_gil(part: memoryview) -> bytes:
+    hasher = xxhash.xxh3_128()
+    hasher.update(part)  # the one-call functions of xxhash 3 keep the GIL
+    return hasher.digest()
+
+
+def _parts(content: memoryview) -> list[memoryview]:
+    return [content[start : start + BYTES_PER_HASH] for start in range(0, len(content), BYTES_PER_HASH)]
+
+
+def _read_description(content: memoryview, path: Path) -> tuple[dict[str, Any], int]:
+    """The description, and where it ends."""
+    if not MAGIC.startswith(content[: len(MAGIC)]):
+        raise DataError(f"{path}: this is not a jaxalign index, or its start is damaged; {REMEDY}")
+    if len(content) < PREAMBLE.size:
+        raise DataError(f"{path}: the index is truncated; {REMEDY}")
+    _, version, size, expected = PREAMBLE.unpack_from(content)
+    if version != FORMAT_VERSION:
+        raise DataError(
+            f"{path}: the index has format version {version} and this jaxalign reads {FORMAT_VERSION}; {REMEDY}"
+        )
+    end = PREAMBLE.size + size
+    if len(content) < end:
+        raise DataError(f"{path}: the index is truncated; {REMEDY}")
+    if xxhash.xxh3_64_intdigest(content[PREAMBLE.size : end]) != expected:
+        raise DataError(f"{path}: the index is damaged; {REMEDY}")
+    return json.loads(bytes(content[PREAMBLE.size : end])), end
