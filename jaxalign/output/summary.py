@@ -1,0 +1,80 @@
+"""Counts of how reads aligned, and Bowtie2's summary of them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jaxalign.alignments import NO_SCORE, Kind
+
+NEVER, ONCE, SEVERAL = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Add up `Summary.of(alignments)` over the batches, starting from `Summary()`."""
+
+    # Reads (not pairs) by their Kind and by how often they aligned; for CP, how often their pair did.
+    counts: np.ndarray = field(default_factory=lambda: np.zeros((len(Kind), 3), np.int64))
+
+    @classmethod
+    def of(cls, alignments: np.ndarray) -> "Summary":
+        kind = alignments["kind"].copy()
+        concordant = kind == Kind.CP.value
+        has_second = concordant & (alignments["second_pair"] != 0)
+        has_second |= ~concordant & (alignments["second_score"] != NO_SCORE)
+        times = (alignments["sequence"] >= 0) * (np.uint8(ONCE) + has_second)
+        return cls(np.bincount(3 * kind + times, minlength=3 * len(Kind)).reshape(len(Kind), 3))
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(self.counts + other.counts)
+
+    @property
+    def reads(self) -> int:
+        """How many were counted, each mate as one."""
+        return int(self.counts.sum())
+
+    def text(self) -> str:
+        """Whole lines, in which a pair counts as one read."""
+        unpaired = int(self.counts[Kind.UU].sum())
+        pairs = (self.reads - unpaired) // 2
+        total = pairs + unpaired
+        lines = [f"{total} reads; of these:" if total else "0 reads"]
+        if pairs:
+            lines += [f"  {_share(pairs, total)} were paired; of these:", *self._pair_lines(pairs)]
+        if unpaired:
+            lines += [f"  {_share(unpaired, total)} were unpaired; of these:"]
+            lines += _times_lines("    ", "aligned", self.counts[Kind.UU].tolist())
+        aligned = self.reads - int(self.counts[:, NEVER].sum())
+        lines.append(f"{_percent(aligned, self.reads)} overall alignment rate")
+        return "\n".join(lines) + "\n"
+
+    def _pair_lines(self, pairs: int) -> list[str]:
+        _, once, several = (self.counts[Kind.CP] // 2).tolist()
+        others = pairs - once - several
+        discordant = int(self.counts[Kind.DP].sum()) // 2
+        mixed = others - discordant
+        return [
+            *_times_lines("    ", "aligned concordantly", [others, once, several]),
+            "    ----",
+            f"    {others} pairs aligned concordantly 0 times; of these:",
+            f"      {_share(discordant, others)} aligned discordantly 1 time",
+            "    ----",
+            f"    {mixed} pairs aligned 0 times concordantly or discordantly; of these:",
+            f"      {2 * mixed} mates make up the pairs; of these:",
+            *_times_lines("        ", "aligned", self.counts[Kind.UP].tolist()),
+        ]
+
+
+def _times_lines(indent: str, verb: str, counts: list[int]) -> list[str]:
+    return [
+        f"{indent}{_share(count, sum(counts))} {verb} {times}"
+        for count, times in zip(counts, ["0 times", "exactly 1 time", ">1 times"], strict=True)
+    ]
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part} ({_percent(part, whole)})"
+
+
+def _percent(part: int, whole: int) -> str:
+    return f"{100 * part / max(whole, 1):.2f}%"
