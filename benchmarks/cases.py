@@ -1,0 +1,139 @@
+"""The benchmark's cases and their targets. Each case yields its rows as they are measured."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from benchmarks.data import BACTERIAL, HARD, HUMAN, USUAL, ReadSet
+from benchmarks.measure import Run
+from benchmarks.peers import PEERS, Peer
+from benchmarks.placement import CONFIDENT, placement
+from benchmarks.runner import FEW_READS, Runner
+from benchmarks.table import Row
+
+ON_CPU = ("--device", "cpu")
+PLANTED_READS = 200_000
+CPU_READS = 1_000_000
+MEMORY_GB = 16
+FLAT_GROWTH = 1.1
+
+
+@dataclass(frozen=True)
+class Bench:
+    runner: Runner
+    peers: list[Peer]
+    reads: int
+    hard_reads: int
+    peer_reads: int
+
+    def align(self, read_set: ReadSet, count: int) -> tuple[Run, int]:
+        return self.runner.align(read_set, count, "fq", (), None)
+
+    def race(
+        self, work: str, target: float, read_set: ReadSet, suffix: str = "fq", options: tuple[str, ...] = ()
+    ) -> Row:
+        run, count = self.runner.align(read_set, self.reads, suffix, options, None)
+        # Indexing a human genome takes each peer minutes, so only the one that is fastest elsewhere runs.
+        peers = self.peers[:1] if read_set is HUMAN else self.peers
+        rates = {peer.name: self.runner.peer_rate(peer, read_set, self.peer_reads, None) for peer in peers}
+        return _against(f"{work}, {count:,} reads", target, run, count, rates)
+
+
+def _against(work: str, target: float, run: Run, count: int, rates: dict[str, float]) -> Row:
+    if not rates:
+        return Row(work, target=f"{target}x", run=run, reads=count, peer="none")
+    ratio = count / run.seconds / max(rates.values())
+    peers = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
+    return Row(work, f"{ratio:.2f}x", f"{target}x", ratio >= target, run, count, peers)
+
+
+def _within(work: str, seconds: float, run: Run) -> Row:
+    return Row(work, f"{run.seconds:.1f} s", f"{seconds} s", run.seconds <= seconds, run)
+
+
+def plain(bench: Bench) -> Iterator[Row]:
+    yield bench.race("Plain FASTQ", 8, USUAL)
+
+
+def gzip(bench: Bench) -> Iterator[Row]:
+    yield bench.race("gzip", 4, USUAL, "fq.gz")
+
+
+def bgzf(bench: Bench) -> Iterator[Row]:
+    yield bench.race("BGZF", 6, USUAL, "fq.bgz")
+
+
+def xla(bench: Bench) -> Iterator[Row]:
+    yield bench.race("XLA path", 2, USUAL, options=("--kernels", "xla"))
+
+
+def human(bench: Bench) -> Iterator[Row]:
+    yield bench.race("Human-like genome", 8, HUMAN)
+    runner = bench.runner
+    reads = runner.data.reads(HUMAN, min(PLANTED_READS, bench.reads))
+    with runner.output(runner.index(HUMAN.genome), reads) as (_, bam):
+        placed = placement(bam, runner.data.truth(reads))
+    # A genome with fewer ambiguous reads than a real one would flatter every aligner.
+    doubtful = 1 - placed.confident.mean()
+    yield Row(f"Its reads with MAPQ under {CONFIDENT}", f"{doubtful:.2%}", "3% or more", doubtful >= 0.03)
+    for side, chosen in (("before", placed.offset < 2**31), ("past", placed.offset >= 2**31)):
+        if count := chosen.sum():
+            right, wrong = placed.right[chosen].mean(), (placed.confident & ~placed.right)[chosen].sum()
+            result = f"{right:.2%} in place, {wrong} wrong at MAPQ {CONFIDENT} or more"
+            met = right >= 0.95 and wrong <= count / 1000
+            yield Row(f"{count:,} reads planted {side} 2^31", result, "95%, 1 in 1,000", bool(met))
+
+
+def hard(bench: Bench) -> Iterator[Row]:
+    """Start-up is subtracted here, since it would hide a slow search."""
+    start_up = bench.align(USUAL, FEW_READS)[0].seconds
+    usual, count = bench.align(USUAL, bench.hard_reads)
+    yield Row(f"Usual reads, {count:,}", f"{start_up:.1f} s of start-up", run=usual, reads=count)
+    if usual.seconds <= start_up:
+        raise ValueError(f"{count:,} reads take no longer than start-up; raise --hard-reads")
+    for work, read_set in HARD.items():
+        run, count = bench.align(read_set, bench.hard_reads)
+        slowdown = (run.seconds - start_up) / (usual.seconds - start_up)
+        yield Row(work, f"{slowdown:.2f}x the time per read", "5x at most", slowdown <= 5, run, count)
+
+
+def index(bench: Bench) -> Iterator[Row]:
+    yield _within("Index of the human-like genome", 120, bench.runner.build_index(HUMAN.genome, None))
+
+
+def small(bench: Bench) -> Iterator[Row]:
+    first, second = bench.runner.first_and_second_run(BACTERIAL, FEW_READS, ON_CPU)
+    yield _within(f"{FEW_READS:,} reads, bacterium, CPU, first run", 40, first)
+    yield _within(f"{FEW_READS:,} reads, bacterium, CPU, warm", 4, second)
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    (run, count), (tenth, _) = bench.align(HUMAN, bench.reads), bench.align(HUMAN, bench.reads // 10)
+    peak, growth = max(run.host_bytes, run.gpu_bytes) / 1e9, run.host_bytes / tenth.host_bytes
+    result = f"{peak:.1f} GB; on the host {growth:.2f}x that for a tenth of the reads"
+    met = peak <= MEMORY_GB and growth <= FLAT_GROWTH
+    yield Row("Memory, human-like genome", result, f"{MEMORY_GB} GB; {FLAT_GROWTH}x", met, run, count)
+
+
+def cpu(bench: Bench) -> Iterator[Row]:
+    runner, bowtie2, count = bench.runner, PEERS["bowtie2"], min(CPU_READS, bench.reads)
+    run, count = runner.align(USUAL, count, "fq", ON_CPU, 2)
+    peers = [bowtie2] if bowtie2 in bench.peers else []
+    rates = {peer.name: runner.peer_rate(peer, USUAL, min(count // 5, bench.peer_reads), 2) for peer in peers}
+    yield _against(f"Two CPU cores, {count:,} reads", 3, run, count, rates)
+
+
+def cpu_index(bench: Bench) -> Iterator[Row]:
+    work, bowtie2 = "Index of the reference, two CPU cores", PEERS["bowtie2"]
+    run = bench.runner.build_index(USUAL.genome, 2)
+    if bowtie2 not in bench.peers:
+        yield Row(work, target="2x", run=run, peer="none")
+        return
+    theirs = bench.runner.build_peer_index(bowtie2, USUAL.genome, 2).seconds
+    ratio = theirs / run.seconds
+    yield Row(work, f"{ratio:.2f}x", "2x", ratio >= 2, run, peer=f"bowtie2-build {theirs:.1f} s")
+
+
+CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    case.__name__.replace("_", "-"): case
+    for case in (plain, gzip, bgzf, xla, human, hard, index, small, memory, cpu, cpu_index)
+}
