@@ -8,12 +8,21 @@ from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, cast
 
+import deflate
+import numpy as np
 import xopen
 from isal import igzip, isal_zlib
 
 from jaxalign import bgzf
 
-CODEC_ERRORS = (EOFError, OSError, isal_zlib.error, lzma.LZMAError, xopen.zstd.ZstdError)
+CODEC_ERRORS: tuple[type[Exception], ...] = (
+    EOFError,
+    OSError,
+    deflate.DeflateError,
+    cast(type[Exception], isal_zlib.error),
+    lzma.LZMAError,
+    xopen.zstd.ZstdError,
+)
 RUN_BYTES = 1 << 19  # of BGZF blocks, for one thread to inflate at a time
 
 
@@ -54,7 +63,7 @@ class _Concatenated(io.RawIOBase):
         if not self._unread:
             self._unread = memoryview(next(filter(None, self._parts), b""))
         size = min(len(buffer), len(self._unread))
-        buffer[:size] = self._unread[:size]
+        np.asarray(buffer)[:size] = self._unread[:size]  # NumPy lets go of the GIL to copy
         self._unread = self._unread[size:]
         return size
 
@@ -72,12 +81,10 @@ def _inflate_blocks(data: bytes, file: io.RawIOBase, threads: int) -> Generator[
     with ThreadPoolExecutor(threads, "inflate") as pool:
         while True:
             more = file.read(RUN_BYTES) or b""
-            data += more
-            cut = _whole_blocks(data)
-            if cut:
-                ended = data.endswith(bgzf.END_BLOCK[len(bgzf.HEADER) :], 0, cut)
-                inflating.append(pool.submit(igzip.decompress, memoryview(data)[:cut]))
-                data = data[cut:]
+            blocks, data = _cut_blocks(data + more)
+            if blocks:
+                ended = blocks[-1][len(bgzf.HEADER) :] == bgzf.END_BLOCK[len(bgzf.HEADER) :]
+                inflating.append(pool.submit(_inflate, blocks))
             if not more or (len(data) >= bgzf.SIZED_HEADER_BYTES and not bgzf.block_size(data)):
                 break
             # To wait on an idle pipe with content in hand could stall a writer that feeds both mates.
@@ -92,12 +99,17 @@ def _inflate_blocks(data: bytes, file: io.RawIOBase, threads: int) -> Generator[
         raise EOFError("the block that ends a BGZF file is missing")
 
 
-def _whole_blocks(data: bytes) -> int:
-    """How many leading bytes are complete BGZF blocks."""
-    end = 0
-    while (
-        end + bgzf.SIZED_HEADER_BYTES <= len(data)
-        and 0 < (size := bgzf.block_size(data, end)) <= len(data) - end
-    ):
-        end += size
-    return end
+def _cut_blocks(data: bytes) -> tuple[list[memoryview], bytes]:
+    """The complete BGZF blocks that `data` begins with, and the rest."""
+    blocks, start, view = [], 0, memoryview(data)
+    while len(data) - start >= bgzf.SIZED_HEADER_BYTES:
+        size = bgzf.block_size(data, start)
+        if not 0 < size <= len(data) - start:
+            break
+        blocks.append(view[start : start + size])
+        start += size
+    return blocks, data[start:]
+
+
+def _inflate(blocks: list[memoryview]) -> bytes:
+    return b"".join([deflate.gzip_decompress(block) for block in blocks])

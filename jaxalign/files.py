@@ -1,5 +1,6 @@
 """Opening inputs and outputs, so that a failure is one line that names the file and leaves nothing behind."""
 
+import fcntl
 import io
 import os
 import secrets
@@ -14,6 +15,7 @@ from jaxalign.errors import DataError
 
 STANDARD_STREAM = Path("-")
 BUFFER_BYTES = 1 << 16  # larger reads and writes pass the buffer by
+PIPE_BYTES = 1 << 20
 
 
 def input_name(path: Path) -> str:
@@ -29,6 +31,8 @@ def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader
         with _reading(path):
             file = io.FileIO(0, closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
             stack.enter_context(file)
+            with suppress(OSError, AttributeError):  # fewer, larger reads, if this is a pipe on Linux
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             content = stack.enter_context(decompressed(file, threads))
         yield stack.enter_context(io.BufferedReader(_Input(content, path), BUFFER_BYTES))
 

@@ -36,7 +36,7 @@ def pack_symbols(batch: ReadBatch, rows: np.ndarray, out: np.ndarray) -> None:
 
 
 @inlined
-def _symbol(letter: int, quality: int) -> int:
+def _symbol(letter: int, quality: int) -> np.uint8:
     # Every step is cut back to a byte, so that the loop around it is compiled to byte vectors.
     upper = np.uint8(letter & 0xDF)
     is_base = (upper == ord("A")) | (upper == ord("C")) | (upper == ord("G")) | (upper == ord("T"))

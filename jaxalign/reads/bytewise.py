@@ -1,19 +1,21 @@
 """Tests on 64 bytes at once, for `native` loops. They read that far past any position they are given."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from jaxalign.native import inlined
 
 SPAN = 64
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 _VECTOR = ir.VectorType(_BYTE, SPAN)
+
+# The first parameter of an intrinsic is Numba's own, and callers leave it out.
+intrinsic: Callable[[Callable], Callable] = extending.intrinsic
 
 
 def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: ir.Type, size: int) -> Any:
@@ -51,10 +53,14 @@ def between(typing_context: Any, text: Any, start: Any, low: Any, high: Any) -> 
     return types.int64(text, types.int64, types.uint8, types.uint8), generate
 
 
-@inlined
-def first_set(bits: int) -> int:
+@intrinsic
+def first_set(typing_context: Any, bits: Any) -> Any:
     """The place of the lowest set bit, or SPAN if there is none."""
-    return trailing_zeros(bits)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
 
 
 @inlined

@@ -15,7 +15,7 @@ from jaxalign.reads.records import Records
 # Files are read in loads of whole chunks. Even with tiny chunks a load is large, so that a process
 # that writes both mates to pipes may be well ahead on either.
 SMALLEST_LOAD = 4 * SAMPLED_RECORDS
-LARGEST_LOAD = 1 << 20  # keeps positions in a buffer within 32 bits
+MOST_READS = 2_000_000  # in a chunk; keeps the positions in its buffer under 2^31
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,21 @@ def read_chunks(paths: Sequence[Path], batch_reads: int, threads: int) -> Genera
     A chunk is smaller at the end, and where records are so long that a full one would overflow its buffer.
     """
     _refuse_same_file(paths)
-    fragments = min(max(batch_reads // len(paths), 1), LARGEST_LOAD)
+    fragments = max(min(batch_reads, MOST_READS) // len(paths), 1)
     shelves = Shelves(len(paths), fragments * -(-SMALLEST_LOAD // fragments))
     with ExitStack() as stack:
-        readers = []
+        readers: list[ReadAhead] = []
         for file, path in enumerate(paths):
             readers.append(ReadAhead(path, file, shelves, max(threads // len(paths), 1)))
             stack.callback(readers[-1].stop)
-        loads = [reader.take() for reader in readers]
+        loads = [reader.take(readers) for reader in readers]
         for load in filter(None, loads):
             refuse_phred64(load)
         while len(present := list(filter(None, loads))) == len(readers):
             count = min(fragments, *map(len, present))
             mates, rests = zip(*(load.split(count) for load in present), strict=True)
             yield Chunk(mates)
-            loads = [rest or reader.take() for rest, reader in zip(rests, readers, strict=True)]
+            loads = [rest or reader.take(readers) for rest, reader in zip(rests, readers, strict=True)]
         if present:
             shorter = readers[loads.index(None)].source
             raise present[0].refusal(

@@ -131,8 +131,8 @@ def _parse(
     for index in range(len(reads)):
         record, is_second = index >> paired, index & paired
         lines = last_mates if is_second else first_mates
-        name, bases = np.int64(lines[record, HEADER]) + 1, np.int64(lines[record, BASES])
-        qualities = np.int64(lines[record, QUALITIES])
+        name, bases = lines[record, HEADER] + 1, lines[record, BASES]
+        qualities = lines[record, QUALITIES]
 
         name_length = name_end(text, name) - name
         if not is_blank(text[name + name_length]):
@@ -150,10 +150,10 @@ def _parse(
             return index, OUT_OF_STEP
         mate_name, mate_name_length = name, name_length
 
-        length = _line_length(text, bases, np.int64(lines[record, SEPARATOR]))
+        length = _line_length(text, bases, lines[record, SEPARATOR])
         if length > LONGEST_READ:
             return index, LONG_READ
-        if length != _line_length(text, qualities, np.int64(lines[record, END])):
+        if length != _line_length(text, qualities, lines[record, END]):
             return index, UNEQUAL
         fault = _check_letters(text, bases, qualities, length)
         if fault:

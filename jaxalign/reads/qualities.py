@@ -16,7 +16,7 @@ BEST_PHRED64 = range(64 + 30, 64 + 47)
 
 
 def refuse_phred64(leading: Records) -> None:
-    lines = leading.lines[:SAMPLED_RECORDS].astype(np.int64)
+    lines = leading.lines[:SAMPLED_RECORDS]
     lines = lines[lines[:, END] - lines[0, HEADER] <= SAMPLED_BYTES]
     lengths = lines[:, END] - lines[:, QUALITIES]
     positions = np.arange(lengths.sum()) + np.repeat(lines[:, END] - lengths.cumsum(), lengths)

@@ -2,8 +2,8 @@
 
 import queue
 import threading
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from io import BufferedReader
 from pathlib import Path
 
@@ -22,10 +22,10 @@ from jaxalign.reads.records import (
     refusal,
 )
 
-READ_BYTES = 1 << 18  # small enough to be searched while it is still in the processor's cache
+READ_BYTES = 1 << 19  # small enough to be searched while it is still in the processor's cache
 BYTES_PER_RECORD = 1024  # room that is set aside; what is never filled takes no memory
-WAITING_LOADS = 2
-STOP_SECONDS = 0.25
+WAITING_LOADS = 2  # no fewer: a stopped thread may still put a load and its end
+PATIENCE_SECONDS = 0.4
 
 
 class Shelves:
@@ -57,33 +57,43 @@ class ReadAhead:
         self.source = input_name(path)
         self._file, self._shelves = file, shelves
         self._ready: queue.Queue[Records | Exception | None] = queue.Queue(WAITING_LOADS)
-        self._stopped = False
+        self._failure: Exception | None = None
+        self._stopped = threading.Event()
         # A daemon, because nothing can wake a thread that waits on a silent pipe.
         self._thread = threading.Thread(target=self._run, args=(path, threads), name="read", daemon=True)
         self._thread.start()
 
-    def take(self) -> Records | None:
-        """The next records, at least one; None after the last."""
-        item = self._ready.get()
-        if isinstance(item, Exception):
-            raise item
-        return item
+    def take(self, readers: Sequence["ReadAhead"]) -> Records | None:
+        """The next records, at least one; None after the last. A failure of any of `readers` ends a wait."""
+        while True:
+            try:
+                item = self._ready.get(timeout=PATIENCE_SECONDS)
+            except queue.Empty:
+                item = next((reader._failure for reader in readers if reader._failure), None)
+                if item is None:
+                    continue
+            if isinstance(item, Exception):
+                raise item
+            return item
 
     def stop(self) -> None:
-        self._stopped = True
+        self._stopped.set()
         with suppress(queue.Empty):
             while True:
                 self._ready.get_nowait()
-        self._thread.join(STOP_SECONDS)
+        self._thread.join(PATIENCE_SECONDS)
 
     def _run(self, path: Path, threads: int) -> None:
-        try:
-            with open_input(path, threads) as stream:
-                for records in self._loads(stream):
+        with ExitStack() as stack:
+            try:
+                for records in self._loads(stack.enter_context(open_input(path, threads))):
                     self._ready.put(records)
-            self._ready.put(None)
-        except Exception as error:
-            self._ready.put(error)
+                self._ready.put(None)
+            except Exception as error:
+                self._failure = error
+                self._ready.put(error)
+                # Closing a pipe now could kill its writer, and so cut off the mate's file and blame that.
+                self._stopped.wait()
 
     def _loads(self, stream: BufferedReader) -> Iterator[Records]:
         """Loads of `load_records` records. One that outgrows its region comes in parts."""
@@ -96,7 +106,7 @@ class ReadAhead:
             shared_loads = load + 1
             end = start + len(left_over)
             text[start:end] = left_over
-            lines = np.empty((shared_loads * load_records - total, END + 1), np.uint32)
+            lines = np.empty((shared_loads * load_records - total, END + 1), np.int32)
             count = 0
             while True:
                 found, start, fault = find_records(text, start, end, lines[count:])
@@ -104,7 +114,7 @@ class ReadAhead:
                 if fault or ended or count == len(lines) or end == limit:
                     break
                 size = stream.readinto1(text[end : min(end + READ_BYTES, limit)].data)
-                if self._stopped:
+                if self._stopped.is_set():
                     return
                 if size == 0:  # the last line may lack its newline
                     text[end], size, ended = NEWLINE, 1, True
@@ -117,5 +127,5 @@ class ReadAhead:
             if fault or (exhausted and len(left_over)):
                 rest = left_over.tobytes()
                 raise refusal(self.source, total, rest, layout_problem(fault, rest))
-            if exhausted or self._stopped:
+            if exhausted or self._stopped.is_set():
                 return

@@ -28,7 +28,7 @@ class Records:
     source: str
     first: int  # how many records of the file come before
     text: np.ndarray  # uint8, with SPAN spare bytes at the end
-    lines: np.ndarray  # uint32[records, 5]
+    lines: np.ndarray  # int32[records, 5]
 
     def __len__(self) -> int:
         return len(self.lines)
