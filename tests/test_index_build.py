@@ -2,13 +2,14 @@
 
 import itertools
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxalign.index import build, cover, partition, suffixes
+from jaxalign.index import build, cover, partition, sorting, suffixes
 from jaxalign.index.build import build_index
 from jaxalign.index.layout import FORWARD, LONGEST_TEXT, REVERSED
 from jaxalign.index.reference import Reference
@@ -114,6 +115,30 @@ def test_long_repeats_are_in_exact_order(unit, copies):
         rows = np.argsort(order)
         keys = bases_of(tables, direction)[order[1:]].astype(np.int64) * len(order) + rows[order[1:] + 1]
         assert np.all(np.diff(keys) > 0)
+
+
+@pytest.mark.parametrize("length", [2**31 + 4096, LONGEST_TEXT])
+def test_positions_past_two_to_the_31(length, monkeypatch):
+    """Only the end of a huge text is scanned, so the pages before it are never touched."""
+    tail = Reference.from_sequences({"s": random_bases(700) * 3 + "A" * 600})
+    text = bases_of(tail, FORWARD).tobytes()
+    words = np.zeros(1 + length // 32 + suffixes.WORDS_AFTER_TEXT, np.uint64)
+    monkeypatch.setattr(partition, "_spans", lambda count: [(count - len(tail.text), count)])
+
+    def positions(piece):
+        bits, samples = (
+            np.zeros((len(piece.suffixes) // 32 + 1, 3), np.uint32),
+            piece.suffixes.view(np.uint32),
+        )
+        return samples[: build._encode_rows(piece.suffixes, 0, 3, bits, samples)[0]].tolist()
+
+    with ThreadPoolExecutor(1) as pool:
+        tail_words = suffixes.pack_words(tail.text, FORWARD, pool)[1:]
+        words[-len(tail_words) :] = tail_words
+        found = list(itertools.chain.from_iterable(sorting.map_sorted_pieces(positions, words, pool)))
+    first = length - len(text)
+    expected = sorted(range(first, length), key=lambda position: text[position - first :])
+    assert found == [position for position in expected if position % 3 == 0]
 
 
 def test_defaults_follow_the_length(monkeypatch):

@@ -5,10 +5,9 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from numba.core.types import Type
-from numba.extending import intrinsic
 
 from jaxalign.errors import UsageError
+from jaxalign.index.bits import count_ones
 from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
 from jaxalign.index.partition import Piece
 from jaxalign.index.reference import Reference
@@ -129,11 +128,6 @@ def _merge_bits(bits: np.ndarray, first_word: int, blocks: np.ndarray, marks: np
         marks[word, 0] |= bits[place, 2]
 
 
-@intrinsic
-def _count_ones(context: object, value: Type) -> tuple:
-    return value(value), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
 @inlined
 def _rows_with_base(blocks: np.ndarray, block: int, base: int) -> int:
     """A bit for each of the block's 64 rows."""
@@ -146,17 +140,19 @@ def _rows_with_base(blocks: np.ndarray, block: int, base: int) -> int:
 def _write_counts(blocks: np.ndarray, marks: np.ndarray, length: int, first_sample: int) -> None:
     for word in range(len(marks)):
         marks[word, 1] = first_sample
-        first_sample += _count_ones(np.int64(marks[word, 0]))
+        first_sample += count_ones(np.int64(marks[word, 0]))
 
-    # Each base's first row is found from the last, since the unused rows of the last block read as As.
-    first_row = length + 1
-    for base in range(3, -1, -1):
-        for block in range(len(blocks)):
-            first_row -= _count_ones(_rows_with_base(blocks, block, base))
-        blocks[0, base] = first_row if base else 1
+    # First rows are counted back from the end, since the unused rows of the last block read as As.
+    cs = gs = ts = 0
+    for block in range(len(blocks)):
+        cs += count_ones(_rows_with_base(blocks, block, 1))
+        gs += count_ones(_rows_with_base(blocks, block, 2))
+        ts += count_ones(_rows_with_base(blocks, block, 3))
+    rows = length + 1
+    blocks[0, 0], blocks[0, 1], blocks[0, 2], blocks[0, 3] = 1, rows - ts - gs - cs, rows - ts - gs, rows - ts
     for block in range(len(blocks) - 1):
         for base in range(4):
-            blocks[block + 1, base] = blocks[block, base] + _count_ones(_rows_with_base(blocks, block, base))
+            blocks[block + 1, base] = blocks[block, base] + count_ones(_rows_with_base(blocks, block, base))
 
 
 @native
@@ -172,9 +168,9 @@ def _write_jumps(
             for low in range(1 << searched):
                 key = (low | high << jump_length) << searched_shift
                 for side in range(2):
-                    row = np.int64(jumps[key, side])
+                    row = int(np.int64(jumps[key, side]))
                     for base in range(4):
                         earlier = _rows_with_base(blocks, row >> 6, base) & ((1 << (row & 63)) - 1)
                         no_symbol = base == 0 and row > whole_text_row
                         longer_key = key | (base & 1 | base >> 1 << jump_length) << bit
-                        jumps[longer_key, side] = blocks[row >> 6, base] + _count_ones(earlier) - no_symbol
+                        jumps[longer_key, side] = blocks[row >> 6, base] + count_ones(earlier) - no_symbol

@@ -64,10 +64,8 @@ def _open_fasta(fasta: Path, threads: int, notify: Notify) -> Index:
     # One name for each path, so that a new index replaces the one that it supersedes.
     cached = index_path(cache_folder() / f"index-{xxhash.xxh3_64_hexdigest(os.fsencode(source.path))}")
     for stored in (index_path(fasta), cached):
-        with contextlib.suppress(DataError):  # missing, damaged or of another version
-            built_from = source_of(stored)
-            if built_from and built_from.checksum == source.checksum:
-                return load_index(stored, threads)
+        with contextlib.suppress(DataError):  # missing, stale, damaged or of another version
+            return load_index(stored, threads, source)
 
     notify(f"Indexing {fasta} into {cached}")
     index = _build(fasta, source, threads, notify)
@@ -82,21 +80,33 @@ def _identify(fasta: Path, threads: int) -> Source | None:
     """None for a pipe, which can be read only once."""
     if not os.path.isfile(fasta):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
         return None
-    return Source(str(fasta.resolve()), checksum([map_file(fasta)], threads))
+    content = map_file(fasta)
+    changed_ns = fasta.stat().st_ctime_ns
+    return Source(str(fasta.resolve()), checksum([content], threads), changed_ns)
 
 
 def _build(fasta: Path, source: Source | None, threads: int, notify: Notify) -> Index:
     reference = read_fasta(fasta, notify)
-    if _identify(fasta, threads) != source:
+    if source and _has_changed(source, threads):
         raise DataError(f"{fasta}: the file changed while it was being read; run again once it is complete")
     from jaxalign.index.build import build_index  # imports Numba, which a stored index does not need
 
     return build_index(reference, threads)
 
 
+def _has_changed(source: Source, threads: int) -> bool:
+    now = _identify(Path(source.path), threads)
+    return now is not None and now.checksum != source.checksum
+
+
 def _warn_if_stale(stored: Path, threads: int, notify: Notify) -> None:
     """An index that is named outright is used, even when its FASTA file has changed or gone."""
     source = source_of(stored)
     with contextlib.suppress(OSError, DataError):
-        if source and _identify(Path(source.path), threads) not in (source, None):
+        # The ctime spares each run from reading gigabytes that it has no other use for.
+        if (
+            source
+            and Path(source.path).stat().st_ctime_ns != source.changed_ns
+            and _has_changed(source, threads)
+        ):
             notify(f"Warning: {source.path} has changed since {stored} was built; run `jaxalign index` again")

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from jaxalign.errors import DataError
-from jaxalign.files import open_input
+from jaxalign.files import input_name, open_input
 from jaxalign.index.reference import AMINO_ACID, CODES, FORBIDDEN, Reference, ReferencePacker
 
 BLOCK_BYTES = 2**19
@@ -20,11 +20,11 @@ PROTEIN_SHARE = 0.1
 
 def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message: None) -> Reference:
     """`notify` is told of sequences that are left out for having no bases."""
-    parser = _Parser()
+    parser, name = _Parser(), input_name(Path(path))
     with open_input(path) as stream:
-        reference = parser.parse(stream, path)
+        reference = parser.parse(stream, name)
     if empty := parser.packer.empty_names:
-        notify(f"{path}: left out {len(empty):,} sequence(s) with no bases, the first being {empty[0]}")
+        notify(f"{name}: left out {len(empty):,} sequence(s) with no bases, the first being {empty[0]}")
     return reference
 
 
@@ -37,19 +37,19 @@ class _Parser:
         self.amino_acids = 0
         self.first_amino_acid_line = 0
 
-    def parse(self, stream: BinaryIO, path: str | Path) -> Reference:
+    def parse(self, stream: BinaryIO, file_name: str) -> Reference:
         block = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
         while more := stream.read(BLOCK_BYTES):
-            self._take_block(block, path)
+            self._take_block(block, file_name)
             block = more
-        self._take_block(block + b"\n", path)
+        self._take_block(block + b"\n", file_name)
         try:
             self._refuse_protein()
             return self.packer.finish()
         except DataError as error:
-            raise DataError(f"{path}: {error}") from None
+            raise DataError(f"{file_name}: {error}") from None
 
-    def _take_block(self, block: bytes, path: str | Path) -> None:
+    def _take_block(self, block: bytes, file_name: str) -> None:
         start = 0
         try:
             while start < len(block):
@@ -58,7 +58,7 @@ class _Parser:
                 else:
                     start = self._take_header(self.header, block, start)
         except DataError as error:
-            raise DataError(f"{path}, line {self.line}: {error}") from None
+            raise DataError(f"{file_name}, line {self.line}: {error}") from None
 
     def _take_header(self, earlier: bytes, block: bytes, start: int) -> int:
         end = _find(block, b"\n", start)

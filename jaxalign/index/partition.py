@@ -7,13 +7,14 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from jaxalign.index.bits import count_ones
 from jaxalign.index.suffixes import bases_at, new_suffix, text_length
 from jaxalign.native import inlined, native
 
 SUFFIXES_PER_PIECE = 2**18
 WORDS_PER_TASK = 2**18
+WORDS_PER_BATCH = 128
 # Each scan of the text collects the suffixes that start with one pair of bases. Only those are held.
 PAIRS = 16
 LOW_BITS = np.uint64(0x5555_5555_5555_5555)
@@ -39,7 +40,7 @@ def map_pieces(
     while length * chosen.mean() > SUFFIXES_PER_PIECE * 4**shared_bases:
         shared_bases += 1
     masks = np.packbits(np.stack([np.zeros_like(chosen), chosen], axis=1)).view(">u8").astype(np.uint64)
-    spans = list(itertools.pairwise([*range(0, length // 32, WORDS_PER_TASK), length // 32]))
+    spans = _spans(length // 32)
 
     counts = np.zeros((len(spans), 4**shared_bases), np.int64)
     list(pool.map(partial(_count_prefixes, words, masks, shared_bases), spans, counts))
@@ -64,10 +65,14 @@ def map_pieces(
         earlier += int(sizes.sum())
 
 
+def _spans(words: int) -> list[tuple[int, int]]:
+    return list(itertools.pairwise([*range(0, words, WORDS_PER_TASK), words]))
+
+
 @inlined
 def _last_position(word: int, mask: np.uint64) -> int:
     """A mask marks a word's bases at their low bits."""
-    return 32 * word + 31 - (np.int64(trailing_zeros(mask)) >> 1)  # type: ignore[return-value]
+    return 32 * word + 31 - (count_ones(~mask & (mask - np.uint64(1))) >> 1)
 
 
 @native
@@ -94,13 +99,26 @@ def _deal(
     """Writes each suffix that starts with `pair` at its piece's cursor."""
     firsts, seconds = np.uint64(pair >> 2) * LOW_BITS, np.uint64(pair & 3) * LOW_BITS
     piece_bits = np.uint64(len(cursors) - 1)
-    for word in range(span[0], span[1]):
-        differences = bases_at(words, 32 * word) ^ firsts | bases_at(words, 32 * word + 1) ^ seconds
-        mask = masks[word & (len(masks) - 1)] & ~(differences | differences >> 1)
-        while mask:
-            position = _last_position(word, mask)
+    cursors = cursors.copy()  # out of the cache lines that other threads write
+    positions = np.empty(32 * WORDS_PER_BATCH, np.int64)
+    for batch in range(span[0], span[1], WORDS_PER_BATCH):
+        found = 0
+        for word in range(batch, min(batch + WORDS_PER_BATCH, span[1])):
+            differences = bases_at(words, 32 * word) ^ firsts | bases_at(words, 32 * word + 1) ^ seconds
+            mask = masks[word & (len(masks) - 1)] & ~(differences | differences >> 1)
+            place = found
+            found += count_ones(mask)
+            # Four at a time, wanted or not, since a branch on each would be mispredicted in every word.
+            while True:
+                for _ in range(4):
+                    positions[place] = _last_position(word, mask)
+                    mask &= mask - np.uint64(1)
+                    place += 1
+                if not mask:
+                    break
+        for place in range(found):
+            position = positions[place]
             bases = bases_at(words, position - 1)
             piece = bases >> (62 - 2 * shared_bases) & piece_bits
             held[cursors[piece]] = new_suffix(bases << (2 + 2 * shared_bases), position, bases >> 62)
             cursors[piece] += 1
-            mask &= mask - np.uint64(1)

@@ -106,7 +106,7 @@ def _before(first: np.uint64, second: np.uint64, by_rank: bool, ranks: np.ndarra
     return first < second  # type: ignore[return-value]
 
 
-@native
+@inlined
 def _merge_sort(
     suffixes: np.ndarray, start: int, end: int, by_rank: bool, ranks: np.ndarray, spare: np.ndarray
 ) -> None:

@@ -32,6 +32,7 @@ class Source(NamedTuple):
 
     path: str
     checksum: str
+    changed_ns: int  # the file's ctime
 
 
 def index_path(prefix: str | Path) -> Path:
@@ -63,11 +64,13 @@ def write_index(index: Index, stream: BinaryIO, threads: int, source: Source | N
         size += sum(stream.write(part) for part in _parts(content))
 
 
-def load_index(prefix: str | Path, threads: int) -> Index:
-    """The tables are read-only views of the file."""
+def load_index(prefix: str | Path, threads: int, source: Source | None = None) -> Index:
+    """The tables are read-only views of the file. If a source is given, the index must be of its content."""
     path = index_path(prefix)
     content = map_file(path)
     description, end = _read_description(content, path)
+    if source and not (description["source"] and Source(*description["source"]).checksum == source.checksum):
+        raise DataError(f"{path}: the index is not that of {source.path} as it is now; {REMEDY}")
     gaps, contents = [], []
     for shape in description["shapes"]:
         start = end + -end % PAGE_BYTES
@@ -124,7 +127,8 @@ def _read_description(content: memoryview, path: Path) -> tuple[dict[str, Any], 
     _, version, size, expected = PREAMBLE.unpack_from(content)
     if version != FORMAT_VERSION:
         raise DataError(
-            f"{path}: the index has format version {version} and this jaxalign reads {FORMAT_VERSION}; {REMEDY}"
+            f"{path}: the index has format version {version}, and this jaxalign reads "
+            f"version {FORMAT_VERSION}; {REMEDY}"
         )
     end = PREAMBLE.size + size
     if len(content) < end:
