@@ -26,14 +26,14 @@ CODEC_ERRORS: tuple[type[Exception], ...] = (
 RUN_BYTES = 1 << 19  # of BGZF blocks, for one thread to inflate at a time
 
 
-def decompressed(file: io.RawIOBase, threads: int) -> BinaryIO:
+def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
     """The content of `file`. Reading it may raise any of CODEC_ERRORS."""
     head = b""
     while len(head) < bgzf.SIZED_HEADER_BYTES and (more := file.read(bgzf.SIZED_HEADER_BYTES - len(head))):
         head += more
     if bgzf.block_size(head):
-        return cast(BinaryIO, _Concatenated(_inflate_blocks(head, file, threads)))
-    return xopen.xopen(cast(BinaryIO, _Rewound(head, file)), "rb", threads=0)
+        return _Concatenated(_inflate_blocks(head, file, threads))
+    return _Decoded(_Rewound(head, file))
 
 
 class _Rewound(io.RawIOBase):
@@ -41,6 +41,7 @@ class _Rewound(io.RawIOBase):
 
     def __init__(self, head: bytes, rest: io.RawIOBase) -> None:
         self._head, self._rest = io.BytesIO(head), rest
+        self.exhausted = False
 
     def readable(self) -> bool:
         return True
@@ -49,7 +50,25 @@ class _Rewound(io.RawIOBase):
         return self._head.getvalue()[self._head.tell() :]
 
     def readinto(self, buffer: Any) -> int | None:
-        return self._head.readinto(buffer) or self._rest.readinto(buffer)
+        size = self._head.readinto(buffer) or self._rest.readinto(buffer)
+        self.exhausted = size == 0
+        return size
+
+
+class _Decoded(io.RawIOBase):
+    def __init__(self, file: _Rewound) -> None:
+        self._file = file
+        self._content: Any = xopen.xopen(cast(BinaryIO, file), "rb", threads=0)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._content.readinto(buffer)
+        # The bzip2 and xz modules take a damaged member, unless it is the first, for the end of the data.
+        if size == 0 and not self._file.exhausted:
+            raise EOFError("what follows a complete member cannot be decoded")
+        return size
 
 
 class _Concatenated(io.RawIOBase):

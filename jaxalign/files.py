@@ -84,13 +84,13 @@ def _buffered_output(file: Path | int, mode: str, path: Path) -> Iterator[Binary
 
 
 class _Input(io.RawIOBase):
-    def __init__(self, content: Any, path: Path) -> None:
+    def __init__(self, content: io.RawIOBase, path: Path) -> None:
         self._content, self._path = content, path
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: Any) -> int | None:
         with _reading(self._path):
             return self._content.readinto(buffer)
 

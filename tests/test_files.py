@@ -94,6 +94,14 @@ def test_cut_off_or_damaged_data_are_refused(tmp_path, form):
             content_of(tmp_path / "in")
 
 
+@pytest.mark.parametrize("form", CODECS)
+def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, form):
+    member = CODECS[form](CONTENT[:500])
+    (tmp_path / "in").write_bytes(member + b"?" + member[1:])
+    with pytest.raises(DataError, match="cut off or damaged"):
+        content_of(tmp_path / "in")
+
+
 def test_bgzf_cut_off_between_blocks_is_refused(tmp_path):
     (tmp_path / "in").write_bytes(bgzip(CONTENT) + bgzip(CONTENT).removesuffix(bgzf.END_BLOCK))
     with pytest.raises(DataError, match="block that ends a BGZF file is missing"):

@@ -170,6 +170,7 @@ def test_chunks_are_full_except_the_last(tmp_path, files, count, batch_reads, ex
         (b"@x\nACGT\n+", "ends before the record's fourth line"),
         (b"@x", "ends before the record's fourth line"),
         (b"@x\nAC\nGT\n+\nII\nII\n", "third line does not start with '\\+'"),
+        (record().replace(b"\n", b"\r"), "carriage returns alone"),
         (b">x\nACGT\n", "looks like FASTA"),
         (b"BAM\1\0\0", "looks like BAM"),
         (b"\0" * 4096 + record(), "does not start with '@'"),

@@ -28,6 +28,18 @@ def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: ir.T
 
 
 @intrinsic
+def borrowed(typing_context: Any, array: Any) -> Any:
+    """An argument of a `native` function, without the reference count that each helper would update."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array), generate
+
+
+@intrinsic
 def word_at(typing_context: Any, text: Any, start: Any) -> Any:
     """text[start : start + 8] as one uint64, the first byte lowest."""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxalign.native import inlined, native
 from jaxalign.reads.batch import LONGEST_READ, READ, ReadBatch
-from jaxalign.reads.bytewise import SPAN, between, first_set
+from jaxalign.reads.bytewise import SPAN, between, borrowed, first_set
 from jaxalign.reads.chunks import Chunk
 from jaxalign.reads.names import (
     DOT,
@@ -126,6 +126,7 @@ def _parse(
     reads: np.ndarray,
 ) -> tuple[int, int]:
     """Fills `reads`, and names the nameless in text[:room]. Returns the first faulty read and its fault."""
+    text, first_mates, last_mates = borrowed(text), borrowed(first_mates), borrowed(last_mates)
     paired = len(reads) // len(first_mates) - 1
     mate_name = mate_name_length = 0
     for index in range(len(reads)):

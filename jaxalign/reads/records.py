@@ -8,7 +8,7 @@ import numpy as np
 from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
 from jaxalign.reads.batch import LONGEST_READ
-from jaxalign.reads.bytewise import SPAN, between, first_set, word_at
+from jaxalign.reads.bytewise import SPAN, between, borrowed, first_set, word_at
 
 LONGEST_RECORD = 1 << 16
 NEWLINE, RETURN, TAB, SPACE, AT, PLUS = b"\n\r\t @+"
@@ -62,6 +62,8 @@ def layout_problem(fault: int, text: bytes) -> str:
         return "this looks like BAM; convert it with `samtools fastq`"
     if fault == NO_HEADER:
         return "it does not start with '@'; give FASTQ as ASCII text, four lines to a record"
+    if b"\r+" in text and b"\n" not in text.rstrip():
+        return "its lines end in carriage returns alone; convert them with `tr '\\r' '\\n'`"
     if fault == NO_SEPARATOR:
         return "its third line does not start with '+'; give FASTQ with four lines to a record"
     if fault == TOO_LONG:
@@ -91,7 +93,7 @@ def _next_line(text: np.ndarray, position: int, end: int) -> int:
 @native
 def find_records(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[int, int, int]:
     """Fills `lines` from text[start:end]. Returns the count, the start of what is left, and a fault."""
-    count = 0
+    text, count = borrowed(text), 0
     while count < len(lines) and start < end:
         if text[start] != AT:
             if is_blank(text[start]):
