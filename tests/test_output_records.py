@@ -2,162 +2,24 @@
 
 import gzip
 import random
-import re
 import struct
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pysam
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from output_oracle import Genome, Read, expected_lines
 
 from jaxalign.alignments import ALIGNMENT, GAP_SHIFT, NO_SCORE, Filter, Kind
-from jaxalign.index.layout import PADDING, Index, Tables
 from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.output.encoder import Encoder
 from jaxalign.output.header import header_text
 from jaxalign.reads.batch import LONGEST_READ, READ, ReadBatch
 
 COMPLEMENT = str.maketrans("ACGTacgt", "TGCAtgca")
-
-
-@dataclass
-class Read:
-    """Bases, qualities and (offset, size) gaps all run left to right on the reference."""
-
-    bases: str
-    qualities: str = ""
-    name: str = "read"
-    sequence: int = -1
-    position: int = 0
-    gaps: tuple = ()
-    reverse: bool = False
-    score: int = 0
-    second_score: int = NO_SCORE
-    mapq: int = 0
-    kind: Kind = Kind.UU
-    filter: Filter = Filter.NONE
-
-    def __post_init__(self):
-        self.qualities = self.qualities or "I" * len(self.bases)
-
-    @property
-    def mapped(self):
-        return self.sequence >= 0
-
-    @property
-    def end(self):
-        return self.position + len(self.bases) + sum(size for _, size in self.gaps)
-
-
-class Genome:
-    """Each sequence is `skipped` bases that no read touches, then the given ones."""
-
-    def __init__(self, sequences, skipped=0):
-        self.names, self.tails, self.skipped = list(sequences), list(sequences.values()), skipped
-        starts = np.cumsum([PADDING, *(skipped + len(tail) for tail in self.tails)])
-        text = np.zeros(((starts[-1] + PADDING) // 32 + 1, 3), np.uint32)
-        for start, tail in zip(starts.tolist(), self.tails, strict=False):
-            for at, base in enumerate(tail, start + skipped):
-                code = "ACGT".index(base) if base != "N" else 4 + at % 4
-                text[at // 32] |= np.array([code & 1, code >> 1 & 1, code >> 2], np.uint32) << at % 32
-        self.index = Index(self.names, Tables(starts.astype(np.uint32), text, *[None] * 5), 0, (1, 1))
-
-    def under(self, read):
-        return self.tails[read.sequence][read.position - self.skipped : read.end - self.skipped]
-
-
-def columns_of(read, genome):
-    """The alignment as (read base, reference base) columns, with `-` in gaps."""
-    ours, theirs = list(re.sub("[^ACGT]", "N", read.bases.upper())), list(genome.under(read))
-    deleted = 0
-    for offset, size in read.gaps:
-        (ours if size > 0 else theirs)[offset + deleted : offset + deleted] = "-" * abs(size)
-        deleted += max(size, 0)
-    return [list(column) for column in zip(ours, theirs, strict=True)]
-
-
-def operations_of(columns):
-    return "".join("D" if ours == "-" else "I" if theirs == "-" else "M" for ours, theirs in columns)
-
-
-def left_align(columns):
-    for gap in re.finditer("D+|I+", operations_of(columns)):
-        (first, end), gapped = gap.span(), int(gap[0][0] == "I")
-        while first > 1 and "-" not in columns[first - 2]:
-            before, last = columns[first - 1], columns[end - 1]
-            if not before[0] == before[1] == last[1 - gapped] != "N":
-                break
-            before[gapped], last[gapped] = "-", before[gapped]
-            first, end = first - 1, end - 1
-    return columns
-
-
-def edit_fields(read, genome):
-    columns = left_align(columns_of(read, genome))
-    operations = operations_of(columns)
-    cigar = "".join(f"{len(run[0])}{run[1]}" for run in re.finditer(r"(.)\1*", operations))
-    md, run, mismatches = "", 0, 0
-    for (ours, theirs), operation, previous in zip(columns, operations, " " + operations, strict=False):
-        if operation == "D":
-            md, run = md + ("" if previous == "D" else f"{run}^") + theirs, 0
-        elif operation == "M" and ours == theirs != "N":
-            run += 1
-        elif operation == "M":
-            md, run, mismatches = f"{md}{run}{theirs}", 0, mismatches + 1
-    gap_bases = len(operations) - operations.count("M")
-    counts = {"XN": genome.under(read).count("N"), "XM": mismatches, "XO": len(read.gaps), "XG": gap_bases}
-    tags = [f"{tag}:i:{count}" for tag, count in counts.items()]
-    return cigar, [*tags, f"NM:i:{mismatches + gap_bases}", f"MD:Z:{md}{run}"]
-
-
-def expected_line(read, mate, first, genome, read_group):
-    flag = 16 * read.reverse if read.mapped else 4
-    here, there, template_length = read, None, 0
-    if mate:
-        flag += 1 + 2 * (read.kind == Kind.CP) + (64 if first else 128)
-        flag += 32 * mate.reverse if mate.mapped else 8
-        here, there = read if read.mapped else mate, mate if mate.mapped else read
-        if read.kind != Kind.UP and read.sequence == mate.sequence:
-            template_length = max(read.end, mate.end) - min(read.position, mate.position)
-            if (read.position, read.reverse, not first) > (mate.position, mate.reverse, first):
-                template_length *= -1
-    place = [genome.names[here.sequence], here.position + 1] if here.mapped else ["*", 0]
-    mate_place = ["*", 0]
-    if there and there.mapped:
-        mate_place = [
-            "=" if there.sequence == here.sequence else genome.names[there.sequence],
-            there.position + 1,
-        ]
-    cigar, tags = "*", []
-    if read.mapped:
-        cigar, edit_tags = edit_fields(read, genome)
-        tags.append(f"AS:i:{read.score}")
-        if read.second_score != NO_SCORE and read.kind in (Kind.UU, Kind.CP):
-            tags.append(f"XS:i:{read.second_score}")
-        tags += edit_tags
-    if read.kind in (Kind.CP, Kind.DP):
-        tags.append(f"YS:i:{mate.score}")
-    tags.append(f"YT:Z:{read.kind.name}")
-    tags += [f"YF:Z:{read.filter.name}"] * bool(read.filter) + [f"RG:Z:{read_group}"] * bool(read_group)
-    bases = re.sub("[^ACGT]", "N", read.bases.upper())
-    columns = [read.name, flag, *place, read.mapq * read.mapped, cigar, *mate_place, template_length]
-    return "\t".join(map(str, [*columns, bases or "*", read.qualities or "*", *tags]))
-
-
-def expected_lines(reads, genome, read_group):
-    if reads[0].kind == Kind.UU:
-        return [expected_line(read, None, False, genome, read_group) for read in reads]
-    lines = []
-    for one, two in zip(reads[::2], reads[1::2], strict=True):
-        pair = (
-            expected_line(one, two, True, genome, read_group),
-            expected_line(two, one, False, genome, read_group),
-        )
-        lines += reversed(pair) if two.mapped and not one.mapped else pair
-    return lines
 
 
 def encoder_inputs(reads, genome):
@@ -341,3 +203,5 @@ def test_inputs_that_cannot_be_right_are_refused(genome):
         encoder_for(genome, True).encode(batch, alignments, gaps)
     with pytest.raises(ValueError, match="one alignment"):
         encoder_for(genome, True).encode(batch, alignments[:0], gaps)
+    with pytest.raises(ValueError, match="longer"):
+        encoder_for(genome, True).encode(*encoder_inputs([Read("A" * (LONGEST_READ + 1))], genome))

@@ -9,10 +9,11 @@ from isal import igzip_lib
 from jaxalign import bgzf
 from jaxalign.errors import UsageError
 
+# The fastest whose files are within 15% of the size that samtools makes.
 DEFAULT_COMPRESSION_LEVEL = 2
 LARGEST_BLOCK = 2**16
 
-# Gives a payload deflated, then its CRC-32 and size: one call, so that the GIL seldom changes hands.
+# Gives a payload deflated, then its CRC-32 and size. It is one call, since each hands the GIL over.
 Codec = Callable[[memoryview], bytes | memoryview]
 
 

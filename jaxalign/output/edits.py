@@ -109,7 +109,7 @@ def compare(
     position: int,
 ) -> tuple[int, int, int, int]:
     """Follows the CIGAR in `record` and writes MD. Returns its length, XN, XM and XG."""
-    at = offset = ambiguous_bases = mismatches = gap_bases = 0
+    at = offset = ambiguous_bases = mismatches = gap_bases = signed(0)
     run_start = position
     while cigar < cigar_end:
         operation, size = load32(record, cigar) & 15, load32(record, cigar) >> 4

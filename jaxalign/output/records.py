@@ -37,8 +37,8 @@ LONGEST_SPAN = LONGEST_READ + 2**15
 # Ample for any record apart from its read group, and so for its MD string.
 LARGEST_RECORD = 2**16
 CODES_SIZE = LONGEST_READ + 2 * LANES
-# Reads between asking for a stretch of the reference and using it: about one trip to memory.
-PREFETCH_DISTANCE = 8
+# The reference is asked for under this many reads at once, so that their cache and TLB misses overlap.
+PREFETCH_GROUP = 128
 
 
 @inlined
@@ -55,7 +55,7 @@ def scored_as_pair(alignment: Any) -> bool:
     return (alignment.kind == CP) | (alignment.kind == DP)
 
 
-@native
+@inlined
 def put_placement(
     out: np.ndarray, at: int, own: Any, span: int, mate: Any, mate_span: int, role: int
 ) -> None:
@@ -87,7 +87,7 @@ def put_placement(
     store32(out, at + TEMPLATE_LENGTH, template_length)
 
 
-@native
+@inlined
 def put_alignment_tags(
     out: np.ndarray, at: int, own: Any, mate: Any, edits: tuple[int, int, int, int], md: np.ndarray
 ) -> int:
@@ -135,10 +135,13 @@ def put_records(
     out, read_text, gaps, text = borrowed(out), borrowed(read_text), borrowed(gaps), borrowed(text)
     last_tags, codes, md = borrowed(last_tags), borrowed(codes), borrowed(md)
     while number < len(reads) and at < limit:
-        soon = min(number + PREFETCH_DISTANCE, len(reads) - 1)
-        coming = alignments[soon]
-        if (coming.sequence >= 0) & (coming.exact == 0):
-            prefetch_reference(text, signed(starts[coming.sequence]) + coming.position, reads[soon].length)
+        if number % PREFETCH_GROUP == 0:
+            for soon in range(number, min(number + PREFETCH_GROUP, len(reads))):
+                coming = alignments[soon]
+                if (coming.sequence >= 0) & (coming.exact == 0):
+                    prefetch_reference(
+                        text, signed(starts[coming.sequence]) + coming.position, reads[soon].length
+                    )
 
         # A mapped mate 2 goes before an unmapped mate 1. An unpaired read stands in for its own mate.
         swap = paired and (alignments[number & ~1].sequence < 0) & (alignments[number | 1].sequence >= 0)
@@ -146,6 +149,8 @@ def put_records(
         mate_number = own_number ^ paired
         read, own, mate = reads[own_number], alignments[own_number], alignments[mate_number]
         length, name_length, mapped = signed(read.length), signed(read.name_length), own.sequence >= 0
+        if length > LONGEST_READ:
+            raise ValueError("a read is longer than the buffers allow")
         reverse = mapped & (own.reverse != 0)
         span = mate_span = position = 0
         if mapped:
