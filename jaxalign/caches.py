@@ -1,14 +1,15 @@
 """Where compiled code and indexes made on first use are kept between runs."""
 
-import atexit
+import contextlib
 import functools
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
 import platformdirs
 import xxhash
+
+_temporary = contextlib.ExitStack()
 
 
 @functools.cache
@@ -19,9 +20,13 @@ def cache_folder() -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        folder = Path(tempfile.mkdtemp(prefix="jaxalign-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        folder = Path(_temporary.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
     return folder
+
+
+def discard_temporary_cache() -> None:
+    """For a program that leaves without Python's own clean-up."""
+    _temporary.close()
 
 
 @functools.cache

@@ -1,0 +1,3 @@
+from jaxalign.cli.main import run
+
+run()

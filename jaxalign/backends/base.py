@@ -1,0 +1,104 @@
+"""What the stages ask of a back end.
+
+A *kernel* is a function of scalars, `kernel(ops, shared, item)`. In `shared`, a pytree, 1-D arrays
+are tables to read through `ops.load` and 0-D arrays are plain values. `item` is one element of each
+array of a pytree. Results are 32-bit integers, so the back ends agree exactly.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from jax import Array
+
+Tree = Any
+
+
+class Ops(Protocol):
+    """What a kernel needs beyond scalar `jax.numpy`. Indexes must be in bounds."""
+
+    def load(self, table: Array, index: Array) -> Array:
+        """table[index], bytes widened to int32."""
+
+    def load_row(self, table: Array, row: Array, width: int) -> list[Array]:
+        """table[row * width : (row + 1) * width], for a width that is a power of two."""
+
+    def popcount(self, word: Array) -> Array:
+        """The set bits of a uint32, as int32."""
+
+
+class Stream(NamedTuple):
+    """A window that slides by one place a step. `at(step, state)` gives its values and the next state."""
+
+    state: Tree
+    at: Callable[[Array, Tree], tuple[list[Tree], Tree]]
+
+
+class LaneOps(Ops, Protocol):
+    """For a kernel in which several lanes share an item and keep in step."""
+
+    lane: Array
+    lanes: int
+    cell_type: Any  # what the lanes should compute in
+
+    def from_lower(self, value: Array, edge: int) -> Array:
+        """The value of the lane before; `edge` in the first lane."""
+
+    def from_higher(self, value: Array, edge: int) -> Array:
+        """The value of the lane after; `edge` in the last lane."""
+
+    def maximum(self, value: Array) -> Array:
+        """The greatest int32 of all the item's lanes."""
+
+    def stream(self, source: Callable[[Array], Tree], stride: int, width: int) -> Stream:
+        """At step t: source(t + stride * lane + k), for k in range(width)."""
+
+    def loop(self, steps: Array, body: Callable[[Array, Tree], tuple[Tree, Array]], state: Tree) -> Tree:
+        """Run `state, word = body(step, state)`. A recording sweep keeps every step's word."""
+
+
+class Machine(NamedTuple):
+    """A kernel that takes an uneven number of steps: `start`, then `step` for as long as `running`."""
+
+    start: Callable[[Ops, Tree, Tree], Tree]
+    running: Callable[[Tree], Array]
+    step: Callable[[Ops, Tree, Tree, Tree], Tree]
+
+
+class Sweep(NamedTuple):
+    lanes: int
+    most_steps: int
+    fits_int16: bool
+    recording: bool = False
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How much of each kind of work goes into one chunk, and how many lanes share a DP."""
+
+    seeded_reads: int
+    hits: int
+    screened_hits: int
+    bands: int
+    windows: int
+    tracebacks: int
+    band_lanes: int
+    window_lanes: int
+
+
+class Backend(Protocol):
+    """Items from `count` on are valid but unwanted, so their results may be anything."""
+
+    @property
+    def sizes(self) -> Sizes: ...
+
+    def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
+        """Each item's result."""
+
+    def iterate(self, machine: Machine, shared: Tree, items: Tree, count: Array) -> Tree:
+        """Each item's last state."""
+
+    def sweep(
+        self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
+    ) -> tuple[Array, Array | None]:
+        """Each item's int32 from a lane kernel, and the words recorded, as [step, lane, item]."""

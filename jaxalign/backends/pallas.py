@@ -1,0 +1,129 @@
+"""Kernels as Pallas (Mosaic GPU) programs: a CUDA thread for each item, or a few lanes of a warp."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxalign.backends import mosaic
+from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Tree
+from jaxalign.backends.xla import XlaOps
+
+
+class CudaOps:
+    load = staticmethod(mosaic.load)
+    load_row = staticmethod(mosaic.load_row)
+    popcount = staticmethod(mosaic.popcount)
+
+
+class CudaLanes(CudaOps):
+    """Neighbouring threads of a warp, which exchange values by shuffles."""
+
+    cell_type: Any = jnp.int32
+
+    def __init__(self, sweep: Sweep, thread: Array, record: Any) -> None:
+        self.sweep, self.record, self.lanes = sweep, record, sweep.lanes
+        self.lane, self.item = thread & (sweep.lanes - 1), thread >> (sweep.lanes.bit_length() - 1)
+        self.in_warp = thread & (mosaic.WARP - 1)
+
+    def from_lower(self, value: Array, edge: int) -> Array:
+        return jnp.where(self.lane == 0, edge, mosaic.shuffle(value, self.in_warp - 1))
+
+    def from_higher(self, value: Array, edge: int) -> Array:
+        return jnp.where(self.lane == self.lanes - 1, edge, mosaic.shuffle(value, self.in_warp + 1))
+
+    def maximum(self, value: Array) -> Array:
+        for bit in range(self.lanes.bit_length() - 1):
+            value = jnp.maximum(value, mosaic.shuffle(value, self.in_warp ^ (1 << bit)))
+        return value
+
+    def stream(self, source: Callable[[Array], Tree], stride: int, width: int) -> Stream:
+        """The window stays in registers, and takes in one value a step."""
+
+        def at(step: Array, held: list[Tree]) -> tuple[list[Tree], list[Tree]]:
+            window = [*held, source(step + stride * self.lane + (width - 1))]
+            return window, window[1:]
+
+        return Stream([source(stride * self.lane + k) for k in range(width - 1)], at)
+
+    def loop(self, steps: Array, body: Callable[[Array, Tree], tuple[Tree, Array]], state: Tree) -> Tree:
+        def advance(step: Array, state: Tree) -> Tree:
+            state, word = body(step, state)
+            if self.sweep.recording:
+                mosaic.store(
+                    self.record, (self.item * self.sweep.most_steps + step) * self.lanes + self.lane, word
+                )
+            return state
+
+        return lax.fori_loop(jnp.int32(0), steps, advance, state)
+
+
+def _run(
+    body: Callable,
+    shared: Tree,
+    items: Tree,
+    count: Array,
+    lanes: int,
+    outputs: Sequence[jax.ShapeDtypeStruct],
+) -> list[Array]:
+    """Launch `body(thread, shared, item, outputs)`. The scalars of `shared` travel as one array."""
+    leaves, shared_tree = jax.tree.flatten(shared)
+    columns, item_tree = jax.tree.flatten(items)
+    tables = [leaf for leaf in leaves if leaf.ndim]
+    scalars = jnp.stack([leaf.astype(jnp.int32) for leaf in leaves if not leaf.ndim])
+
+    def thread_body(thread: Array, inputs: Sequence, outputs: Sequence) -> None:
+        table_refs, places = iter(inputs[1 : 1 + len(tables)]), iter(range(scalars.size))
+        own = [
+            next(table_refs)
+            if leaf.ndim
+            else mosaic.load(inputs[0], jnp.int32(next(places))).astype(leaf.dtype)
+            for leaf in leaves
+        ]
+        item = [mosaic.load(ref, thread >> (lanes.bit_length() - 1)) for ref in inputs[1 + len(tables) :]]
+        body(thread, shared_tree.unflatten(own), item_tree.unflatten(item), outputs)
+
+    return mosaic.launch(
+        thread_body, columns[0].size * lanes, count * lanes, [scalars, *tables, *columns], outputs
+    )
+
+
+@dataclass(frozen=True)
+class PallasBackend:
+    sizes: Sizes
+
+    def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
+        def body(thread: Array, shared: Tree, item: Tree, outputs: Sequence) -> None:
+            for ref, value in zip(outputs, jax.tree.leaves(kernel(CudaOps(), shared, item)), strict=True):
+                mosaic.store(ref, thread, value)
+
+        results = jax.eval_shape(jax.vmap(partial(kernel, XlaOps()), (None, 0)), shared, items)
+        shapes, tree = jax.tree.flatten(results)
+        outputs = [jax.ShapeDtypeStruct(shape.shape, shape.dtype) for shape in shapes]
+        return tree.unflatten(_run(body, shared, items, count, 1, outputs))
+
+    def iterate(self, machine: Machine, shared: Tree, items: Tree, count: Array) -> Tree:
+        def run_to_end(ops: Any, shared: Tree, item: Tree) -> Tree:
+            step = partial(machine.step, ops, shared, item)
+            return lax.while_loop(machine.running, step, machine.start(ops, shared, item))
+
+        return self.map(run_to_end, shared, items, count)
+
+    def sweep(
+        self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
+    ) -> tuple[Array, Array | None]:
+        def body(thread: Array, shared: Tree, item: Tree, outputs: Sequence) -> None:
+            ops = CudaLanes(sweep, thread, outputs[-1])
+            mosaic.store(outputs[0], ops.item, kernel(ops, shared, item))
+
+        size = jax.tree.leaves(items)[0].size
+        outputs = [jax.ShapeDtypeStruct((size,), jnp.int32)]
+        if not sweep.recording:
+            return _run(body, shared, items, count, sweep.lanes, outputs)[0], None
+        outputs.append(jax.ShapeDtypeStruct((size * sweep.most_steps * sweep.lanes,), jnp.uint8))
+        results, record = _run(body, shared, items, count, sweep.lanes, outputs)
+        return results, record.reshape(size, sweep.most_steps, sweep.lanes).transpose(1, 2, 0)

@@ -1,0 +1,76 @@
+"""Uneven work made even: a prefix sum over counts, and a search in it, in chunks of one size."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+Carry = TypeVar("Carry")
+
+
+def take(array: Array, index: Array) -> Array:
+    """Elements of the flattened array, at indexes known to be in bounds."""
+    return array.reshape(-1).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def iota(size: int) -> Array:
+    return jnp.arange(size, dtype=jnp.int32)
+
+
+def count_not_above(ascending: Array, values: Array) -> Array:
+    """How many of `ascending` are at most each value, short of counting its last element."""
+    size = ascending.size
+    found = jnp.zeros(values.shape, jnp.int32)
+    while size > 1:
+        half = size // 2
+        found = jnp.where(take(ascending, found + (half - 1)) <= values, found + half, found)
+        size -= half
+    return found
+
+
+class Chunk(NamedTuple):
+    """Units of work. Those from `count` on repeat the last real one."""
+
+    owner: Array  # flat index into the counts
+    rank: Array  # which of its owner's units this is
+    count: Array
+
+    @property
+    def live(self) -> Array:
+        return iota(self.owner.size) < self.count
+
+    def gather(self, arrays: Carry) -> Carry:
+        return jax.tree.map(lambda array: take(array, self.owner), arrays)
+
+    def targets(self, size: int) -> Array:
+        """The owners, with the padding sent past the end of an array of this size."""
+        return jnp.where(self.live, self.owner, size + iota(self.owner.size))
+
+    def scatter(self, arrays: Carry, values: Carry) -> Carry:
+        """Write to the owners, which must have one unit each."""
+
+        def put(array: Array, value: Array) -> Array:
+            places = array.reshape(-1).at[self.targets(array.size)]
+            flat = places.set(value, mode="drop", unique_indices=True, wrap_negative_indices=False)
+            return flat.reshape(array.shape)
+
+        return jax.tree.map(put, arrays, values)
+
+
+def gather_ranges(ends: Array, first: Array, size: int) -> Chunk:
+    """Units `first` to `first + size`, given the inclusive prefix sum of the owners' counts."""
+    unit = jnp.minimum(first + iota(size), ends[-1] - 1)
+    owner = count_not_above(ends, unit)
+    begins = jnp.where(owner > 0, take(ends, jnp.maximum(owner - 1, 0)), 0)
+    return Chunk(owner, unit - begins, jnp.minimum(ends[-1] - first, size))
+
+
+def for_each(counts: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry) -> Carry:
+    """Fold `body` over as many chunks as it takes to give element i of `counts` that many units."""
+    ends = jnp.cumsum(counts.reshape(-1), dtype=jnp.int32)
+    chunks = (ends[-1] + (size - 1)) // size
+    return lax.fori_loop(
+        jnp.int32(0), chunks, lambda i, carry: body(gather_ranges(ends, i * size, size), carry), carry
+    )

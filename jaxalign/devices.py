@@ -1,0 +1,78 @@
+"""Choosing the devices and kernels, and the chunk sizes that suit them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax
+
+from jaxalign.backends.base import Backend, Sizes
+from jaxalign.backends.xla import XlaBackend
+from jaxalign.errors import JaxalignError, UsageError
+
+Kernels = Literal["pallas", "xla"]
+
+# On a CPU a chunk's arrays stay in the core's cache. On a GPU a chunk fills the card.
+CPU_SIZES = Sizes(
+    seeded_reads=2048, hits=8192, screened_hits=1024, bands=128, windows=32, tracebacks=64,
+    band_lanes=32, window_lanes=64,
+)  # fmt: skip
+GPU_SIZES = Sizes(
+    seeded_reads=1 << 16, hits=1 << 20, screened_hits=1 << 20, bands=1 << 16, windows=1 << 13, tracebacks=1 << 13,
+    band_lanes=4, window_lanes=32,
+)  # fmt: skip
+CPU_BATCH, GPU_BATCH = 1 << 13, 1 << 18
+# Mosaic GPU is made for Hopper and the data-centre Blackwell.
+PALLAS_GENERATIONS = "9", "10"
+
+
+@dataclass(frozen=True)
+class Device:
+    jax_device: Any
+    kernels: Kernels
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.jax_device.platform != "cpu"
+
+    @property
+    def batch_reads(self) -> int:
+        return GPU_BATCH if self.is_gpu else CPU_BATCH
+
+    def backend(self) -> Backend:
+        if self.kernels == "pallas":
+            from jaxalign.backends.pallas import PallasBackend  # slow to import, and needed only to compile
+
+            return PallasBackend(GPU_SIZES)
+        if self.is_gpu:
+            return XlaBackend(GPU_SIZES, machines=1 << 19, strides=8)
+        return XlaBackend(CPU_SIZES, machines=512, strides=4)
+
+    def __str__(self) -> str:
+        name = f"{self.jax_device.device_kind} (gpu:{self.jax_device.id})" if self.is_gpu else "the CPU"
+        return f"{name} with {'Pallas' if self.kernels == 'pallas' else 'XLA'} kernels"
+
+
+def _runs_pallas(jax_device: Any) -> bool:
+    return str(getattr(jax_device, "compute_capability", "")).split(".")[0] in PALLAS_GENERATIONS
+
+
+def choose_devices(choice: str = "auto", kernels: Kernels | None = None) -> list[Device]:
+    """`choice` is auto, cpu or gpu; after a colon, the last two take "all" or numbers such as 0,1."""
+    parts = re.fullmatch(r"auto|(cpu|gpu)(?::(all|\d+(?:,\d+)*))?", choice)
+    if not parts:
+        raise UsageError(f"--device {choice!r} is not one of auto, cpu, gpu, gpu:all or gpu:0,1")
+    platform, numbers = parts.groups()
+    try:
+        present = jax.devices(platform)
+    except RuntimeError as error:
+        raise JaxalignError(
+            f"--device {choice}: JAX finds no such device ({str(error).splitlines()[0]}); "
+            "install jaxalign[cuda12] or jaxalign[cuda13], or pass --device cpu"
+        ) from error
+    wanted = range(len(present)) if numbers == "all" else dict.fromkeys(map(int, (numbers or "0").split(",")))
+    if max(wanted) >= len(present):
+        raise UsageError(f"--device {choice}: the devices here are numbered 0 to {len(present) - 1}")
+    if kernels == "pallas" and present[0].platform == "cpu":
+        raise UsageError("--kernels pallas needs a GPU")
+    return [Device(present[n], kernels or ("pallas" if _runs_pallas(present[n]) else "xla")) for n in wanted]

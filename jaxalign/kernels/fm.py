@@ -1,0 +1,80 @@
+"""Steps in the FM-indexes. Direction 0 grows a match leftward, and direction 1 rightward."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.backends.base import Ops
+from jaxalign.kernels.tables import (
+    BASE_PLANES,
+    N_CODE,
+    DeviceIndex,
+    Layout,
+    Strands,
+    funnel,
+    low_bits,
+    read_word,
+    signed,
+    unsigned,
+)
+
+
+class Match(NamedTuple):
+    """The rows `row` to `row + size` (uint32) of the suffixes that start with `depth` matched bases."""
+
+    row: Array
+    size: Array
+    depth: Array
+
+
+def last_to_first(ops: Ops, index: DeviceIndex, direction: Array, row: Array, base: Array | None) -> Array:
+    """C(base) + occ(base, row). With no base, it takes the row's own, and so steps back in the text."""
+    block = 2 * signed(row >> 6) + direction
+    low0, low1, high0, high1 = ops.load_row(index.blocks, 2 * block + 1, 4)
+    in_second, bit = (row & 32) != 0, row & 31
+    low, high = jnp.where(in_second, low1, low0), jnp.where(in_second, high1, high0)
+    if base is None:
+        base = signed(((low >> bit) & 1) + 2 * ((high >> bit) & 1))
+    flip_low, flip_high = unsigned((base & 1) - 1), unsigned((base >> 1) - 1)
+    whole_word = jnp.where(in_second, (low0 ^ flip_low) & (high0 ^ flip_high), jnp.uint32(0))
+    part_word = (low ^ flip_low) & (high ^ flip_high) & ((jnp.uint32(1) << bit) - 1)
+    within = ops.popcount(whole_word) + ops.popcount(part_word)
+    false_a = (base == 0) & (row > jnp.where(direction == 0, *index.whole_text_rows))
+    return ops.load(index.blocks, 8 * block + base) + unsigned(jnp.where(false_a, within - 1, within))
+
+
+def extend(ops: Ops, index: DeviceIndex, direction: Array, match: Match, base: Array) -> Match:
+    """One step of backward search. N matches nothing."""
+    first = last_to_first(ops, index, direction, match.row, base & 3)
+    end = last_to_first(ops, index, direction, match.row + match.size, base & 3)
+    return Match(first, jnp.where(base < N_CODE, end - first, jnp.uint32(0)), match.depth + 1)
+
+
+def begin(
+    ops: Ops,
+    layout: Layout,
+    index: DeviceIndex,
+    strands: Strands,
+    strand: Array,
+    direction: Array,
+    edge: Array,
+    exact: Array,
+) -> Match:
+    """Start a match at `edge` of a strand, with one table jump if its `exact` bases are enough for that."""
+    k = index.jump_length
+    at = jnp.clip(jnp.where(direction == 0, edge - k, edge), 0, layout.width - 1)
+    words = at >> 5, jnp.minimum((at >> 5) + 1, layout.words - 1)
+
+    def bits(plane: int) -> Array:
+        first, second = (read_word(ops, layout, strands, strand, word, plane) for word in words)
+        return signed(funnel(first, second, unsigned(at & 31)) & low_bits(k))
+
+    low, high, ambiguous = (bits(plane) for plane in range(BASE_PLANES))
+    first, end = ops.load_row(index.jumps, 2 * (low | (high << k)) + direction, 2)
+    jumps = exact >= k
+    return Match(
+        jnp.where(jumps, first, jnp.uint32(0)),
+        jnp.where(jumps, jnp.where(ambiguous == 0, end - first, jnp.uint32(0)), index.text_length + 1),
+        jnp.where(jumps, k, jnp.int32(0)),
+    )

@@ -1,0 +1,100 @@
+"""Whole reads with at most one mismatch, by case pruning.
+
+A mismatch lies in one half of the read. The forward index takes the right half exactly and allows it
+in the left; the reversed index does the opposite. Along the inexact half, each other base opens a
+branch off the exact trunk, and the branch is followed to its end before the next is opened.
+"""
+
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.backends.base import Machine, Ops
+from jaxalign.kernels import fm
+from jaxalign.kernels.seed_search import Shared
+from jaxalign.kernels.tables import PENALTY_SHIFT, Layout, read_code
+
+Tree = TypeVar("Tree")
+
+# A branch this deep is no chance match, so once it has few rows the screen can judge the rest of it.
+TELLING_DEPTH = 32
+UNFILLED = 1 << 16
+
+
+class Half(NamedTuple):
+    strand: Array
+    direction: Array
+    length: Array  # of the read
+
+
+class Found(NamedTuple):
+    match: fm.Match
+    penalty: Array
+
+
+class Search(NamedTuple):
+    trunk: fm.Match
+    branch: fm.Match  # of size 0 when none is open
+    letters_tried: Array  # at the trunk's next base
+    best: Found  # the two finished branches whose mismatches cost least
+    second: Found
+    growing: Array
+
+
+def _choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
+    return jax.tree.map(partial(jnp.where, condition), chosen, other)
+
+
+def _exact_bases(half: Half) -> Array:
+    return (half.length + 1 - half.direction) >> 1
+
+
+def _growing(shared: Shared, half: Half, trunk: fm.Match) -> Array:
+    """A trunk with few rows needs no branches: whatever they would find is among those rows."""
+    wanted = (trunk.depth < _exact_bases(half)) | (trunk.size > shared.enough_rows)
+    return ((trunk.size != 0) & (trunk.depth < half.length) & wanted).astype(jnp.int32)
+
+
+def mismatch_search(layout: Layout) -> Machine:
+    def start(ops: Ops, shared: Shared, half: Half) -> Search:
+        edge = jnp.where(half.direction == 0, half.length, jnp.int32(0))
+        trunk = fm.begin(
+            ops, layout, shared.index, shared.strands, half.strand, half.direction, edge, _exact_bases(half)
+        )
+        nothing = fm.Match(jnp.uint32(0), jnp.uint32(0), jnp.int32(0))
+        unfilled = Found(nothing, jnp.int32(UNFILLED))
+        return Search(trunk, nothing, jnp.int32(0), unfilled, unfilled, _growing(shared, half, trunk))
+
+    def step(ops: Ops, shared: Shared, half: Half, search: Search) -> Search:
+        def code_at(depth: Array) -> Array:
+            at = jnp.where(half.direction == 0, half.length - 1 - depth, depth)
+            return read_code(ops, layout, shared.strands, half.strand, at)
+
+        trunk, branch, tried, best, second, _ = search
+        fork = code_at(trunk.depth)
+        letter = jnp.where(tried == (fork & 7), tried + 1, tried)
+        follows = branch.size != 0
+        opens = ~follows & (trunk.depth >= _exact_bases(half)) & (letter < 4)
+        match = _choose(follows, branch, trunk)
+        base = jnp.where(opens, letter, code_at(match.depth) & 7)
+        longer = fm.extend(ops, shared.index, half.direction, match, base)
+
+        on_branch = follows | opens
+        telling = (longer.depth >= TELLING_DEPTH) & (longer.size <= shared.enough_rows)
+        finished = on_branch & (longer.size != 0) & ((longer.depth == half.length) | telling)
+        found = Found(longer, jnp.where(finished, fork >> PENALTY_SHIFT, jnp.int32(UNFILLED)))
+        leads = found.penalty < best.penalty
+        trunk = _choose(on_branch, trunk, longer)
+        return Search(
+            trunk=trunk,
+            branch=longer._replace(size=jnp.where(on_branch & ~finished, longer.size, jnp.uint32(0))),
+            letters_tried=jnp.where(opens, letter + 1, jnp.where(follows, tried, jnp.int32(0))),
+            best=_choose(leads, found, best),
+            second=_choose(leads, best, _choose(found.penalty < second.penalty, found, second)),
+            growing=_growing(shared, half, trunk),
+        )
+
+    return Machine(start, lambda search: search.growing != 0, step)

@@ -1,0 +1,79 @@
+"""A hit's exact ungapped score, and a cheap guess at its score with gaps, 32 bases at a time.
+
+The guess ranks a read's hits, so that DP is spent on few of them. Each run of 16 bases counts its
+mismatches on whichever nearby diagonal suits it best, up to a cap that forgives a longer gap.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxalign.backends.base import Ops
+from jaxalign.kernels.tables import (
+    BASE_PLANES,
+    Costs,
+    Layout,
+    Strands,
+    funnel,
+    low_bits,
+    read_word,
+    signed,
+    text_words,
+)
+
+NEARBY_DIAGONALS = 3
+MISMATCH_CAP = 4
+
+
+class Shared(NamedTuple):
+    text: Array
+    strands: Strands
+    costs: Costs
+
+
+class Hit(NamedTuple):
+    strand: Array
+    origin: Array  # uint32: where in the text the strand's first base would lie
+    length: Array
+
+
+class Screened(NamedTuple):
+    """Penalties are positive."""
+
+    ungapped: Array
+    gapped_guess: Array  # in sixteenths, without the gap's own cost
+    ambiguous: Array  # reference Ns covered
+
+
+def screen(layout: Layout, ops: Ops, shared: Shared, hit: Hit) -> Screened:
+    first_word, shift = signed(hit.origin >> 5), hit.origin & 31
+
+    def add_word(word: Array, sums: Screened) -> Screened:
+        around = (text_words(ops, shared.text, first_word + word + k) for k in range(2))
+        text_low, text_high, text_n = (funnel(*pair, shift) for pair in zip(*around, strict=True))
+        planes = [read_word(ops, layout, shared.strands, hit.strand, word, p) for p in range(layout.planes)]
+        low, high, read_n = planes[:BASE_PLANES]
+        inside = low_bits(hit.length - 32 * word)
+
+        def penalty(bases: Array) -> Array:
+            parts = [ops.popcount(bases & plane) << bit for bit, plane in enumerate(planes[BASE_PLANES:])]
+            return sum(parts[1:], parts[0])
+
+        differs = (low ^ text_low) | (high ^ text_high)
+        diagonals = [differs]
+        for by in range(1, NEARBY_DIAGONALS + 1):
+            diagonals.append((low ^ (text_low >> by)) | (high ^ (text_high >> by)))
+            diagonals.append((low ^ (text_low << by)) | (high ^ (text_high << by)))
+        guess = sums.gapped_guess
+        for run in jnp.uint32(0x0000FFFF), jnp.uint32(0xFFFF0000):
+            fewest = jnp.int32(MISMATCH_CAP)
+            for mismatches in diagonals:
+                fewest = jnp.minimum(fewest, ops.popcount(mismatches & (inside & run)))
+            guess += fewest * penalty(run)
+        ambiguous = ops.popcount(text_n & inside)
+        ungapped = penalty((differs | read_n) & ~text_n) + ambiguous * shared.costs.n_penalty
+        return Screened(sums.ungapped + ungapped, guess, sums.ambiguous + ambiguous)
+
+    zero = jnp.int32(0)
+    return lax.fori_loop(zero, jnp.int32(layout.words), add_word, Screened(zero, zero, zero))

@@ -1,0 +1,93 @@
+"""The tables that kernels read, as they lie on the device, and the ways to read them."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.backends.base import Ops
+
+N_CODE, PENALTY_SHIFT = 4, 3
+BASE_PLANES = 3  # low bit, high bit, ambiguous
+
+
+class DeviceIndex(NamedTuple):
+    """The flattened arrays of `index.layout.Tables`, which may have spare room at their ends."""
+
+    starts: Array
+    text: Array
+    blocks: Array
+    jumps: Array
+    marks: Array
+    samples: Array
+    whole_text_rows: tuple[Array, Array]
+    text_length: Array
+    jump_length: Array
+    sequences: Array
+
+
+class Strands(NamedTuple):
+    """Both strands of every read. Strand 2 r is read r, and strand 2 r + 1 its reverse complement."""
+
+    # uint8 [strands, 32 * words]: the base (N_CODE for N), and above it the penalty for a mismatch there.
+    codes: Array
+    # uint32 [strands, words, planes]: plane p holds bit p of 32 codes.
+    planes: Array
+
+
+class Layout(NamedTuple):
+    """The compile-time shape of `Strands`."""
+
+    words: int
+    planes: int
+
+    @property
+    def width(self) -> int:
+        return 32 * self.words
+
+
+class Costs(NamedTuple):
+    """Run-time scoring. A gap's first base costs `first`, and each further one `extend`."""
+
+    n_penalty: Array
+    deletion_first: Array
+    deletion_extend: Array
+    insertion_first: Array
+    insertion_extend: Array
+    gap_barrier: Array
+
+    @property
+    def cheapest_gap(self) -> Array:
+        return jnp.minimum(self.deletion_first, self.insertion_first)
+
+
+def unsigned(value: Array) -> Array:
+    return value.astype(jnp.uint32)
+
+
+def signed(value: Array) -> Array:
+    return value.astype(jnp.int32)
+
+
+def low_bits(count: Array) -> Array:
+    """A mask of `count` bits, which is held to 0 to 32."""
+    partial_word = (jnp.uint32(1) << unsigned(jnp.clip(count, 0, 31))) - 1
+    return jnp.where(count >= 32, jnp.uint32(0xFFFFFFFF), partial_word)
+
+
+def funnel(low: Array, high: Array, shift: Array) -> Array:
+    """The 32 bits of high:low from bit `shift`, which is under 32."""
+    return (low >> shift) | ((high << 1) << (31 - shift))
+
+
+def text_words(ops: Ops, text: Array, word: Array) -> list[Array]:
+    return [ops.load(text, word * BASE_PLANES + plane) for plane in range(BASE_PLANES)]
+
+
+def read_code(ops: Ops, layout: Layout, strands: Strands, strand: Array, at: Array) -> Array:
+    """The code at a place, which is held within the strand's row."""
+    return ops.load(strands.codes, strand * layout.width + jnp.clip(at, 0, layout.width - 1))
+
+
+def read_word(ops: Ops, layout: Layout, strands: Strands, strand: Array, word: Array, plane: int) -> Array:
+    return ops.load(strands.planes, (strand * layout.words + word) * layout.planes + plane)

@@ -1,0 +1,88 @@
+"""Compiling the stages, and keeping the machine code on disk.
+
+JAX's own cache is looked up only after tracing and lowering, which here take longer than a small job.
+So whole executables are stored, under a key of everything that they depend on.
+"""
+
+import contextlib
+import os
+import pickle
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import jax
+import jaxlib
+import xxhash
+from jax.experimental import serialize_executable
+from jax.stages import Compiled, Traced
+from llvmlite import binding as llvm
+
+from jaxalign.backends.base import Backend
+from jaxalign.caches import code_folder
+from jaxalign.devices import Device
+from jaxalign.errors import DataError
+from jaxalign.files import atomic_output
+from jaxalign.stages.context import make_plan
+from jaxalign.stages.flow import Inputs, stages
+
+Programs = dict[str, Compiled]
+
+CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+GPU_OPTIONS = {"xla_gpu_autotune_level": 0}
+
+
+@contextlib.contextmanager
+def tracing() -> Iterator[None]:
+    """Keys need 64 bits. Strict promotion stops a mix of int32 and uint32 from widening unnoticed."""
+    with jax.enable_x64(), jax.numpy_dtype_promotion("strict"):
+        yield
+
+
+def trace_stages(backend: Backend, inputs: Inputs) -> Iterator[tuple[str, Traced]]:
+    """Call within `tracing()`."""
+    plan = make_plan(backend, jax.device_get(inputs.settings), inputs.symbols.shape[1])
+    done: dict = {}
+    for name, stage in stages(inputs.fragments is not None).items():
+        traced = jax.jit(partial(stage, plan)).trace(inputs, done)
+        yield name, traced
+        done = {**done, name: traced.out_info}
+
+
+def load_programs(device: Device, inputs: Inputs) -> Programs:
+    """The stages for inputs of these shapes and settings, compiled unless they have been."""
+    path = _cache_path(device, inputs)
+    with ThreadPoolExecutor() as pool:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
+            stored = pickle.loads(path.read_bytes())
+            return dict(zip(stored, pool.map(partial(_deserialize, device), stored.values()), strict=True))
+        options = GPU_OPTIONS if device.is_gpu else CPU_OPTIONS
+        with tracing():
+            compiling = {
+                name: pool.submit(traced.lower().compile, options)
+                for name, traced in trace_stages(device.backend(), inputs)
+            }
+    programs = {name: future.result() for name, future in compiling.items()}
+    with contextlib.suppress(OSError, DataError):  # the run does not depend on the cache
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_output(path) as stream:
+            pickle.dump({name: serialize_executable.serialize(p) for name, p in programs.items()}, stream)
+    return programs
+
+
+def _deserialize(device: Device, stored: tuple) -> Compiled:
+    client, devices = device.jax_device.client, [device.jax_device]
+    return serialize_executable.deserialize_and_load(*stored, backend=client, execution_devices=devices)
+
+
+def _cache_path(device: Device, inputs: Inputs) -> Path:
+    hardware = device.jax_device
+    settings = jax.device_get(inputs.settings)
+    key = (
+        (jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS"), hardware.client.platform_version),
+        (hardware.device_kind, hardware.id, device.kernels, llvm.get_host_cpu_features().flatten()),
+        [(leaf.shape, leaf.dtype.name) for leaf in jax.tree.leaves(inputs)],
+        make_plan(None, settings, inputs.symbols.shape[1]),  # type: ignore[arg-type]
+    )
+    return code_folder() / f"stages-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"

@@ -1,0 +1,107 @@
+"""From hits to each read's few most promising diagonals, by segment maxima over keys.
+
+A key is uint64: from the top, how good the screen's estimate is, the diagonal scrambled by the read's
+hash, the strand, and the ungapped penalty. So hits on one diagonal have one key, ties fall evenly
+among copies of a repeat, and the outcome does not depend on how hits were cut into chunks. 0 is none.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.kernels import screen
+from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
+from jaxalign.stages.context import SLOTS, Plan, Settings, sequence_at
+from jaxalign.stages.prepare import Reads, mix, unmix
+
+PENALTY_BITS = 15
+NO_PENALTY = (1 << PENALTY_BITS) - 1  # stands for no alignment
+
+
+class Candidates(NamedTuple):
+    """[slots, reads], the most promising first. Penalties are scores with the sign turned."""
+
+    estimate: Array  # NO_PENALTY in an empty slot
+    ungapped: Array  # NO_PENALTY if the diagonal has no ungapped alignment
+    origin: Array  # uint32
+    reverse: Array
+
+
+def pack(candidates: Candidates, read_hash: Array) -> Array:
+    estimate, ungapped, origin, reverse = candidates
+    fields = (
+        (NO_PENALTY - estimate, PENALTY_BITS),
+        (mix(origin ^ read_hash), 32),
+        (unsigned(reverse) ^ (read_hash & 1), 1),
+        (ungapped, PENALTY_BITS),
+    )
+    key = jnp.uint64(0)
+    for value, bits in fields:
+        key = (key << bits) | value.astype(jnp.uint64)
+    return jnp.where(estimate < NO_PENALTY, key, jnp.uint64(0))
+
+
+def unpack(keys: Array, read_hash: Array) -> Candidates:
+    return Candidates(
+        estimate=NO_PENALTY - signed(keys >> (PENALTY_BITS + 33)),
+        ungapped=jnp.where(keys == 0, NO_PENALTY, signed(keys & NO_PENALTY)),
+        origin=unmix(unsigned(keys >> (PENALTY_BITS + 1))) ^ read_hash,
+        reverse=signed((unsigned(keys >> PENALTY_BITS) ^ read_hash) & 1),
+    )
+
+
+def home_sequence(index: DeviceIndex, origin: Array, length: Array) -> tuple[Array, Array, Array]:
+    """The sequence under a diagonal's middle base, the diagonal's place in it, and its length."""
+    sequence = sequence_at(index, origin + unsigned(length >> 1))
+    first, end = take(index.starts, sequence), take(index.starts, sequence + 1)
+    return sequence, signed(origin - first), signed(end - first)
+
+
+def screen_hits(
+    plan: Plan,
+    index: DeviceIndex,
+    settings: Settings,
+    reads: Reads,
+    strand: Array,
+    origin: Array,
+    live: Array,
+) -> Array:
+    """Each hit's key. A hit on the diagonal of the one before is not screened again, and gets none."""
+    shared = screen.Shared(index.text, reads.strands, settings.costs)
+
+    def screen_chunk(chunk: Chunk, keys: Array) -> Array:
+        own_strand, own_origin = chunk.gather((strand, origin))
+        length, n_ceiling, read_hash = (
+            take(x, own_strand >> 1) for x in (reads.length, reads.n_ceiling, reads.hash)
+        )
+        _, start, room = home_sequence(index, own_origin, length)
+        in_text = unsigned(start + (length >> 1)) < unsigned(room)
+        hits = screen.Hit(own_strand, jnp.where(in_text, own_origin, jnp.uint32(0)), length)
+        found = plan.backend.map(partial(screen.screen, plan.layout), shared, hits, chunk.count)
+        fits = (start >= 0) & (start <= room - length) & (found.ambiguous <= n_ceiling)
+        ungapped = jnp.where(fits, jnp.minimum(found.ungapped, NO_PENALTY), NO_PENALTY)
+        estimate = jnp.minimum(ungapped, settings.costs.cheapest_gap + (found.gapped_guess >> 4))
+        estimate = jnp.where(in_text, estimate, NO_PENALTY)
+        return chunk.scatter(
+            keys, pack(Candidates(estimate, ungapped, own_origin, own_strand & 1), read_hash)
+        )
+
+    repeats = ((origin == jnp.roll(origin, 1)) & (strand == jnp.roll(strand, 1))).at[0].set(False)
+    none = jnp.zeros(origin.shape, jnp.uint64)
+    return for_each(live & ~repeats, plan.backend.sizes.screened_hits, screen_chunk, none)
+
+
+def keep_best(kept: Array, keys: Array, owner: Array) -> Array:
+    """Merge keys into their owners' slots, which hold the greatest distinct keys in falling order."""
+
+    def next_slot(above: Array, _: None) -> tuple[Array, Array]:
+        rest = jnp.where(keys < take(above, owner), keys, jnp.uint64(0))
+        best = jnp.where(kept < above, kept, jnp.uint64(0)).max(axis=0)
+        best = best.at[owner].max(rest, mode="promise_in_bounds", wrap_negative_indices=False)
+        return best, best
+
+    return jax.lax.scan(next_slot, ~jnp.zeros_like(kept[0]), length=SLOTS, unroll=True)[1]

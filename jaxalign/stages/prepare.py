@@ -1,0 +1,70 @@
+"""From a batch's symbols to both strands of each read, its limits and its tie-breaking hash."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.alignments import Filter
+from jaxalign.backends.work import iota, take
+from jaxalign.kernels.tables import N_CODE, PENALTY_SHIFT, Strands, signed, unsigned
+from jaxalign.reads.batch import N_SYMBOL
+from jaxalign.stages.context import Plan, Settings
+
+
+class Reads(NamedTuple):
+    strands: Strands
+    length: Array  # 0 for a read that is filtered, or that only pads the batch
+    min_score: Array
+    n_ceiling: Array
+    mean_penalty: Array  # in sixteenths
+    hash: Array  # uint32, of the name, bases and penalties
+    filter: Array
+
+
+def mix(word: Array) -> Array:
+    """A bijection of uint32 in which every bit stirs every other."""
+    for multiplier in MIXERS:
+        word = (word ^ (word >> 16)) * jnp.uint32(multiplier)
+    return word ^ (word >> 16)
+
+
+def unmix(word: Array) -> Array:
+    for multiplier in reversed(MIXERS):
+        word = (word ^ (word >> 16)) * jnp.uint32(pow(multiplier, -1, 2**32))
+    return word ^ (word >> 16)
+
+
+MIXERS = 0x7FEB352D, 0x846CA68B
+
+
+def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name_hashes: Array) -> Reads:
+    reads, width = symbols.shape
+    place = iota(width)
+    inside = place < lengths[:, None]
+    base = jnp.where(symbols >= N_SYMBOL, jnp.uint8(N_CODE), symbols & 3)
+    penalty = take(settings.penalties.astype(jnp.uint8), signed(symbols >> 2))
+    forward = jnp.where(inside, base | (penalty << PENALTY_SHIFT), jnp.uint8(0))
+    mirrored = take(forward, iota(reads)[:, None] * width + jnp.maximum(lengths[:, None] - 1 - place, 0))
+    reverse = jnp.where(inside, jnp.where(mirrored & N_CODE != 0, mirrored, mirrored ^ 3), jnp.uint8(0))
+    codes = jnp.stack([forward, reverse], axis=1)
+
+    by_word = unsigned(codes).reshape(reads, 2, plan.layout.words, 1, 32)
+    bits = (by_word >> unsigned(iota(plan.layout.planes))[:, None]) & 1
+    planes = (bits << unsigned(iota(32))).sum(axis=-1, dtype=jnp.uint32)
+
+    # Words past the read's end are 0 and add nothing, so the hash does not depend on the batch's width.
+    words = planes[:, 0].reshape(reads, -1)
+    content = mix(words * unsigned(2 * iota(words.shape[1]) + 1)).sum(axis=1, dtype=jnp.uint32)
+    n_ceiling = take(settings.n_ceilings, lengths)
+    too_many_ns = (forward & N_CODE != 0).sum(axis=1, dtype=jnp.int32) > n_ceiling
+    why_filtered = signed(jnp.select([lengths < 2, too_many_ns], [int(Filter.LN), int(Filter.NS)], 0))
+    return Reads(
+        strands=Strands(codes.reshape(-1), planes.reshape(-1)),
+        length=jnp.where(why_filtered == 0, lengths, 0),
+        min_score=take(settings.min_scores, lengths),
+        n_ceiling=n_ceiling,
+        mean_penalty=16 * (forward >> PENALTY_SHIFT).sum(axis=1, dtype=jnp.int32) // jnp.maximum(lengths, 1),
+        hash=mix(content ^ name_hashes),
+        filter=why_filtered,
+    )

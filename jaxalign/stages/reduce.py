@@ -1,0 +1,112 @@
+"""Reduce: the best and second-best distinct alignments of reads, and of pairs."""
+
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.alignments import NO_SCORE
+from jaxalign.backends.work import iota, take
+from jaxalign.stages.score import Slots
+
+Tree = TypeVar("Tree")
+
+
+class Fragments(NamedTuple):
+    """The outer spans that make a pair concordant, inclusive, and the likeliest of them."""
+
+    shortest: Array
+    longest: Array
+    typical: Array
+
+
+class BestPair(NamedTuple):
+    score: Array  # NO_SCORE if there is no concordant pair
+    second_score: Array
+    slots: tuple[Array, Array]
+
+
+def choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
+    return jax.tree.map(partial(jnp.where, condition), chosen, other)
+
+
+def pick(arrays: Tree, slot: Array) -> Tree:
+    """From [slots, n] arrays, the given slot of each column."""
+    return jax.tree.map(lambda array: take(array, slot * slot.size + iota(slot.size)), arrays)
+
+
+def best_slot(score: Array) -> Array:
+    """The first slot of the highest score. Slots of equal promise are already in pseudo-random order."""
+    slots = score.shape[0]
+    return slots - 1 - (score * slots + (slots - 1 - iota(slots))[:, None]).max(axis=0) % slots
+
+
+def mates_apart(arrays: Tree) -> tuple[Tree, Tree]:
+    return jax.tree.map(lambda x: x[..., 0::2], arrays), jax.tree.map(lambda x: x[..., 1::2], arrays)
+
+
+def mates_together(first: Tree, second: Tree) -> Tree:
+    return jax.tree.map(lambda a, b: jnp.stack([a, b], axis=-1).reshape(*a.shape[:-1], -1), first, second)
+
+
+def of_mate(arrays: Tree) -> Tree:
+    return mates_together(*reversed(mates_apart(arrays)))
+
+
+def diagonal_span(slots: Slots, length: Array) -> tuple[Array, Array]:
+    """The lower and higher of the diagonals on which an alignment starts and ends."""
+    return jnp.minimum(slots.start, slots.end - length), jnp.maximum(slots.start, slots.end - length)
+
+
+def same_placement(one: Slots, other: Slots, length: Array) -> Array:
+    """Whether two alignments of a read meet on a diagonal, and so are versions of one placement."""
+    (low, high), (other_low, other_high) = diagonal_span(one, length), diagonal_span(other, length)
+    same_strand = (one.sequence == other.sequence) & (one.reverse == other.reverse)
+    return same_strand & (low <= other_high) & (other_low <= high)
+
+
+def best_other_score(slots: Slots, chosen: Slots, length: Array) -> Array:
+    return jnp.where(same_placement(slots, chosen, length), NO_SCORE, slots.score).max(axis=0)
+
+
+def best_two(slots: Slots, length: Array) -> tuple[Slots, Array]:
+    best = pick(slots, best_slot(slots.score))
+    return best, best_other_score(slots, best, length)
+
+
+def concordant_span(one: Slots, other: Slots, fragments: Fragments) -> Array:
+    """The outer span of two mates that face each other with no dovetail, within the limits; else -1."""
+    forward, reverse = choose(one.reverse == 0, (one, other), (other, one))
+    span = reverse.end - forward.start
+    aligned = (one.score > NO_SCORE) & (other.score > NO_SCORE)
+    facing = (one.sequence == other.sequence) & (one.reverse != other.reverse)
+    in_order = (forward.start <= reverse.start) & (forward.end <= reverse.end)
+    fits = (span >= fragments.shortest) & (span <= fragments.longest)
+    return jnp.where(aligned & facing & in_order & fits, span, -1)
+
+
+def crossed(first: Tree, second: Tree) -> tuple[Tree, Tree]:
+    """Two [slots, n] as they broadcast to [slots, slots, n]."""
+    return jax.tree.map(lambda x: x[:, None], first), jax.tree.map(lambda x: x[None], second)
+
+
+def best_two_pairs(slots: Slots, length: Array, fragments: Fragments) -> BestPair:
+    """Of pairs with one score, the best has the likeliest span."""
+    mates, lengths = mates_apart(slots), mates_apart(length)
+    count = slots.score.shape[0]
+    first, second = crossed(*mates)
+    span = concordant_span(first, second, fragments)
+    score = jnp.where(span >= 0, first.score + second.score, NO_SCORE)
+    top = score.max(axis=(0, 1))
+    combinations = iota(count * count).reshape(count, count, 1)
+    oddness = jnp.abs(span - fragments.typical) * (count * count) + combinations
+    combination = jnp.where(score == top, oddness, jnp.iinfo(jnp.int32).max).min(axis=(0, 1)) % (
+        count * count
+    )
+    chosen = combination // count, combination % count
+    same = crossed(
+        *(same_placement(m, pick(m, slot), n) for m, slot, n in zip(mates, chosen, lengths, strict=True))
+    )
+    return BestPair(top, jnp.where(same[0] & same[1], NO_SCORE, score).max(axis=(0, 1)), chosen)

@@ -1,0 +1,22 @@
+"""Time spent in each stage, summed over threads."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Clock:
+    def __init__(self, exact: bool = False) -> None:
+        """With `exact`, the search waits for each of its stages, which costs a GPU a little overlap."""
+        self.exact = exact
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        with self._lock:
+            self.seconds[stage] += time.perf_counter() - began
