@@ -45,7 +45,7 @@ def trace_stages(backend: Backend, inputs: Inputs) -> Iterator[tuple[str, Traced
     plan = make_plan(backend, jax.device_get(inputs.settings), inputs.symbols.shape[1])
     done: dict = {}
     for name, stage in stages(inputs.fragments is not None).items():
-        traced = jax.jit(partial(stage, plan)).trace(inputs, done)
+        traced = jax.jit(stage, static_argnums=0).trace(plan, inputs, done)
         yield name, traced
         done = {**done, name: traced.out_info}
 

@@ -9,7 +9,7 @@ from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.candidates import NO_PENALTY, Candidates, home_sequence
 from jaxalign.stages.context import Plan
-from jaxalign.stages.score import Bounds, Search, Slots, score_bands
+from jaxalign.stages.score import Search, Slots, score_bands
 
 # How far the screen's estimate may be over the penalty that DP then finds.
 ESTIMATE_SLACK = 12
@@ -35,11 +35,10 @@ def extend_candidates(
     changes neither of a read's best two costs it a try, and one that does gives all its tries back."""
     index, settings, reads = search
     exists = candidates.estimate < NO_PENALTY
-    sequence, diagonal, room = home_sequence(index, candidates.origin, reads.length)
+    sequence, diagonal, _ = home_sequence(index, candidates.origin, reads.length)
     score = jnp.where(-candidates.ungapped >= reads.min_score, -candidates.ungapped, NO_SCORE)
     zero = jnp.zeros_like(score)
     slots = Slots(score, sequence, candidates.reverse, diagonal, diagonal + reads.length, diagonal, zero)
-    anywhere = Bounds(zero, room, zero, room)
     promise = ESTIMATE_SLACK - candidates.estimate
     hints_at_gap = candidates.estimate < candidates.ungapped
     may_pair = jnp.zeros_like(exists) if fragments is None else _near_a_mate(slots, exists, fragments.longest)
@@ -54,7 +53,7 @@ def extend_candidates(
     def wave(state: tuple[Slots, Array, Array, Array]) -> tuple[Slots, Array, Array, Array]:
         slots, chosen, pending, tries = state
         best, second_score = reduce.best_two(slots, reads.length)
-        found = score_bands(plan, search, slots, anywhere, chosen)
+        found = score_bands(plan, search, slots, chosen)
         # In a tandem repeat the band also holds the copy next door, which must not displace this one.
         low, high = reduce.diagonal_span(found, reads.length)
         strays = (

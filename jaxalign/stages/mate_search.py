@@ -95,8 +95,9 @@ def search_mates(
     nothing = jnp.full(SLOTS * read_count, -NO_SCORE << 32, jnp.int64)
     (winners, _), _ = lax.scan(wave, (nothing, anchors), jnp.array(WAVES, jnp.int32))
 
-    # A window gives a score and an end. The band around that end gives the start too.
+    # The window says where to look, and the band there says what the alignment is. Held to the bounds,
+    # a mate that lies a few bases too far off would be given a false gap to make it concordant.
     diagonal = likeliest + unzigzag(signed(winners)).reshape(SLOTS, read_count)
     beside = slots._replace(reverse=1 - slots.reverse, diagonal=diagonal)
-    found = score_bands(plan, search, *reduce.of_mate((beside, bounds, scores_of(winners) > NO_SCORE)))
+    found = score_bands(plan, search, *reduce.of_mate((beside, scores_of(winners) > NO_SCORE)))
     return jax.tree.map(lambda own, more: jnp.concatenate([own, more]), slots, found)

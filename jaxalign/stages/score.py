@@ -102,12 +102,14 @@ def _ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Arr
     return lax.population_count(flags & covered).sum(axis=0, dtype=jnp.int32)
 
 
-def score_bands(plan: Plan, search: Search, slots: Slots, bounds: Bounds, wanted: Array) -> Slots:
+def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slots:
     """For the wanted slots, the best alignment in the band around each one's diagonal. The rest are empty."""
 
     def score_chunk(chunk: Chunk, results: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         read = lax.rem(chunk.owner, jnp.int32(wanted.shape[1]))
-        targets = band_around(read, *chunk.gather((slots, bounds)))
+        own = chunk.gather(slots)
+        room = sequence_length(search.index, own.sequence)
+        targets = band_around(read, own, Bounds(jnp.int32(0), room, jnp.int32(0), room))
         score, start, end, _ = align_targets(plan, search, targets, chunk.count, dp.BAND)
         start = jnp.where(chunk.live, start, targets.first)
         too_ambiguous = _ambiguous_bases(plan, search.index, targets.sequence, start, end) > take(
