@@ -41,7 +41,7 @@ class Device:
 
     def backend(self) -> Backend:
         if self.kernels == "pallas":
-            from jaxalign.backends.pallas import PallasBackend  # slow to import, and needed only to compile
+            from jaxalign.backends.pallas import PallasBackend  # slow to import, so only for a GPU
 
             return PallasBackend(GPU_SIZES)
         if self.is_gpu:

@@ -69,6 +69,7 @@ class Effort:
 class Options:
     scoring: Scoring = field(default_factory=Scoring)
     effort: Effort = field(default_factory=Effort)
+    seed: int = 0  # of the choice among equally good places
     min_fragment: int = 0
     max_fragment: int | None = None  # None: learnt from the leading pairs
 

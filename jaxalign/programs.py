@@ -19,12 +19,11 @@ from jax.experimental import serialize_executable
 from jax.stages import Compiled, Traced
 from llvmlite import binding as llvm
 
-from jaxalign.backends.base import Backend
 from jaxalign.caches import code_folder
 from jaxalign.devices import Device
 from jaxalign.errors import DataError
 from jaxalign.files import atomic_output
-from jaxalign.stages.context import make_plan
+from jaxalign.stages.context import Plan, make_plan
 from jaxalign.stages.flow import Inputs, stages
 
 Programs = dict[str, Compiled]
@@ -40,9 +39,8 @@ def tracing() -> Iterator[None]:
         yield
 
 
-def trace_stages(backend: Backend, inputs: Inputs) -> Iterator[tuple[str, Traced]]:
+def trace_stages(plan: Plan, inputs: Inputs) -> Iterator[tuple[str, Traced]]:
     """Call within `tracing()`."""
-    plan = make_plan(backend, jax.device_get(inputs.settings), inputs.symbols.shape[1])
     done: dict = {}
     for name, stage in stages(inputs.fragments is not None).items():
         traced = jax.jit(stage, static_argnums=0).trace(plan, inputs, done)
@@ -52,7 +50,9 @@ def trace_stages(backend: Backend, inputs: Inputs) -> Iterator[tuple[str, Traced
 
 def load_programs(device: Device, inputs: Inputs) -> Programs:
     """The stages for inputs of these shapes and settings, compiled unless they have been."""
-    path = _cache_path(device, inputs)
+    # Even stored Pallas kernels need their back end imported, which tells XLA where their runtime is.
+    plan = make_plan(device.backend(), jax.device_get(inputs.settings), inputs.symbols.shape[1])
+    path = _cache_path(device, plan, inputs)
     with ThreadPoolExecutor() as pool:
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
             stored = pickle.loads(path.read_bytes())
@@ -61,7 +61,7 @@ def load_programs(device: Device, inputs: Inputs) -> Programs:
         with tracing():
             compiling = {
                 name: pool.submit(traced.lower().compile, options)
-                for name, traced in trace_stages(device.backend(), inputs)
+                for name, traced in trace_stages(plan, inputs)
             }
     programs = {name: future.result() for name, future in compiling.items()}
     with contextlib.suppress(OSError, DataError):  # the run does not depend on the cache
@@ -76,13 +76,12 @@ def _deserialize(device: Device, stored: tuple) -> Compiled:
     return serialize_executable.deserialize_and_load(*stored, backend=client, execution_devices=devices)
 
 
-def _cache_path(device: Device, inputs: Inputs) -> Path:
+def _cache_path(device: Device, plan: Plan, inputs: Inputs) -> Path:
     hardware = device.jax_device
-    settings = jax.device_get(inputs.settings)
     key = (
         (jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS"), hardware.client.platform_version),
-        (hardware.device_kind, hardware.id, device.kernels, llvm.get_host_cpu_features().flatten()),
+        (hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
         [(leaf.shape, leaf.dtype.name) for leaf in jax.tree.leaves(inputs)],
-        make_plan(None, settings, inputs.symbols.shape[1]),  # type: ignore[arg-type]
+        plan,
     )
     return code_folder() / f"stages-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"

@@ -47,7 +47,7 @@ def _output(arguments: Namespace, inputs: list[Path]) -> tuple[Path, bool]:
 def _start_devices(arguments: Namespace) -> list["Device"]:
     """Imports JAX, having set what it reads only once."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leave room for other jobs
-    os.environ.setdefault("PJRT_NPROC", "1")  # on a CPU, each of our threads runs a batch of its own
+    os.environ.setdefault("PJRT_NPROC", str(arguments.threads))  # the size of XLA's own thread pool
     import jax
 
     jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -62,7 +62,7 @@ def align(arguments: Namespace, command_line: list[str], notify: Callable[[str],
     paths, threads = _read_paths(arguments), arguments.threads
     path, bam = _output(arguments, [*paths, arguments.index, index_path(arguments.index)])
     check_read_group(arguments.rg_id, arguments.rg)
-    options = Options(min_fragment=arguments.minins, max_fragment=arguments.maxins)
+    options = Options(seed=arguments.seed, min_fragment=arguments.minins, max_fragment=arguments.maxins)
     clock = Clock(exact=arguments.time)
     with atomic_output(path) as output:
         starting = ThreadPoolExecutor(1).submit(_start_devices, arguments)

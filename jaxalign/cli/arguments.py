@@ -94,6 +94,7 @@ def _add_align(parser: argparse.ArgumentParser) -> None:
     add("--device", default="auto", help="auto, cpu, gpu, gpu:0,1 or gpu:all [auto: a GPU if there is one]")
     add("--kernels", choices=["pallas", "xla"], help="[pallas on a GPU that can run them, else xla]")
     add("--batch-size", type=_positive, metavar="READS", help="reads in a batch [to suit the device]")
+    add("--seed", type=int, default=0, metavar="N", help="varies the choice among equally good places [0]")
     add("-t", "--time", action="store_true", help="print the time spent in each stage")
 
 

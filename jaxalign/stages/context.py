@@ -43,6 +43,7 @@ class Settings(NamedTuple):
     seed_rows: Array
     hits: Array
     tries: Array
+    tie_seed: Array
 
 
 def make_settings(options: Options, paired: bool) -> Settings:
@@ -59,6 +60,7 @@ def make_settings(options: Options, paired: bool) -> Settings:
         effort.seed_rows,
         effort.hits,
         effort.tries,
+        options.seed % 2**31,
     )
     costs = (
         scoring.n_penalty,

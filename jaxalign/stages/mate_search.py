@@ -18,8 +18,8 @@ DRIFT = 16
 TILE_STRIDE = WINDOW - 2 * DRIFT
 # Search beside an anchor if a pair there might come within this much of the best one.
 PAIR_MARGIN = 6
-# The anchors that a pair may try in each wave, the most promising first.
-WAVES = 1, 2, 5
+# The anchors that a read may try in each wave, the most promising first.
+WAVES = 1, 2, 3
 
 
 def _mate_bounds(search: Search, anchors: Slots, fragments: Fragments) -> Bounds:
@@ -41,11 +41,9 @@ def _without_duplicates(slots: Slots, length: Array) -> Array:
 
 
 def _leading(promise: Array, count: Array) -> Array:
-    """Which of [slots, reads] are among the `count` most promising of their pair."""
-    both = jnp.concatenate(reduce.mates_apart(promise))
-    key = both * (2 * SLOTS) - iota(2 * SLOTS)[:, None]
-    leads = ((key[None] > key[:, None]).sum(axis=1, dtype=jnp.int32) < count) & (both > NO_SCORE)
-    return reduce.mates_together(leads[:SLOTS], leads[SLOTS:])
+    """Which of [slots, reads] are among the `count` most promising of their read."""
+    key = promise * SLOTS - iota(SLOTS)[:, None]
+    return ((key[None] > key[:, None]).sum(axis=1, dtype=jnp.int32) < count) & (promise > NO_SCORE)
 
 
 def search_mates(

@@ -65,6 +65,6 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
         min_score=take(settings.min_scores, lengths),
         n_ceiling=n_ceiling,
         mean_penalty=16 * (forward >> PENALTY_SHIFT).sum(axis=1, dtype=jnp.int32) // jnp.maximum(lengths, 1),
-        hash=mix(content ^ name_hashes),
+        hash=mix(content ^ name_hashes ^ mix(unsigned(settings.tie_seed))),
         filter=why_filtered,
     )
