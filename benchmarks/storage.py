@@ -70,9 +70,7 @@ def write_gzip(path: Path, text: np.ndarray, times: int) -> None:
 
 def write_bgzf(path: Path, text: np.ndarray, times: int) -> None:
     compressor = Compressor(LEVEL)
-    pieces = in_parallel(
-        lambda part: b"".join(compressor.block_parts(text[part].data)), slices(len(text), PIECE)
-    )
+    pieces = in_parallel(lambda part: compressor.blocks(text[part].data), slices(len(text), PIECE))
     _write_pieces(path, [*pieces * times, bgzf.END_BLOCK])
 
 

@@ -8,22 +8,26 @@ from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, cast
 
-import deflate
 import numpy as np
 import xopen
 from isal import igzip, isal_zlib
 
 from jaxalign import bgzf
+from jaxalign.buffers import BufferPool
 
 CODEC_ERRORS: tuple[type[Exception], ...] = (
     EOFError,
     OSError,
-    deflate.DeflateError,
     cast(type[Exception], isal_zlib.error),
     lzma.LZMAError,
     xopen.zstd.ZstdError,
 )
-RUN_BYTES = 1 << 19  # of BGZF blocks, for one thread to inflate at a time
+# Each is large, because every call that lets go of the GIL may wait long to get it back.
+RUN_BYTES = 1 << 21  # of BGZF blocks, for one thread to inflate at a time
+RUN_CONTENT_BYTES = 1 << 24  # a run that holds more is divided
+GZIP_PART_BYTES = 1 << 22
+GZIP_PARTS_AHEAD = 4
+GZIP_MAGIC = bgzf.HEADER[:2]
 
 
 def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
@@ -33,7 +37,10 @@ def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
         head += more
     if bgzf.block_size(head):
         return _Concatenated(_inflate_blocks(head, file, threads))
-    return _Decoded(_Rewound(head, file))
+    content = _Decoded(_Rewound(head, file))
+    if head.startswith(GZIP_MAGIC) and file.seekable():  # to wait for a whole part could stall a pipe
+        return _Concatenated(_inflate_ahead(content))
+    return content
 
 
 class _Rewound(io.RawIOBase):
@@ -72,7 +79,7 @@ class _Decoded(io.RawIOBase):
 
 
 class _Concatenated(io.RawIOBase):
-    def __init__(self, parts: Generator[bytes, None, None]) -> None:
+    def __init__(self, parts: Generator[memoryview, None, None]) -> None:
         self._parts, self._unread = parts, memoryview(b"")
 
     def readable(self) -> bool:
@@ -80,7 +87,7 @@ class _Concatenated(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         if not self._unread:
-            self._unread = memoryview(next(filter(None, self._parts), b""))
+            self._unread = next(filter(None, self._parts), memoryview(b""))
         size = min(len(buffer), len(self._unread))
         np.asarray(buffer)[:size] = self._unread[:size]  # NumPy lets go of the GIL to copy
         self._unread = self._unread[size:]
@@ -91,44 +98,59 @@ class _Concatenated(io.RawIOBase):
         super().close()
 
 
-def _inflate_blocks(data: bytes, file: io.RawIOBase, threads: int) -> Generator[bytes, None, None]:
-    """The content of a BGZF stream that begins with `data` and goes on in `file`."""
-    inflating: deque[Future[bytes]] = deque()
+def _inflate_ahead(content: io.RawIOBase) -> Generator[memoryview, None, None]:
+    """One gzip stream cannot be shared out, so it gets a thread that does nothing else."""
+    buffers = BufferPool(GZIP_PART_BYTES)
+
+    def next_part() -> memoryview:
+        part = buffers.take().data
+        return part[: content.readinto(part)]
+
+    thread = ThreadPoolExecutor(1, "inflate")
+    try:
+        inflating = deque(thread.submit(next_part) for _ in range(GZIP_PARTS_AHEAD))
+        while part := inflating.popleft().result():
+            inflating.append(thread.submit(next_part))
+            yield part
+    finally:
+        thread.shutdown(cancel_futures=True)
+
+
+def _inflate_blocks(head: bytes, file: io.RawIOBase, threads: int) -> Generator[memoryview, None, None]:
+    """The content of a BGZF stream that begins with `head` and goes on in `file`."""
+    from jaxalign.inflate import inflate_run, leading_run  # Numba is slow to import, and --help needs none
+
+    runs, contents = BufferPool(bgzf.LARGEST_BLOCK + RUN_BYTES), BufferPool(RUN_CONTENT_BYTES)
+    inflating: deque[Future[memoryview]] = deque()
     arrivals = select.poll()
     arrivals.register(file, select.POLLIN)
-    ended = False
+    may_idle, ended, rest = not file.seekable(), False, memoryview(head)
     with ThreadPoolExecutor(threads, "inflate") as pool:
         while True:
-            more = file.read(RUN_BYTES) or b""
-            blocks, data = _cut_blocks(data + more)
-            if blocks:
-                ended = blocks[-1][len(bgzf.HEADER) :] == bgzf.END_BLOCK[len(bgzf.HEADER) :]
-                inflating.append(pool.submit(_inflate, blocks))
-            if not more or (len(data) >= bgzf.SIZED_HEADER_BYTES and not bgzf.block_size(data)):
+            data = runs.take()
+            data.data[: len(rest)] = rest
+            more = file.readinto(data.data[len(rest) :][:RUN_BYTES]) or 0
+            data = data[: len(rest) + more]
+            while 0 < bgzf.block_size(data.data) <= len(data):
+                last, end = leading_run(data, RUN_CONTENT_BYTES)
+                if not end:
+                    raise OSError("a BGZF block states an impossible size")
+                ended = data.data[last + len(bgzf.HEADER) : end] == bgzf.END_BLOCK[len(bgzf.HEADER) :]
+                inflating.append(pool.submit(inflate_run, contents.take(), data[:end]))
+                data = data[end:]
+                if len(inflating) > threads + 1:
+                    yield inflating.popleft().result()
+            rest = data.data
+            # More input helps only a header or a block that is not yet whole.
+            if not more or len(rest) >= max(bgzf.SIZED_HEADER_BYTES, bgzf.block_size(rest)):
                 break
             # To wait on an idle pipe with content in hand could stall a writer that feeds both mates.
-            while inflating and (len(inflating) > 2 * threads or not arrivals.poll(0)):
+            while may_idle and inflating and not arrivals.poll(0):
                 yield inflating.popleft().result()
         while inflating:
             yield inflating.popleft().result()
-    if data:  # a cut-off block, or ordinary gzip that was appended
-        with igzip.open(_Rewound(data, file)) as rest:
-            yield from iter(lambda: rest.read(RUN_BYTES), b"")
+    if rest:  # a cut-off block, or ordinary gzip that was appended
+        with igzip.open(_Rewound(bytes(rest), file)) as appended:
+            yield from map(memoryview, iter(lambda: appended.read(bgzf.LARGEST_BLOCK), b""))
     elif not ended:
         raise EOFError("the block that ends a BGZF file is missing")
-
-
-def _cut_blocks(data: bytes) -> tuple[list[memoryview], bytes]:
-    """The complete BGZF blocks that `data` begins with, and the rest."""
-    blocks, start, view = [], 0, memoryview(data)
-    while len(data) - start >= bgzf.SIZED_HEADER_BYTES:
-        size = bgzf.block_size(data, start)
-        if not 0 < size <= len(data) - start:
-            break
-        blocks.append(view[start : start + size])
-        start += size
-    return blocks, data[start:]
-
-
-def _inflate(blocks: list[memoryview]) -> bytes:
-    return b"".join([deflate.gzip_decompress(block) for block in blocks])

@@ -102,6 +102,23 @@ def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, form):
         content_of(tmp_path / "in")
 
 
+@pytest.mark.parametrize("form", ["gzip", "bgzf"])
+def test_content_may_fill_many_buffers(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(decompress, "RUN_CONTENT_BYTES", bgzf.LARGEST_BLOCK)
+    monkeypatch.setattr(decompress, "GZIP_PART_BYTES", 10_000)
+    (tmp_path / "in").write_bytes(CODECS[form](CONTENT * 3))
+    assert content_of(tmp_path / "in") == CONTENT * 3
+
+
+@pytest.mark.parametrize("place", [16, 17, -8, -4, -2, -1])
+def test_the_size_checksum_and_payload_size_of_a_block_are_checked(tmp_path, place):
+    block = bytearray(bgzip(CONTENT[:500]).removesuffix(bgzf.END_BLOCK))
+    block[place] ^= 1
+    (tmp_path / "in").write_bytes(block + bgzip(CONTENT))
+    with pytest.raises(DataError, match="cut off or damaged"):
+        content_of(tmp_path / "in")
+
+
 def test_bgzf_cut_off_between_blocks_is_refused(tmp_path):
     (tmp_path / "in").write_bytes(bgzip(CONTENT) + bgzip(CONTENT).removesuffix(bgzf.END_BLOCK))
     with pytest.raises(DataError, match="block that ends a BGZF file is missing"):

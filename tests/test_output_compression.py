@@ -9,7 +9,7 @@ from jaxalign.output.compression import Compressor
 
 
 def compressed(data, level):
-    return b"".join(Compressor(level).block_parts(memoryview(data)))
+    return Compressor(level).blocks(memoryview(data))
 
 
 @pytest.mark.parametrize("level", range(10))

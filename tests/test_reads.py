@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_files import FORMATS
 
+from jaxalign.buffers import BufferPool
 from jaxalign.errors import DataError, UsageError
 from jaxalign.reads import chunks, readahead
 from jaxalign.reads.batch import N_SYMBOL, pack_symbols
-from jaxalign.reads.buffers import BufferPool
 from jaxalign.reads.chunks import read_chunks
 from jaxalign.reads.fastq import parse
 
@@ -105,7 +105,7 @@ def test_any_cut_gives_the_reads_of_a_plain_parser(
     contents = [messy_fastq(names, suffix, rng) for suffix in (b"/1", b"/2")[:files]]
     fragments = zip(*(plain_parse(content, files == 2) for content in contents), strict=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readahead, "READ_BYTES", read_bytes)
+        patch.setattr(readahead, "FILE_READ_BYTES", read_bytes)
         patch.setattr(readahead, "BYTES_PER_RECORD", room)
         patch.setattr(readahead, "LONGEST_RECORD", 700)
         patch.setattr(chunks, "SMALLEST_LOAD", load)
@@ -124,7 +124,7 @@ def test_damaged_text_is_refused_exactly_when_a_plain_parser_refuses_it(tmp_path
         junk = bytes(rng.choices(b"\n\n\r @+A!\0\xef\x7f", k=rng.randrange(3)))
         content[start : start + rng.choice([0, 1, 1, 2, 1000])] = junk
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readahead, "READ_BYTES", read_bytes)
+        patch.setattr(readahead, "FILE_READ_BYTES", read_bytes)
         patch.setattr(chunks, "refuse_phred64", lambda records: None)
         try:
             found = reads_of(written(tmp_path_factory.getbasetemp(), content))

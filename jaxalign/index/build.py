@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from jaxalign.errors import UsageError
-from jaxalign.index.bits import count_ones
 from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
 from jaxalign.index.partition import Piece
 from jaxalign.index.reference import Reference
 from jaxalign.index.sorting import map_sorted_pieces
 from jaxalign.index.suffixes import new_suffix, pack_words, position_of, symbol_of
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import count_ones
 
 LONGEST_DENSELY_SAMPLED = 2**28
 WORDS_ZEROED_PER_TASK = 2**23

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from jaxalign.index.bits import count_ones
 from jaxalign.index.suffixes import bases_at, new_suffix, text_length
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import count_ones
 
 SUFFIXES_PER_PIECE = 2**18
 WORDS_PER_TASK = 2**18

@@ -1,49 +1,69 @@
 """Bytes as BGZF blocks, by whichever library is fastest for the size asked for."""
 
-import struct
-from collections.abc import Callable
+import threading
 
-import deflate
-from isal import igzip_lib
+import numpy as np
 
 from jaxalign import bgzf
 from jaxalign.errors import UsageError
+from jaxalign.native import native
+from jaxalign.native.codecs import (
+    FUNCTIONS,
+    GZIP_HEADER_BYTES,
+    Deflater,
+    Functions,
+    isal_deflater,
+    libdeflate_deflater,
+    put_member,
+)
+from jaxalign.native.instructions import store16
 
 # The fastest whose files are within 15% of the size that samtools makes.
 DEFAULT_COMPRESSION_LEVEL = 2
-LARGEST_BLOCK = 2**16
-
-# Gives a payload deflated, then its CRC-32 and size. It is one call, since each hands the GIL over.
-Codec = Callable[[memoryview], bytes | memoryview]
-
-
-def _isal(level: int) -> Codec:
-    return lambda payload: igzip_lib.compress(payload, level, igzip_lib.COMP_GZIP_NO_HDR)
-
-
-def _libdeflate(level: int) -> Codec:
-    gzip_header_bytes = 10
-    return lambda payload: memoryview(deflate.gzip_compress(payload, level))[gzip_header_bytes:]
+CODECS = [
+    (libdeflate_deflater, 0),
+    (isal_deflater, 0),
+    (isal_deflater, 1),
+    *((libdeflate_deflater, level) for level in (1, 4, 5, 7, 8, 10, 12)),
+]
+_HEADER = np.frombuffer(bgzf.HEADER, np.uint8)
 
 
-STORE = _libdeflate(0)
-CODECS = [STORE, _isal(0), _isal(1), *map(_libdeflate, (1, 4, 5, 7, 8, 10, 12))]
-_size_field = struct.Struct("<H").pack
+def room_for(size: int) -> int:
+    """The most that the blocks of `size` bytes can take."""
+    return -(-size // bgzf.LARGEST_PAYLOAD) * bgzf.LARGEST_BLOCK
 
 
-class Compressor:
+class Compressor(threading.local):
+    """Each thread that uses it gets working memory of its own."""
+
     def __init__(self, level: int) -> None:
         if not 0 <= level < len(CODECS):
             raise UsageError(f"the compression level must be from 0 to {len(CODECS) - 1}, not {level}")
-        self._codec = CODECS[level]
+        new_deflater, codec_level = CODECS[level]
+        self._deflater = new_deflater(codec_level)
 
-    def block_parts(self, data: memoryview) -> list[bytes | memoryview]:
-        """Joined, the parts are whole blocks. None of them refers to `data`."""
-        parts: list[bytes | memoryview] = []
-        for start in range(0, len(data), bgzf.LARGEST_PAYLOAD):
-            payload = data[start : start + bgzf.LARGEST_PAYLOAD]
-            body = self._codec(payload)
-            if bgzf.SIZED_HEADER_BYTES + len(body) > LARGEST_BLOCK:
-                body = STORE(payload)
-            parts += bgzf.HEADER, _size_field(bgzf.SIZED_HEADER_BYTES + len(body) - 1), body
-        return parts
+    def put_blocks(self, out: np.ndarray, at: int, data: memoryview) -> int:
+        """Writes `data` as whole blocks from out[at] on, and returns where they end."""
+        payloads = np.frombuffer(data.toreadonly(), np.uint8)  # so one compiled loop serves all callers
+        return _put_blocks(FUNCTIONS, self._deflater, out, at, payloads)
+
+    def blocks(self, data: memoryview) -> bytes:
+        out = np.empty(room_for(len(data)), np.uint8)
+        return out[: self.put_blocks(out, 0, data)].tobytes()
+
+
+@native
+def _put_blocks(functions: Functions, deflater: Deflater, out: np.ndarray, at: int, data: np.ndarray) -> int:
+    for start in range(0, len(data), bgzf.LARGEST_PAYLOAD):
+        # The member is placed so that the longer header of BGZF overwrites its own.
+        member = at + bgzf.SIZED_HEADER_BYTES - GZIP_HEADER_BYTES
+        payload = data[start : start + bgzf.LARGEST_PAYLOAD]
+        size = put_member(functions, deflater, out[member : at + bgzf.LARGEST_BLOCK], payload)
+        if not size:  # both libraries store what will not shrink, so only a short `out` leads here
+            raise ValueError("a compressed block does not fit")
+        for place in range(len(_HEADER)):
+            out[at + place] = _HEADER[place]
+        store16(out, at + len(_HEADER), member + size - at - 1)
+        at = member + size
+    return at

@@ -8,20 +8,18 @@ import numpy as np
 
 from jaxalign.alignments import GAP_SHIFT
 from jaxalign.native import inlined, native
-from jaxalign.output.fields import CODE_A, CODE_C, CODE_G, CODE_LETTERS, CODE_N, CODE_T, put_decimal
-from jaxalign.output.instructions import (
-    LANES,
+from jaxalign.native.instructions import (
     count_ones,
-    lanes_with,
     load8,
     load32,
-    load_vector,
     lowest_one,
     prefetch,
     signed,
     store8,
     store32,
 )
+from jaxalign.native.vectors import LANES, lanes_with, load_vector
+from jaxalign.output.fields import CODE_A, CODE_C, CODE_G, CODE_LETTERS, CODE_N, CODE_T, put_decimal
 
 MATCH, INSERTION, DELETION = 0, 1, 2
 OPERATION_LETTERS = np.frombuffer(b"MIDNSHP=X", np.uint8)

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxalign import bgzf
+from jaxalign.buffers import BufferPool
 from jaxalign.index.layout import Index
-from jaxalign.output.compression import Compressor
+from jaxalign.native.vectors import LANES
+from jaxalign.output.compression import Compressor, room_for
 from jaxalign.output.header import as_bytes, bam_header
-from jaxalign.output.instructions import LANES
 from jaxalign.output.records import CODES_SIZE, LARGEST_RECORD, put_records
 from jaxalign.output.sam import MOST_GROWTH, name_table, put_lines
 from jaxalign.reads.batch import ReadBatch
 
-# Records are encoded this many bytes at a time, so that the codec finds them in the core's own cache.
-SLICE = 8 * bgzf.LARGEST_PAYLOAD
-# Pieces are about this large. From a megabyte on, Python joins bytes without holding the GIL.
-PIECE = 2**21
+# Records are encoded this many bytes at a time: few enough to stay in the processor's cache, and
+# enough that the two hand-overs of the GIL for each slice are rare.
+SLICE = 24 * bgzf.LARGEST_PAYLOAD
+PIECE = 2**22  # pieces are about this large
 
 Piece = bytes | memoryview
 
@@ -38,17 +39,20 @@ class Encoder:
         self._last_tags = np.frombuffer(last_tags + bytes(LANES), np.uint8)
         self._largest_record = LARGEST_RECORD + len(self._last_tags)
         self._scratch = _Scratch(self._largest_record)
-        if not bam:
+        if bam:
+            overshoot = room_for(len(self._scratch.records))
+        else:
             self._names, self._name_starts = name_table([as_bytes(name) for name in index.names])
-            self._longest_line = MOST_GROWTH * self._largest_record + 2 * np.diff(self._name_starts).max()
+            overshoot = MOST_GROWTH * self._largest_record + 2 * np.diff(self._name_starts).max()
+        self._pieces = BufferPool(PIECE + overshoot)
 
     def opening(self) -> bytes:
         if not self._bam:
             return as_bytes(self._header_text)
-        return b"".join(self._compressor.block_parts(memoryview(bam_header(self._index, self._header_text))))
+        return self._compressor.blocks(memoryview(bam_header(self._index, self._header_text)))
 
     def encode(self, batch: ReadBatch, alignments: np.ndarray, gaps: np.ndarray) -> list[Piece]:
-        """The batch's records, as finished BGZF blocks or as lines."""
+        """The batch's records, as finished BGZF blocks or as lines. A dropped piece's memory is reused."""
         if not len(batch.reads) == len(alignments) == len(gaps) or (batch.paired and len(gaps) % 2):
             raise ValueError("each read needs one alignment and one row of gaps, and each mate its other")
         if self._bam:
@@ -78,17 +82,16 @@ class Encoder:
             out.data[:kept] = out.data[end - kept : end]
 
     def _blocks(self, slices: Iterator[np.ndarray]) -> Iterator[Piece]:
-        parts: list[Piece] = []
-        size = 0
+        out, at = None, 0
         for records in slices:
-            fresh = self._compressor.block_parts(records.data)
-            parts += fresh
-            size += sum(map(len, fresh))
-            if size >= PIECE:
-                yield b"".join(parts)
-                parts, size = [], 0
-        if parts:
-            yield b"".join(parts)
+            if out is None:
+                out, at = self._pieces.take(), 0
+            at = self._compressor.put_blocks(out, at, records.data)
+            if at >= PIECE:
+                yield out.data[:at]
+                out = None
+        if out is not None:
+            yield out.data[:at]
 
     def _lines(self, slices: Iterator[np.ndarray]) -> Iterator[Piece]:
         out, at = None, 0
@@ -96,7 +99,7 @@ class Encoder:
             done = 0
             while done < len(records):
                 if out is None:
-                    out, at = np.empty(PIECE + self._longest_line, np.uint8), 0
+                    out, at = self._pieces.take(), 0
                 at, done = put_lines(
                     out, at, PIECE, self._scratch.records, done, len(records), self._names, self._name_starts
                 )

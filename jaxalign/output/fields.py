@@ -6,15 +6,13 @@ They may write up to LANES bytes past that place, so fields are written from lef
 import numpy as np
 
 from jaxalign.native import inlined, native
-from jaxalign.output.instructions import (
+from jaxalign.native.instructions import load8, store8, store64
+from jaxalign.native.vectors import (
     LANES,
     add_to_lanes,
     fill_lanes,
-    load8,
     load_vector,
     reverse_lanes,
-    store8,
-    store64,
     store_nibbles,
     store_vector,
     where_letter,

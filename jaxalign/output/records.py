@@ -6,6 +6,8 @@ import numpy as np
 
 from jaxalign.alignments import NO_SCORE, Filter, Kind
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
+from jaxalign.native.vectors import LANES
 from jaxalign.output.edits import MATCH, compare, prefetch_reference, put_gapped_cigar, reference_span
 from jaxalign.output.fields import (
     PHRED_OFFSET,
@@ -17,7 +19,6 @@ from jaxalign.output.fields import (
     put_oriented,
     put_sequence,
 )
-from jaxalign.output.instructions import LANES, borrowed, signed, store8, store16, store32, store64
 from jaxalign.reads.batch import LONGEST_READ
 
 # Byte offsets of a record's fixed fields.

@@ -3,20 +3,11 @@
 import numpy as np
 
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed, load8, load16, load32, signed, store8, store16, store64
+from jaxalign.native.vectors import LANES
 from jaxalign.output import records as field
 from jaxalign.output.edits import OPERATION_LETTERS
 from jaxalign.output.fields import CODE_LETTERS, PHRED_OFFSET, as_number, put_bytes, put_decimal, put_oriented
-from jaxalign.output.instructions import (
-    LANES,
-    borrowed,
-    load8,
-    load16,
-    load32,
-    signed,
-    store8,
-    store16,
-    store64,
-)
 
 TAB, NEWLINE, STAR, EQUALS, MINUS, STRING = b"\t\n*=-Z"
 INTEGER_TYPE, STRING_TYPE = as_number(":i:"), as_number(":Z:")

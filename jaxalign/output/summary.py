@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jaxalign.alignments import NO_SCORE, Kind
+from jaxalign.native import native
 
 NEVER, ONCE, SEVERAL = range(3)
+CONCORDANT = Kind.CP.value
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +20,9 @@ class Summary:
 
     @classmethod
     def of(cls, alignments: np.ndarray) -> "Summary":
-        kind = alignments["kind"].copy()
-        concordant = kind == Kind.CP.value
-        has_second = concordant & (alignments["second_pair"] != 0)
-        has_second |= ~concordant & (alignments["second_score"] != NO_SCORE)
-        times = (alignments["sequence"] >= 0) * (np.uint8(ONCE) + has_second)
-        return cls(np.bincount(3 * kind + times, minlength=3 * len(Kind)).reshape(len(Kind), 3))
+        summary = cls()
+        _count(summary.counts, alignments)
+        return summary
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.counts + other.counts)
@@ -63,6 +62,16 @@ class Summary:
             f"      {2 * mixed} mates make up the pairs; of these:",
             *_times_lines("        ", "aligned", self.counts[Kind.UP].tolist()),
         ]
+
+
+@native
+def _count(counts: np.ndarray, alignments: np.ndarray) -> None:
+    for number in range(len(alignments)):
+        read = alignments[number]
+        if read.kind >= len(counts):
+            raise ValueError("an alignment is of no known kind")
+        has_second = read.second_pair != 0 if read.kind == CONCORDANT else read.second_score != NO_SCORE
+        counts[read.kind, (read.sequence >= 0) * (ONCE + has_second)] += 1
 
 
 def _times_lines(indent: str, verb: str, counts: list[int]) -> list[str]:

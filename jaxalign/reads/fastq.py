@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed, lowest_one
+from jaxalign.native.vectors import SPAN, between
 from jaxalign.reads.batch import LONGEST_READ, READ, ReadBatch
-from jaxalign.reads.bytewise import SPAN, between, borrowed, first_set
 from jaxalign.reads.chunks import Chunk
 from jaxalign.reads.names import (
     DOT,
@@ -98,9 +99,9 @@ def _check_letters(text: np.ndarray, bases: int, qualities: int, length: int) ->
     for offset in range(0, length, SPAN):
         start, within = bases + offset, min(length - offset, SPAN)
         letters = between(text, start, UPPER_A, UPPER_Z) | between(text, start, LOWER_A, LOWER_Z)
-        if first_set(~(letters | between(text, start, DOT, DOT))) < within:
+        if lowest_one(~(letters | between(text, start, DOT, DOT))) < within:
             return BAD_BASE
-        if first_set(~between(text, qualities + offset, FIRST_VISIBLE, LAST_VISIBLE)) < within:
+        if lowest_one(~between(text, qualities + offset, FIRST_VISIBLE, LAST_VISIBLE)) < within:
             return BAD_QUALITY
     return NO_FAULT
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from jaxalign.native import inlined
-from jaxalign.reads.bytewise import SPAN, between, first_set, leading_bytes, word_at
+from jaxalign.native.instructions import load64, lowest_one
+from jaxalign.native.vectors import SPAN, between
 
 LONGEST_NAME = 254
 SLASH, DOT, ONE, TWO, THREE, AT, FIRST_VISIBLE, LAST_VISIBLE = b"/.123@!~"
@@ -15,7 +16,7 @@ def name_end(text: np.ndarray, position: int) -> int:
     while True:
         forbidden = ~between(text, position, FIRST_VISIBLE, LAST_VISIBLE) | between(text, position, AT, AT)
         if forbidden:
-            return position + first_set(forbidden)
+            return position + lowest_one(forbidden)
         position += SPAN
 
 
@@ -26,10 +27,16 @@ def has_mate_suffix(text: np.ndarray, start: int, length: int) -> bool:
 
 
 @inlined
+def leading_bytes(word: np.uint64, count: int) -> np.uint64:
+    """The first `count` bytes of a word, from 1 up, moved to its top."""
+    return word << np.uint64(8 * max(8 - count, 0))
+
+
+@inlined
 def name_hash(text: np.ndarray, start: int, length: int) -> np.uint64:
     state = np.uint64(length)
     for offset in range(0, length, 8):
-        state ^= leading_bytes(word_at(text, start + offset), length - offset)
+        state ^= leading_bytes(load64(text, start + offset), length - offset)
         state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ (state >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     return state >> np.uint64(32)
@@ -49,6 +56,6 @@ def in_step(text: np.ndarray, first: int, first_length: int, second: int, second
             length -= 1
     difference = np.uint64(0)
     for offset in range(0, length, 8):
-        words = word_at(text, first + offset) ^ word_at(text, second + offset)
+        words = load64(text, first + offset) ^ load64(text, second + offset)
         difference |= leading_bytes(words, length - offset)
     return difference == 0

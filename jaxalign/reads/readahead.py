@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxalign.files import input_name, open_input
-from jaxalign.reads.buffers import BufferPool
-from jaxalign.reads.bytewise import SPAN
+from jaxalign.buffers import BufferPool
+from jaxalign.files import STANDARD_STREAM, input_name, open_input
+from jaxalign.native.vectors import SPAN
 from jaxalign.reads.records import (
     END,
     LONGEST_RECORD,
@@ -22,7 +22,8 @@ from jaxalign.reads.records import (
     refusal,
 )
 
-READ_BYTES = 1 << 19  # small enough to be searched while it is still in the processor's cache
+FILE_READ_BYTES = 1 << 22  # large, since this thread waits for the GIL after each read and each search
+PIPE_READ_BYTES = 1 << 19  # a codec waits until it has this much, while the writer may wait on the mate
 BYTES_PER_RECORD = 1024  # room that is set aside; what is never filled takes no memory
 WAITING_LOADS = 2  # no fewer: a stopped thread may still put a load and its end
 PATIENCE_SECONDS = 0.4
@@ -33,7 +34,7 @@ class Shelves:
 
     def __init__(self, files: int, load_records: int) -> None:
         self.load_records = load_records
-        self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + READ_BYTES
+        self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + FILE_READ_BYTES
         self._files = files
         self._pool = BufferPool(files * (self._region_bytes + SPAN))
         self._half_taken: dict[int, np.ndarray] = {}
@@ -86,7 +87,9 @@ class ReadAhead:
     def _run(self, path: Path, threads: int) -> None:
         with ExitStack() as stack:
             try:
-                for records in self._loads(stack.enter_context(open_input(path, threads))):
+                stream = stack.enter_context(open_input(path, threads))
+                is_file = path != STANDARD_STREAM and path.is_file()
+                for records in self._loads(stream, FILE_READ_BYTES if is_file else PIPE_READ_BYTES):
                     self._ready.put(records)
                 self._ready.put(None)
             except Exception as error:
@@ -95,7 +98,7 @@ class ReadAhead:
                 # Closing a pipe now could kill its writer, and so cut off the mate's file and blame that.
                 self._stopped.wait()
 
-    def _loads(self, stream: BufferedReader) -> Iterator[Records]:
+    def _loads(self, stream: BufferedReader, read_bytes: int) -> Iterator[Records]:
         """Loads of `load_records` records. One that outgrows its region comes in parts."""
         load_records = self._shelves.load_records
         left_over = np.empty(0, np.uint8)
@@ -113,7 +116,7 @@ class ReadAhead:
                 count += found
                 if fault or ended or count == len(lines) or end == limit:
                     break
-                size = stream.readinto1(text[end : min(end + READ_BYTES, limit)].data)
+                size = stream.readinto1(text[end : min(end + read_bytes, limit)].data)
                 if self._stopped.is_set():
                     return
                 if size == 0:  # the last line may lack its newline

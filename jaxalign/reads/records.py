@@ -7,8 +7,9 @@ import numpy as np
 
 from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed, load64, lowest_one
+from jaxalign.native.vectors import SPAN, between
 from jaxalign.reads.batch import LONGEST_READ
-from jaxalign.reads.bytewise import SPAN, between, borrowed, first_set, word_at
 
 LONGEST_RECORD = 1 << 16
 NEWLINE, RETURN, TAB, SPACE, AT, PLUS = b"\n\r\t @+"
@@ -85,7 +86,7 @@ def _next_line(text: np.ndarray, position: int, end: int) -> int:
     while position < end:
         newlines = between(text, position, NEWLINE, NEWLINE)
         if newlines:
-            return position + first_set(newlines) + 1
+            return position + lowest_one(newlines) + 1
         position += SPAN
     return end + 1
 
@@ -100,7 +101,7 @@ def find_records(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> t
                 start += 1
             elif end - start < 3:
                 break
-            elif np.int64(word_at(text, start)) & 0xFFFFFF == BYTE_ORDER_MARK:
+            elif np.int64(load64(text, start)) & 0xFFFFFF == BYTE_ORDER_MARK:
                 start += 3
             else:
                 return count, start, NO_HEADER

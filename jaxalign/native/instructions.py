@@ -1,7 +1,7 @@
-"""Machine instructions that Numba has no name for: unaligned words, 32-byte vectors, bit counts.
+"""Machine instructions that Numba has no name for: unaligned words, bit counts, calls by address.
 
 They can be called only from compiled loops. `memory` is a contiguous array and `at` counts its bytes.
-Accesses are checked only under NUMBA_BOUNDSCHECK=1. LLVM lowers the vectors to whatever the CPU has.
+Accesses are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
 import functools
@@ -12,27 +12,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, typing
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
-LANES = 32
 BYTE, HALF, WORD, LONG = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-VECTOR = ir.VectorType(BYTE, LANES)
 
 # Numba widens unsigned fields to uint64, and makes a float of that plus a signed number.
 signed: Any = np.int64
-
-
-class VectorType(types.Type):
-    """LANES bytes in a register."""
-
-    def __init__(self) -> None:
-        super().__init__("ByteVector")
-
-
-@register_model(VectorType)
-class VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: VectorType) -> None:
-        super().__init__(manager, numba_type, VECTOR)
 
 
 class Code(NamedTuple):
@@ -51,15 +36,11 @@ class Code(NamedTuple):
         first = self.builder.bitcast(array.data, BYTE.as_pointer())
         return self.builder.bitcast(self.builder.gep(first, [at]), item.as_pointer())
 
+    def load(self, memory: ir.Value, at: ir.Value, item: ir.Type, size: int) -> ir.Value:
+        return self.builder.load(self.pointer(memory, at, item, size), align=1)
+
     def store(self, memory: ir.Value, at: ir.Value, value: ir.Value, size: int) -> None:
         self.builder.store(value, self.pointer(memory, at, value.type, size), align=1)
-
-    def shuffle(self, vector: ir.Value, order: list[int]) -> ir.Value:
-        return self.builder.shuffle_vector(vector, vector, ir.VectorType(WORD, len(order))(order))
-
-    def in_every_lane(self, number: ir.Value) -> ir.Value:
-        first = self.builder.insert_element(VECTOR(None), self.builder.trunc(number, BYTE), WORD(0))
-        return self.shuffle(first, [0] * LANES)
 
 
 def instruction(result: types.Type | None) -> Callable[[Callable], Any]:
@@ -100,11 +81,10 @@ def prefetch(code: Code, memory: ir.Value, at: ir.Value) -> None:
     code.builder.call(function, [address, for_reading, keep_close, data_cache])
 
 
-def _loader(item: ir.IntType) -> Any:
-    @instruction(types.int64)
+def _loader(item: ir.IntType, result: types.Type = types.int64) -> Any:
+    @instruction(result)
     def load(code: Code, memory: ir.Value, at: ir.Value) -> ir.Value:
-        pointer = code.pointer(memory, at, item, item.width // 8)
-        return code.builder.zext(code.builder.load(pointer, align=1), LONG)
+        return code.builder.zext(code.load(memory, at, item, item.width // 8), LONG)
 
     return load
 
@@ -119,6 +99,7 @@ def _storer(item: ir.IntType) -> Any:
 
 # Loads are unsigned, and stores keep the low bits.
 load8, load16, load32 = map(_loader, (BYTE, HALF, WORD))
+load64 = _loader(LONG, types.uint64)
 store8, store16, store32, store64 = map(_storer, (BYTE, HALF, WORD, LONG))
 
 
@@ -129,53 +110,16 @@ def count_ones(code: Code, bits: ir.Value) -> ir.Value:
 
 @instruction(types.int64)
 def lowest_one(code: Code, bits: ir.Value) -> ir.Value:
+    """The place of the lowest set bit, or 64 if there is none."""
     return code.builder.cttz(bits, cgutils.false_bit)
 
 
-@instruction(VectorType())
-def load_vector(code: Code, memory: ir.Value, at: ir.Value) -> ir.Value:
-    return code.builder.load(code.pointer(memory, at, VECTOR, LANES), align=1)
-
-
-@instruction(types.void)
-def store_vector(code: Code, memory: ir.Value, at: ir.Value, vector: ir.Value) -> None:
-    code.store(memory, at, vector, LANES)
-
-
-@instruction(types.void)
-def store_nibbles(code: Code, memory: ir.Value, at: ir.Value, vector: ir.Value) -> None:
-    """Stores lanes of under 16 two to a byte, the first in the high half."""
-    halves = ir.VectorType(HALF, LANES // 2)
-    pairs = code.builder.bitcast(vector, halves)
-    joined = code.builder.or_(code.builder.shl(pairs, halves(4)), code.builder.lshr(pairs, halves(8)))
-    code.store(memory, at, code.builder.trunc(joined, ir.VectorType(BYTE, LANES // 2)), LANES // 2)
-
-
-@instruction(VectorType())
-def fill_lanes(code: Code, number: ir.Value) -> ir.Value:
-    return code.in_every_lane(number)
-
-
-@instruction(VectorType())
-def reverse_lanes(code: Code, vector: ir.Value) -> ir.Value:
-    return code.shuffle(vector, list(reversed(range(LANES))))
-
-
-@instruction(VectorType())
-def add_to_lanes(code: Code, vector: ir.Value, number: ir.Value) -> ir.Value:
-    return code.builder.add(vector, code.in_every_lane(number))
-
-
-@instruction(VectorType())
-def where_letter(code: Code, text: ir.Value, letter: ir.Value, number: ir.Value, other: ir.Value) -> ir.Value:
-    """`number` in the lanes where `text` has the lower-case `letter` in either case, else `other`."""
-    lower_case = code.builder.or_(text, VECTOR(0x20))
-    found = code.builder.icmp_unsigned("==", lower_case, code.in_every_lane(letter))
-    return code.builder.select(found, code.in_every_lane(number), other)
-
-
 @instruction(types.int64)
-def lanes_with(code: Code, vector: ir.Value, bits: ir.Value) -> ir.Value:
-    """A bit for each lane that has any of `bits` set."""
-    found = code.builder.icmp_unsigned("!=", code.builder.and_(vector, code.in_every_lane(bits)), VECTOR(0))
-    return code.builder.zext(code.builder.bitcast(found, ir.IntType(LANES)), LONG)
+def call(code: Code, function: ir.Value, arguments: ir.Value) -> ir.Value:
+    """Calls the C function at an address with a tuple of pointers and sizes.
+
+    Of the result, only as many low bits count as the function returns.
+    """
+    values = cgutils.unpack_tuple(code.builder, arguments)
+    kind = ir.FunctionType(LONG, [LONG] * len(values))
+    return code.builder.call(code.builder.inttoptr(function, kind.as_pointer()), values)
