@@ -151,6 +151,7 @@ def _inflate_blocks(head: bytes, file: io.RawIOBase, threads: int) -> Generator[
             yield inflating.popleft().result()
     if rest:  # a cut-off block, or ordinary gzip that was appended
         with igzip.open(_Rewound(bytes(rest), file)) as appended:
-            yield from map(memoryview, iter(lambda: appended.read(bgzf.LARGEST_BLOCK), b""))
+            while part := appended.read(bgzf.LARGEST_BLOCK):
+                yield memoryview(part)
     elif not ended:
         raise EOFError("the block that ends a BGZF file is missing")

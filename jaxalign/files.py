@@ -1,6 +1,7 @@
 """Opening inputs and outputs, so that a failure is one line that names the file and leaves nothing behind."""
 
 import fcntl
+import glob
 import io
 import os
 import secrets
@@ -9,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import xxhash
 
 from jaxalign.decompress import CODEC_ERRORS, decompressed
 from jaxalign.errors import DataError
@@ -48,18 +51,40 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.partial")
+    prefix = _partial_prefix(target)
+    _remove_abandoned(target.parent, prefix)
+    partial = target.with_name(f"{prefix}{secrets.token_hex(6)}.partial")
     try:
-        with _buffered_output(partial, "x", path) as stream:
-            with _writing(path), suppress(FileNotFoundError):
-                os.close(os.open(target, os.O_WRONLY))  # a rename would ignore write protection
-                shutil.copymode(target, partial)
-            yield stream
-        with _writing(path):
-            partial.replace(target)
+        with ExitStack() as lock:
+            with _buffered_output(partial, "x", path) as stream:
+                with suppress(OSError):  # some file systems have no locks
+                    held = os.dup(stream.fileno())  # so that the lock lasts until the file has its name
+                    lock.callback(os.close, held)
+                    fcntl.flock(held, fcntl.LOCK_EX)
+                with _writing(path), suppress(FileNotFoundError):
+                    os.close(os.open(target, os.O_WRONLY))  # a rename would ignore write protection
+                    shutil.copymode(target, partial)
+                yield stream
+            with _writing(path):
+                partial.replace(target)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _partial_prefix(target: Path) -> str:
+    """Differs between hosts, as a shared file system may not show one host the locks of another."""
+    digest = xxhash.xxh32_hexdigest(os.fsencode(f"{os.uname().nodename}/{target.name}"))
+    return f".{target.name[:40]}.{digest}-"
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """Removes what killed runs have left: partial files that no process holds a lock on."""
+    for partial in folder.glob(f"{glob.escape(prefix)}*.partial"):
+        with suppress(OSError), partial.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if file.read(1):  # an empty one may be about to get its lock
+                partial.unlink()
 
 
 def _is_stream(path: Path) -> bool:

@@ -174,6 +174,25 @@ def test_failure_leaves_the_earlier_output_and_nothing_else(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
 
 
+def test_the_next_write_removes_what_a_killed_run_left_of_that_name(tmp_path):
+    path, other = (tmp_path / ("[x]" * 20 + end) for end in "12")
+    code = f"""with atomic_output({str(path)!r}) as one, atomic_output({str(other)!r}) as two:
+        one.write(b"1" * 100_000), two.write(b"2" * 100_000), os.kill(os.getpid(), 9)"""
+    assert run_python(code).returncode == -9
+    assert len(list(tmp_path.iterdir())) == 2
+    with atomic_output(path) as out:
+        out.write(b"new")
+    assert sorted(file.read_bytes()[:3] for file in tmp_path.iterdir()) == [b"222", b"new"]
+
+
+def test_a_live_write_of_the_same_name_is_left_alone(tmp_path):
+    with atomic_output(tmp_path / "out") as slow:
+        slow.write(CONTENT)
+        with atomic_output(tmp_path / "out") as quick:
+            quick.write(b"quick")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [CONTENT]
+
+
 def test_a_link_stays_and_its_target_keeps_its_permissions(tmp_path):
     (tmp_path / "target").touch(mode=0o600)
     (tmp_path / "link").symlink_to("target")
