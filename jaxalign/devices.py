@@ -1,7 +1,7 @@
 """Choosing the devices and kernels, and the chunk sizes that suit them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import jax
@@ -9,19 +9,16 @@ import jax
 from jaxalign.backends.base import Backend, Sizes
 from jaxalign.backends.xla import XlaBackend
 from jaxalign.errors import JaxalignError, UsageError
+from jaxalign.gpu_memory import LARGEST_BATCH
 
 Kernels = Literal["pallas", "xla"]
 
-# On a CPU a chunk's arrays stay in the core's cache. On a GPU a chunk fills the card.
+# On a CPU a chunk's arrays stay in the core's cache.
+CPU_BATCH = 1 << 13
 CPU_SIZES = Sizes(
     seeded_reads=2048, hits=8192, screened_hits=1024, bands=128, windows=32, tracebacks=64,
     band_lanes=32, window_lanes=64,
 )  # fmt: skip
-GPU_SIZES = Sizes(
-    seeded_reads=1 << 16, hits=1 << 20, screened_hits=1 << 20, bands=1 << 16, windows=1 << 13, tracebacks=1 << 13,
-    band_lanes=4, window_lanes=32,
-)  # fmt: skip
-CPU_BATCH, GPU_BATCH = 1 << 13, 1 << 18
 # Mosaic GPU is made for Hopper and the data-centre Blackwell.
 PALLAS_GENERATIONS = "9", "10"
 
@@ -30,23 +27,30 @@ PALLAS_GENERATIONS = "9", "10"
 class Device:
     jax_device: Any
     kernels: Kernels
+    batch_reads: int
 
     @property
     def is_gpu(self) -> bool:
-        return self.jax_device.platform != "cpu"
-
-    @property
-    def batch_reads(self) -> int:
-        return GPU_BATCH if self.is_gpu else CPU_BATCH
+        return self.kernels == "pallas" or self.jax_device.platform != "cpu"
 
     def backend(self) -> Backend:
-        if self.kernels == "pallas":
-            from jaxalign.backends.pallas import PallasBackend  # slow to import, so only for a GPU
+        if not self.is_gpu:
+            return XlaBackend(CPU_SIZES, machines=512, strides=4)
+        reads = self.batch_reads
+        sizes = Sizes(
+            seeded_reads=reads // 4, hits=4 * reads, screened_hits=4 * reads, bands=reads // 2,
+            windows=reads // 16, tracebacks=reads // 32, band_lanes=4, window_lanes=32,
+        )  # fmt: skip
+        if self.kernels == "xla":
+            # XLA pays for a whole chunk however few of its items are wanted.
+            import os
 
-            return PallasBackend(GPU_SIZES)
-        if self.is_gpu:
-            return XlaBackend(GPU_SIZES, machines=1 << 19, strides=8)
-        return XlaBackend(CPU_SIZES, machines=512, strides=4)
+            a, b, c, d, e = map(int, os.environ.get("XS", "16 8 128 32 2").split())
+            sizes = replace(sizes, bands=reads // a, band_lanes=b, windows=reads // c, window_lanes=d)
+            return XlaBackend(sizes, machines=reads * e // 2, strides=8)
+        from jaxalign.backends.pallas import PallasBackend  # slow to import, so only for a GPU
+
+        return PallasBackend(sizes)
 
     def __str__(self) -> str:
         name = f"{self.jax_device.device_kind} (gpu:{self.jax_device.id})" if self.is_gpu else "the CPU"
@@ -75,4 +79,8 @@ def choose_devices(choice: str = "auto", kernels: Kernels | None = None) -> list
         raise UsageError(f"--device {choice}: the devices here are numbered 0 to {len(present) - 1}")
     if kernels == "pallas" and present[0].platform == "cpu":
         raise UsageError("--kernels pallas needs a GPU")
-    return [Device(present[n], kernels or ("pallas" if _runs_pallas(present[n]) else "xla")) for n in wanted]
+    batch_reads = CPU_BATCH if present[0].platform == "cpu" else LARGEST_BATCH
+    return [
+        Device(present[n], kernels or ("pallas" if _runs_pallas(present[n]) else "xla"), batch_reads)
+        for n in wanted
+    ]

@@ -62,7 +62,7 @@ class Effort:
     # The hits that a read may locate in the first round; likewise four times as many in each later one.
     hits: int = 48
     # Extensions in a row that may fail to improve a read's best two alignments.
-    tries: int = 4
+    tries: int = 8
 
 
 @dataclass(frozen=True)

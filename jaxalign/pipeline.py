@@ -10,9 +10,10 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
-from jaxalign.aligner import GPU_BATCHES, Aligner
+from jaxalign.aligner import Aligner
 from jaxalign.errors import JaxalignError
 from jaxalign.fragments import APART, LEADING_PAIRS, learn_fragments, outer_spans
+from jaxalign.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.options import Options
 from jaxalign.output.encoder import Encoder, Piece
 from jaxalign.output.summary import Summary
@@ -85,7 +86,7 @@ def align_chunks(
 
     reads_in, summary = 0, Summary()
     # A thread that waits for a GPU uses no core.
-    waiting = sum(GPU_BATCHES for aligner in aligners if aligner.device.is_gpu)
+    waiting = sum(BATCHES_AT_ONCE for aligner in aligners if aligner.device.is_gpu)
     output.write(encoder.opening())
     with closing(in_order(work, jobs(), threads + waiting)) as results:  # type: ignore[type-var]
         for pieces, counts in results:

@@ -1,6 +1,7 @@
-"""Putting an index on a device."""
+"""Moving the index to a device, and results back."""
 
 import mmap
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -46,5 +47,10 @@ def flat_tables(index: Index) -> DeviceIndex:
     return DeviceIndex(**flat)
 
 
-def place_index(index: Index, jax_device: Any) -> DeviceIndex:
-    return jax.device_put(flat_tables(index), jax_device)
+def to_host(arrays: Sequence[jax.Array], jax_device: Any) -> list[np.ndarray]:
+    """Views, not copies. From a GPU they go through pinned memory, which is recycled and many times faster."""
+    if jax_device.platform != "cpu":
+        arrays = jax.device_put(
+            arrays, jax.sharding.SingleDeviceSharding(jax_device, memory_kind="pinned_host")
+        )
+    return [np.from_dlpack(array) for array in jax.block_until_ready(arrays)]

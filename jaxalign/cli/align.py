@@ -13,7 +13,7 @@ from jaxalign.cli.progress import progress_bar
 from jaxalign.errors import UsageError
 from jaxalign.files import STANDARD_STREAM, atomic_output
 from jaxalign.index.cache import open_index
-from jaxalign.index.store import index_path
+from jaxalign.index.store import index_path, release_pages
 from jaxalign.options import Options
 from jaxalign.output.header import check_read_group, header_text
 from jaxalign.timing import Clock
@@ -47,6 +47,8 @@ def _output(arguments: Namespace, inputs: list[Path]) -> tuple[Path, bool]:
 def _start_devices(arguments: Namespace) -> list["Device"]:
     """Imports JAX, having set what it reads only once."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leave room for other jobs
+    if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:  # JAX refuses to have both
+        os.environ.setdefault("XLA_CLIENT_MEM_FRACTION", "0.97")  # a limit, not a claim
     os.environ.setdefault("PJRT_NPROC", str(arguments.threads))  # the size of XLA's own thread pool
     import jax
 
@@ -86,7 +88,7 @@ def align(arguments: Namespace, command_line: list[str], notify: Callable[[str],
         with clock("place index"):
             aligners = [Aligner(index, options, len(paths) == 2, device, clock, notify) for device in devices]
         with closing(
-            read_chunks(paths, arguments.batch_size or devices[0].batch_reads, threads)
+            read_chunks(paths, arguments.batch_size or min(a.device.batch_reads for a in aligners), threads)
         ) as all_chunks:
             chunks: Iterator = all_chunks
             fragments, comments = None, []
@@ -98,6 +100,8 @@ def align(arguments: Namespace, command_line: list[str], notify: Callable[[str],
                         f"Longest concordant fragment (-X): {fragments.longest}, learnt from {pairs} pairs"
                     )
                     notify(comments[-1])
+            if devices[0].is_gpu:
+                release_pages(index)
             header = header_text(index, arguments.rg_id, arguments.rg, command_line, comments)
             level = (
                 DEFAULT_COMPRESSION_LEVEL

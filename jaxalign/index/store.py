@@ -86,6 +86,15 @@ def load_index(prefix: str | Path, threads: int, source: Source | None = None) -
     return Index(description["names"], tables, description["jump_length"], tuple(description["sample_rates"]))
 
 
+def release_pages(index: Index) -> None:
+    """Lets a mapped index leave this process's memory, once a GPU has its copy. It stays readable."""
+    memory: Any = index.tables.text
+    while isinstance(memory, np.ndarray):
+        memory = memory.base
+    if isinstance(memory, memoryview) and isinstance(memory.obj, mmap.mmap):
+        memory.obj.madvise(mmap.MADV_DONTNEED)
+
+
 def source_of(prefix: str | Path) -> Source | None:
     path = index_path(prefix)
     source = _read_description(map_file(path), path)[0]["source"]

@@ -38,7 +38,7 @@ START_BITS, END_BITS = 6, 10
 START_MASK, END_MASK = (1 << START_BITS) - 1, (1 << END_BITS) - 1
 # Values stop falling at a floor, and a step off the sequence costs as much, so twice it must fit the type.
 LOWEST_INT16_SCORE, LOWEST_SCORE = -250, -30_000
-# A cell's four recorded bits.
+# A cell's four recorded bits: where its H came from, and whether a gap that leaves it ran through it.
 FROM_INSERTION, FROM_DELETION, INSERTION_EXTENDS, DELETION_EXTENDS = 1, 2, 4, 8
 RECORDED_CELLS = 2  # a lane's record is one byte a step
 _REFERENCE_N = 8
@@ -111,30 +111,28 @@ def align_strip(layout: Layout, diagonals: int, ops: LaneOps, shared: Shared, st
     deletion_costs = [cell(cost << START_BITS) for cost in (costs.deletion_first, costs.deletion_extend)]
 
     def fill_row(step: Array, state: Tree) -> tuple[Tree, Array]:
-        above, inserting, last_deleting, row_state, column_state = state
+        """A cell offers the cell below and the one to its right their I and D, short of the ceiling."""
+        above, offered_down, last_offered_right, row_state, column_state = state
         [(base, mismatch, inside, ceiling)], row_state = rows.at(step, row_state)
         text, column_state = columns.at(step, column_state)
 
-        def gap(best: Array, in_gap: Array, first: Array, extend: Array) -> tuple[Array, Array]:
+        def offer(best: Array, in_gap: Array, first: Array, extend: Array) -> tuple[Array, Array]:
             opened, extended = best - first, in_gap - extend
-            return jnp.minimum(jnp.maximum(opened, extended), ceiling), extended > opened
+            return jnp.maximum(opened, extended), extended > opened
 
         bests: list[Array] = []
-        insertions: list[Array] = []
-        left, deletion = ops.from_lower(above[-1], floor), ops.from_lower(last_deleting, floor)
-        record = jnp.zeros_like(base)
+        downs: list[Array] = []
+        right, record = ops.from_lower(last_offered_right, floor), jnp.zeros_like(base)
         for k in range(cells):
-            if k + 1 < cells:
-                up = above[k + 1], inserting[k + 1]
-            else:
-                up = ops.from_higher(bests[0], floor), ops.from_higher(insertions[0], floor)
-            insertion, insertion_extends = gap(*up, *insertion_costs)
-            deletion, deletion_extends = gap(left, deletion, *deletion_costs)
+            down = offered_down[k] if k + 1 < cells else ops.from_higher(downs[0], floor)
+            insertion, deletion = jnp.minimum(down, ceiling), jnp.minimum(right, ceiling)
             plain = jnp.where(text[k] == base, jnp.zeros_like(mismatch), mismatch)
             diagonal = above[k] - jnp.where(text[k] > N_CODE, text[k] & inside & ~START_MASK, plain)
-            left = jnp.maximum(jnp.maximum(diagonal, floor), jnp.maximum(insertion, deletion))
-            bests.append(left)
-            insertions.append(insertion)
+            best = jnp.maximum(jnp.maximum(diagonal, floor), jnp.maximum(insertion, deletion))
+            down, insertion_extends = offer(best, insertion, *insertion_costs)
+            right, deletion_extends = offer(best, deletion, *deletion_costs)
+            bests.append(best)
+            downs.append(down)
             if cells == RECORDED_CELLS:
                 bits = (
                     FROM_INSERTION * cell((insertion > diagonal) & (insertion >= deletion))
@@ -143,7 +141,7 @@ def align_strip(layout: Layout, diagonals: int, ops: LaneOps, shared: Shared, st
                     | DELETION_EXTENDS * cell(deletion_extends)
                 )
                 record |= bits << (4 * k)
-        return (bests, insertions, deletion, row_state, column_state), record
+        return (bests, downs[1:], right, row_state, column_state), record
 
     own = [ops.lane * cells + k for k in range(cells)]
 
@@ -157,7 +155,13 @@ def align_strip(layout: Layout, diagonals: int, ops: LaneOps, shared: Shared, st
         return ((value >> START_BITS << END_BITS | nearness) << START_BITS) | (value & START_MASK)
 
     unreached = cell(jnp.full_like(ops.lane, floor))
-    state = [initial(diagonal) for diagonal in own], [unreached] * cells, unreached, rows.state, columns.state
+    state = (
+        [initial(diagonal) for diagonal in own],
+        [unreached] * (cells - 1),
+        unreached,
+        rows.state,
+        columns.state,
+    )
     bests, *_ = ops.loop(shared.longest + (ops.lanes - 1), fill_row, state)
     winner = final(own[0], bests[0])
     for diagonal, value in zip(own[1:], bests[1:], strict=True):

@@ -15,7 +15,7 @@ from jax import Array
 from jaxalign.backends.work import Chunk, for_each, take
 from jaxalign.kernels import screen
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
-from jaxalign.stages.context import SLOTS, Plan, Settings, sequence_at
+from jaxalign.stages.context import Plan, Settings, sequence_at
 from jaxalign.stages.prepare import Reads, mix, unmix
 
 PENALTY_BITS = 15
@@ -99,9 +99,12 @@ def keep_best(kept: Array, keys: Array, owner: Array) -> Array:
     """Merge keys into their owners' slots, which hold the greatest distinct keys in falling order."""
 
     def next_slot(above: Array, _: None) -> tuple[Array, Array]:
-        rest = jnp.where(keys < take(above, owner), keys, jnp.uint64(0))
         best = jnp.where(kept < above, kept, jnp.uint64(0)).max(axis=0)
-        best = best.at[owner].max(rest, mode="promise_in_bounds", wrap_negative_indices=False)
+        # Keys that cannot win are dropped, since on a GPU updates of one element queue up.
+        contends = (keys < take(above, owner)) & (keys > take(best, owner))
+        best = best.at[jnp.where(contends, owner, best.size)].max(
+            keys, mode="drop", wrap_negative_indices=False
+        )
         return best, best
 
-    return jax.lax.scan(next_slot, ~jnp.zeros_like(kept[0]), length=SLOTS, unroll=True)[1]
+    return jax.lax.scan(next_slot, ~jnp.zeros_like(kept[0]), length=len(kept), unroll=True)[1]

@@ -15,7 +15,7 @@ from jaxalign.options import Options
 from jaxalign.reads.batch import LONGEST_READ, N_SYMBOL
 
 # A read's candidates, and later its alignments, lie in this many slots: arrays are [slots, reads].
-SLOTS = 8
+SLOTS = 16
 # Bowtie2 spaces the seeds of mates this much further apart.
 PAIRED_SPACING = 1.2
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.work import iota, take
@@ -40,7 +40,7 @@ def pick(arrays: Tree, slot: Array) -> Tree:
 def best_slot(score: Array) -> Array:
     """The first slot of the highest score. Slots of equal promise are already in pseudo-random order."""
     slots = score.shape[0]
-    return slots - 1 - (score * slots + (slots - 1 - iota(slots))[:, None]).max(axis=0) % slots
+    return jnp.where(score == score.max(axis=0), iota(slots)[:, None], slots).min(axis=0)
 
 
 def mates_apart(arrays: Tree) -> tuple[Tree, Tree]:
@@ -92,21 +92,26 @@ def crossed(first: Tree, second: Tree) -> tuple[Tree, Tree]:
     return jax.tree.map(lambda x: x[:, None], first), jax.tree.map(lambda x: x[None], second)
 
 
+def pair_scores(slots: Slots, fragments: Fragments) -> tuple[Array, Array]:
+    """The span and score of each combination of the mates' slots; NO_SCORE unless it is concordant."""
+    first, second = crossed(*lax.optimization_barrier(mates_apart(slots)))
+    span = concordant_span(first, second, fragments)
+    return span, jnp.where(span >= 0, first.score + second.score, NO_SCORE)
+
+
 def best_two_pairs(slots: Slots, length: Array, fragments: Fragments) -> BestPair:
     """Of pairs with one score, the best has the likeliest span."""
     mates, lengths = mates_apart(slots), mates_apart(length)
     count = slots.score.shape[0]
-    first, second = crossed(*mates)
-    span = concordant_span(first, second, fragments)
-    score = jnp.where(span >= 0, first.score + second.score, NO_SCORE)
-    top = score.max(axis=(0, 1))
-    combinations = iota(count * count).reshape(count, count, 1)
-    oddness = jnp.abs(span - fragments.typical) * (count * count) + combinations
-    combination = jnp.where(score == top, oddness, jnp.iinfo(jnp.int32).max).min(axis=(0, 1)) % (
-        count * count
+    span, score = pair_scores(slots, fragments)
+    top = score.max(axis=1).max(axis=0)
+    oddness = jnp.where(score == top, jnp.abs(span - fragments.typical), jnp.iinfo(jnp.int32).max)
+    first_slot = best_slot(-oddness.min(axis=1))
+    chosen = (
+        first_slot,
+        best_slot(-take(oddness, (first_slot * count + iota(count)[:, None]) * top.size + iota(top.size))),
     )
-    chosen = combination // count, combination % count
     same = crossed(
         *(same_placement(m, pick(m, slot), n) for m, slot, n in zip(mates, chosen, lengths, strict=True))
     )
-    return BestPair(top, jnp.where(same[0] & same[1], NO_SCORE, score).max(axis=(0, 1)), chosen)
+    return BestPair(top, jnp.where(same[0] & same[1], NO_SCORE, score).max(axis=1).max(axis=0), chosen)

@@ -22,7 +22,7 @@ def _walk_back(plan: Plan, record: Array, last_row: Array, last_diagonal: Array)
         word = take(record, ((jnp.maximum(row, 0) + lane) * lanes + lane) * items + iota(items))
         return signed(word) >> (4 * cell)
 
-    rows, along = iota(plan.layout.width)[:, None], iota(dp.BAND)[:, None]
+    rows, along = iota(plan.layout.width)[:, None], 1 + iota(dp.BAND)[:, None]
 
     def next_gap(state: tuple[Array, ...]) -> tuple[Array, ...]:
         turn, row, diagonal, counts, gaps = state
@@ -32,7 +32,7 @@ def _walk_back(plan: Plan, record: Array, last_row: Array, last_diagonal: Array)
         row_step, diagonal_step = -signed(inserts), 2 * signed(inserts) - 1
         extends = signed(jnp.where(inserts, dp.INSERTION_EXTENDS, dp.DELETION_EXTENDS))
         opens = bits(row + row_step * along, diagonal + diagonal_step * along) & extends == 0
-        length = jnp.where(opens, along, dp.BAND).min(axis=0) + 1
+        length = jnp.where(opens, along, dp.BAND).min(axis=0)
         next_row = row + row_step * length
         gap = jnp.where(row >= 0, (-diagonal_step * length << GAP_SHIFT) + next_row + 1, 0)
         return (

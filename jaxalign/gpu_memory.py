@@ -1,0 +1,41 @@
+"""How large a batch a GPU has room for."""
+
+import ctypes
+from typing import Any
+
+from jaxalign.errors import JaxalignError
+
+LARGEST_BATCH, SMALLEST_BATCH = 1 << 18, 1 << 12
+# Batches on a GPU at once: one fills the gaps in which the other waits for the host.
+BATCHES_AT_ONCE = 2
+# Of one batch at its peak, with the batches that wait their turn and the allocator's rounding.
+BYTES_PER_READ = 4096
+
+
+def free_bytes(jax_device: Any) -> int:
+    """What other jobs have left, which only the driver knows, within the share that JAX may take."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    card, context, free, total = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
+    for function, *arguments in (
+        (driver.cuDeviceGet, ctypes.byref(card), jax_device.local_hardware_id),
+        (driver.cuDevicePrimaryCtxRetain, ctypes.byref(context), card),
+        (driver.cuCtxPushCurrent_v2, context),
+        (driver.cuMemGetInfo_v2, ctypes.byref(free), ctypes.byref(total)),
+        (driver.cuCtxPopCurrent_v2, ctypes.byref(context)),
+    ):
+        if status := function(*arguments):
+            raise JaxalignError(f"the CUDA driver's {function.__name__} failed with error {status}")
+    pool = jax_device.memory_stats() or {}
+    in_use, held = pool.get("bytes_in_use", 0), pool.get("pool_bytes", 0)
+    return min(free.value + held, pool.get("bytes_limit", total.value)) - in_use
+
+
+def batch_that_fits(index_bytes: int, free: int) -> int:
+    """In reads: a power of two, since each size is compiled for."""
+    room = (free - index_bytes) // (BATCHES_AT_ONCE * BYTES_PER_READ)
+    if room < SMALLEST_BATCH:
+        raise JaxalignError(
+            f"the index takes {index_bytes / 1e9:.2f} GB, and the GPU has {free / 1e9:.2f} GB free for it and "
+            "the reads; use a card with more room, or --device cpu"
+        )
+    return min(1 << room.bit_length() - 1, LARGEST_BATCH)
