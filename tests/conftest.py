@@ -1,0 +1,51 @@
+"""Keeps the suite out of the user's cache, seeds Hypothesis, and lists the back ends that can run here."""
+
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("command")
+
+
+def pytest_configure(config):
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    if os.environ.get("JAXALIGN_CACHE"):
+        return
+    if hasattr(config, "cache"):
+        os.environ["JAXALIGN_CACHE"] = str(config.cache.mkdir("jaxalign"))
+    else:
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAXALIGN_CACHE"] = folder.name
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `device` runs on each back end."""
+    if "device" in metafunc.fixturenames:
+        from harness import DEVICES
+
+        metafunc.parametrize("device", DEVICES.values(), ids=list(DEVICES))
+
+
+@pytest.fixture(scope="session")
+def genome_index(tmp_path_factory):
+    """The prefix of an index of `samples.GENOME`."""
+    from samples import GENOME
+
+    from jaxalign.cli.main import main
+
+    folder = tmp_path_factory.mktemp("genome")
+    (folder / "genome.fa").write_text("".join(f">{name}\n{bases}\n" for name, bases in GENOME.items()))
+    assert main(["index", "--quiet", str(folder / "genome.fa"), str(folder / "genome")]) == 0
+    return folder / "genome"
+
+
+@pytest.fixture
+def command(genome_index, tmp_path, capfd):
+    from command import Command
+
+    return Command(genome_index, tmp_path, capfd)

@@ -1,0 +1,106 @@
+"""The best two alignments and pairs against brute force, and MAPQ against Bowtie2's table."""
+
+import itertools
+
+import numpy as np
+import oracles
+from harness import columns, compiled
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxalign.alignments import NO_SCORE
+from jaxalign.stages.mapq import mapping_quality
+from jaxalign.stages.reduce import Fragments, best_two, best_two_pairs
+from jaxalign.stages.score import Slots
+
+SLOTS, READS = 5, 64
+RANDOMS = st.randoms(use_true_random=True)
+
+
+def crowded_slots(rng):
+    """Each read's length and alignments, so close that ties, overlaps and limits are often met."""
+
+    def alignment(length):
+        start, score = rng.randrange(25), rng.choice([NO_SCORE, 0, -2, -2, -5, -8])
+        end = start + length + rng.choice([0, 0, -3, 1, 4])
+        return Slots(score, int(rng.random() < 0.2), rng.randrange(2), start, end, start, 0)
+
+    lengths = rng.choices([10, 14], k=READS)
+    reads = [[alignment(length) for _ in range(SLOTS)] for length in lengths]
+    return lengths, reads, Slots(*np.stack([columns(Slots, read) for read in reads], axis=-1))
+
+
+def distinct(one, other, length):
+    def diagonals(found):
+        low, high = sorted([found.start, found.end - length])
+        return {(found.sequence, found.reverse, diagonal) for diagonal in range(low, high + 1)}
+
+    return not diagonals(one) & diagonals(other)
+
+
+def concordant_span(one, other, shortest, longest):
+    left, right = (other, one) if one.reverse else (one, other)
+    if NO_SCORE in (one.score, other.score) or one.sequence != other.sequence or one.reverse == other.reverse:
+        return None
+    span = max(left.end, right.end) - min(left.start, right.start)
+    dovetails = left.end > right.end or right.start < left.start
+    return span if shortest <= span <= longest and not dovetails else None
+
+
+def test_the_best_two_distinct_alignments_of_a_read(device):
+    run = compiled(device, best_two)
+
+    @settings(max_examples=20)
+    @given(RANDOMS)
+    def check(rng):
+        lengths, reads, slots = crowded_slots(rng)
+        best, second = run(slots, np.array(lengths, np.int32))
+        for n, read in enumerate(reads):
+            expected = max(read, key=lambda found: found.score)
+            assert Slots(*(field[n] for field in best)) == expected
+            others = [found.score for found in read if distinct(found, expected, lengths[n])]
+            assert second[n] == max(others, default=NO_SCORE)
+
+    check()
+
+
+def test_the_best_two_concordant_pairs(device):
+    run = compiled(device, best_two_pairs)
+
+    @settings(max_examples=30)
+    @given(RANDOMS, st.integers(0, 20), st.integers(20, 40), st.integers(10, 30))
+    def check(rng, shortest, longest, typical):
+        lengths, reads, slots = crowded_slots(rng)
+        found = run(slots, np.array(lengths, np.int32), Fragments(*np.int32([shortest, longest, typical])))
+        for n in range(READS // 2):
+            mates, own_lengths = reads[2 * n : 2 * n + 2], lengths[2 * n : 2 * n + 2]
+            merits = {
+                pair: (pair[0].score + pair[1].score, -abs(span - typical))
+                for pair in itertools.product(*mates)
+                if (span := concordant_span(*pair, shortest, longest))
+            }
+            if not merits:
+                assert found.score[n] == found.second_score[n] == NO_SCORE
+                continue
+            chosen = tuple(mate[slot[n]] for mate, slot in zip(mates, found.slots, strict=True))
+            assert merits[chosen] == max(merits.values())
+            assert found.score[n] == merits[chosen][0]
+            others = [merits[pair][0] for pair in merits if any(map(distinct, pair, chosen, own_lengths))]
+            assert found.second_score[n] == max(others, default=NO_SCORE)
+
+    check()
+
+
+def test_mapq_follows_the_table(device):
+    cases = [
+        (best, second, least)
+        for least in (-1, -12, -22, -25, -50, -60, -90, -100, -180, -1200)
+        for best in range(least, 1, 1 if least > -200 else 12)
+        for second in (None, *range(least, best + 1, 1 if least > -200 else 12))
+    ]
+    arrays = np.array(
+        [(best, NO_SCORE if second is None else second, least) for best, second, least in cases]
+    )
+    found = compiled(device, mapping_quality)(*arrays.T.astype(np.int32))
+    assert found.tolist() == [oracles.mapq(*case) for case in cases]
+    assert found[cases.index((-12, None, -60))] == 40  # exact decimals would give 42

@@ -1,0 +1,133 @@
+"""Preparing reads and sharing out work among them, against plain loops."""
+
+from functools import partial
+
+import numpy as np
+from harness import LAYOUT, SETTINGS, compiled, plan_for, strands_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import Read
+
+from jaxalign.alignments import Filter
+from jaxalign.backends.work import for_each, gather_ranges
+from jaxalign.reads.batch import N_SYMBOL
+from jaxalign.stages.candidates import NO_PENALTY, Candidates, keep_best, pack, unpack
+from jaxalign.stages.locate import select
+from jaxalign.stages.prepare import prepare
+
+WORDS = st.integers(0, 2**32 - 1)
+
+
+def exactly(count, elements):
+    return st.lists(elements, min_size=count, max_size=count)
+
+
+COUNTS = exactly(13, st.just(0) | st.integers(0, 20))
+
+
+def units_of(counts):
+    return [(owner, rank) for owner, count in enumerate(counts) for rank in range(count)]
+
+
+def test_gather_ranges_gives_each_unit_its_owner_and_rank(device):
+    run = compiled(device, partial(gather_ranges, size=8))
+
+    @settings(max_examples=50)
+    @given(COUNTS.filter(any), st.integers(0, 300))
+    def check(counts, first):
+        first %= sum(counts)
+        chunk = run(np.cumsum(counts, dtype=np.int32), np.int32(first))
+        units = units_of(counts)[first : first + 8]
+        assert chunk.count == len(units)
+        assert list(zip(chunk.owner, chunk.rank, strict=True)) == units + units[-1:] * (8 - len(units))
+
+    check()
+
+
+def test_for_each_visits_every_unit_once(device):
+    def visit(chunk, visits):
+        return visits.at[chunk.targets(len(visits)), chunk.rank].add(1, mode="drop")
+
+    run = compiled(device, lambda counts, visits: for_each(counts, 8, visit, visits))
+
+    @settings(max_examples=50)
+    @given(COUNTS)
+    def check(counts):
+        visits = run(np.array(counts, np.int32), np.zeros((13, 24), np.int32))
+        assert visits.tolist() == [[1] * count + [0] * (24 - count) for count in counts]
+
+    check()
+
+
+def test_select_serves_the_smallest_ranges_first(device):
+    run = compiled(device, select)
+
+    @settings(max_examples=50)
+    @given(exactly(2, exactly(7, st.integers(0, 12) | WORDS)), st.integers(1, 12), st.integers(1, 50))
+    def check(reads, per_range, per_read):
+        taken = run(np.array(reads, np.uint32), np.int32(per_range), np.int32(per_read))
+        for sizes, found in zip(reads, taken, strict=True):
+            expected = [0] * len(sizes)
+            for at in sorted(range(len(sizes)), key=sizes.__getitem__):
+                expected[at] = min(sizes[at], per_range, per_read - sum(expected))
+            assert found.tolist() == expected
+
+    check()
+
+
+def test_keep_best_holds_the_greatest_distinct_keys_however_they_arrive(device):
+    run = compiled(device, keep_best)
+    keys = st.integers(0, 6) | st.integers(0, 2**63 - 1)
+
+    @settings(max_examples=40)
+    @given(exactly(3, exactly(10, st.tuples(keys, st.integers(0, 2)))))
+    def check(chunks):
+        kept = np.zeros((4, 3), np.uint64)
+        for chunk in chunks:
+            own_keys, owners = zip(*chunk, strict=True)
+            kept = run(kept, np.array(own_keys, np.uint64), np.array(owners, np.int32))
+        for read in range(3):
+            distinct = {key for chunk in chunks for key, owner in chunk if owner == read}
+            assert kept[:, read].tolist() == sorted([*distinct, 0, 0, 0, 0], reverse=True)[:4]
+
+    check()
+
+
+def test_keys_hold_a_whole_candidate_and_sort_by_its_estimate(device):
+    run = compiled(device, lambda candidates, word: (keys := pack(candidates, word), unpack(keys, word)))
+    candidate = st.tuples(
+        st.integers(0, NO_PENALTY - 1), st.integers(0, NO_PENALTY), WORDS, st.integers(0, 1)
+    )
+
+    @settings(max_examples=40)
+    @given(exactly(4, candidate), WORDS)
+    def check(rows, read_hash):
+        fields = zip(np.array(rows).T, (np.int32, np.int32, np.uint32, np.int32), strict=True)
+        keys, back = run(Candidates(*(field.astype(kind) for field, kind in fields)), np.uint32(read_hash))
+        assert list(zip(*back, strict=True)) == rows
+        assert [rows[at][0] for at in np.argsort(keys)] == sorted((row[0] for row in rows), reverse=True)
+
+    check()
+
+
+def test_prepare_gives_both_strands_and_filters_whatever_follows_a_read(device):
+    run = compiled(device, partial(prepare, plan_for(device)))
+
+    @settings(max_examples=20)
+    @given(st.randoms(use_true_random=True))
+    def check(rng):
+        reads, lengths = [], [0, 1, 2, 32, LAYOUT.width, *rng.choices(range(LAYOUT.width), k=11)]
+        symbols = np.frombuffer(rng.randbytes(16 * LAYOUT.width), np.uint8).reshape(16, -1) % (N_SYMBOL + 1)
+        for row, length in zip(symbols, lengths, strict=True):
+            row[rng.sample(range(length), length // rng.choice([6, 7, 100]))] = N_SYMBOL
+            bases = "".join("N" if symbol == N_SYMBOL else "ACGT"[symbol % 4] for symbol in row[:length])
+            reads.append(Read(bases, "".join(chr(33 + symbol // 4) for symbol in row[:length])))
+        found = run(SETTINGS, symbols, np.array(lengths, np.int32), np.zeros(16, np.uint32))
+        expected = strands_of([strand for read in reads for strand in (read, read.flipped())])
+        assert np.array_equal(found.strands.codes, expected.codes)
+        assert np.array_equal(found.strands.planes, expected.planes)
+        for (bases, _), why in zip(reads, found.filter, strict=True):
+            too_many_ns = bases.count("N") > int(0.15 * len(bases))
+            assert why == (Filter.LN if len(bases) < 2 else Filter.NS if too_many_ns else Filter.NONE)
+
+    check()
