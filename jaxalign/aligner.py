@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxalign import gpu_memory
 from jaxalign.alignments import ALIGNMENT
+from jaxalign.buffers import BufferPool
 from jaxalign.devices import Device
 from jaxalign.index.layout import Index
 from jaxalign.options import Options
@@ -65,7 +66,7 @@ class Aligner:
         )
         self._programs: dict[tuple[Device, int], Programs] = {}
         self._lock = threading.Lock()
-        self._buffers = threading.local()
+        self._symbols = BufferPool(device.batch_reads * SHORT_WIDTHS[-1])
 
     def align(self, batch: ReadBatch, fragments: Fragments | None) -> tuple[np.ndarray, np.ndarray]:
         """The two arrays that `alignments` describes."""
@@ -102,7 +103,7 @@ class Aligner:
         self, batch: ReadBatch, rows: np.ndarray, shape: tuple[int, int], fragments: Fragments | None
     ) -> tuple:
         with self._clock("pack"):
-            symbols = vars(self._buffers).setdefault(str(shape), np.empty(shape, np.uint8))
+            symbols = self._symbols.take()[: shape[0] * shape[1]].reshape(shape)
             pack_symbols(batch, rows, symbols)
             lengths, hashes = np.zeros(shape[0], np.int32), np.zeros(shape[0], np.uint32)
             lengths[: rows.size] = batch.reads["length"][rows]

@@ -13,8 +13,9 @@ from jaxalign.gpu_memory import LARGEST_BATCH
 
 Kernels = Literal["pallas", "xla"]
 
-# On a CPU a chunk's arrays stay in the core's cache.
-CPU_BATCH = 1 << 13
+# On a CPU a chunk's arrays stay in the core's cache. The batch is no power of two, or else the rows of
+# a [slots, reads] array would all compete for the same cache sets.
+CPU_BATCH = 8000
 CPU_SIZES = Sizes(
     seeded_reads=2048, hits=8192, screened_hits=1024, bands=128, windows=32, tracebacks=64,
     band_lanes=32, window_lanes=64,
@@ -43,11 +44,8 @@ class Device:
         )  # fmt: skip
         if self.kernels == "xla":
             # XLA pays for a whole chunk however few of its items are wanted.
-            import os
-
-            a, b, c, d, e = map(int, os.environ.get("XS", "16 8 128 32 2").split())
-            sizes = replace(sizes, bands=reads // a, band_lanes=b, windows=reads // c, window_lanes=d)
-            return XlaBackend(sizes, machines=reads * e // 2, strides=8)
+            sizes = replace(sizes, bands=reads // 16, band_lanes=8, windows=reads // 128)
+            return XlaBackend(sizes, machines=reads, strides=8)
         from jaxalign.backends.pallas import PallasBackend  # slow to import, so only for a GPU
 
         return PallasBackend(sizes)

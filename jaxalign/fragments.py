@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from jaxalign.options import Options
+from jaxalign.options import LONGEST_FRAGMENT, Options
 from jaxalign.stages.reduce import Fragments
 
-LEADING_PAIRS = 4096
+LEADING_PAIRS = 4000
 LEAST_LIMIT, GREATEST_LIMIT = 500, 10_000
 # Fewer spans than this say too little about the tail.
 FEWEST_SPANS = 20
@@ -35,7 +35,7 @@ def outer_spans(alignments: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def learn_fragments(spans: np.ndarray, options: Options) -> Fragments:
     """The limit is a fence far out in the tail, which a few chimeras cannot move."""
-    limit = max(LEAST_LIMIT, 2 * options.min_fragment)
+    limit = min(max(LEAST_LIMIT, 2 * options.min_fragment), LONGEST_FRAGMENT)
     typical = limit // 2
     if len(spans) >= FEWEST_SPANS:
         typical, tail = (int(span) for span in np.percentile(spans, [50, 90], method="lower"))

@@ -35,7 +35,7 @@ def batch_that_fits(index_bytes: int, free: int) -> int:
     room = (free - index_bytes) // (BATCHES_AT_ONCE * BYTES_PER_READ)
     if room < SMALLEST_BATCH:
         raise JaxalignError(
-            f"the index takes {index_bytes / 1e9:.2f} GB, and the GPU has {free / 1e9:.2f} GB free for it and "
-            "the reads; use a card with more room, or --device cpu"
+            f"the index takes {index_bytes / 1e9:.2f} GB, and the GPU has {free / 1e9:.2f} GB free for it "
+            "and the reads; use a card with more room, or --device cpu"
         )
     return min(1 << room.bit_length() - 1, LARGEST_BATCH)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -26,7 +26,9 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
+def in_order(
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
+) -> Generator[Result, None, None]:
     """`map` on threads, with few jobs taken on ahead of the one that is awaited."""
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
@@ -70,6 +72,8 @@ def align_chunks(
 ) -> Summary:
     """Write the whole file. Each batch is parsed, aligned and encoded by one thread; devices take turns."""
 
+    reads_in, summary = 0, Summary()
+
     def work(job: tuple[Aligner, Chunk]) -> tuple[list[Piece], Summary]:
         aligner, chunk = job
         with clock("parse"):
@@ -84,11 +88,10 @@ def align_chunks(
             reads_in += chunk.fragments * len(chunk.mates)
             yield aligner, chunk
 
-    reads_in, summary = 0, Summary()
     # A thread that waits for a GPU uses no core.
     waiting = sum(BATCHES_AT_ONCE for aligner in aligners if aligner.device.is_gpu)
     output.write(encoder.opening())
-    with closing(in_order(work, jobs(), threads + waiting)) as results:  # type: ignore[type-var]
+    with closing(in_order(work, jobs(), threads + waiting)) as results:
         for pieces, counts in results:
             with clock("write"):
                 output.writelines(pieces)

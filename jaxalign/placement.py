@@ -48,7 +48,7 @@ def flat_tables(index: Index) -> DeviceIndex:
 
 
 def to_host(arrays: Sequence[jax.Array], jax_device: Any) -> list[np.ndarray]:
-    """Views, not copies. From a GPU they go through pinned memory, which is recycled and many times faster."""
+    """Views, not copies. From a GPU they go through pinned memory, which is recycled and far faster."""
     if jax_device.platform != "cpu":
         arrays = jax.device_put(
             arrays, jax.sharding.SingleDeviceSharding(jax_device, memory_kind="pinned_host")

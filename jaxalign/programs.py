@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 import jaxlib
@@ -71,7 +72,7 @@ def load_programs(device: Device, inputs: Inputs) -> Programs:
     return programs
 
 
-def _deserialize(device: Device, stored: tuple) -> Compiled:
+def _deserialize(device: Device, stored: tuple[bytes, Any, Any]) -> Compiled:
     client, devices = device.jax_device.client, [device.jax_device]
     return serialize_executable.deserialize_and_load(*stored, backend=client, execution_devices=devices)
 

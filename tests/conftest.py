@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("command")
 
 def pytest_configure(config):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "cuda_async"
     if os.environ.get("JAXALIGN_CACHE"):
         return
     if hasattr(config, "cache"):

@@ -38,7 +38,7 @@ def test_gather_ranges_gives_each_unit_its_owner_and_rank(device):
         first %= sum(counts)
         chunk = run(np.cumsum(counts, dtype=np.int32), np.int32(first))
         units = units_of(counts)[first : first + 8]
-        assert chunk.count == len(units)
+        assert chunk.filled == len(units)
         assert list(zip(chunk.owner, chunk.rank, strict=True)) == units + units[-1:] * (8 - len(units))
 
     check()

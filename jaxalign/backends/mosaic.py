@@ -21,7 +21,8 @@ from jaxlib.mlir.dialects import arith, llvm, math
 THREADS, WARP = 128, 32
 _SCALAR = plgpu.Layout.WG_SPLAT(())
 # From JAX 0.12 a reference is taken as written to, unless it says otherwise.
-_READ = plgpu.RefType(**({"write": False} if hasattr(plgpu.RefType, "write") else {}))
+_READ_ONLY: dict[str, Any] = {"write": False} if hasattr(plgpu.RefType, "write") else {}
+_READ = plgpu.RefType(**_READ_ONLY)
 
 
 def _integer(bits: int) -> ir.Type:

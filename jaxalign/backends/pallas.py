@@ -85,7 +85,7 @@ def _run(
             for leaf in leaves
         ]
         item = [mosaic.load(ref, thread >> (lanes.bit_length() - 1)) for ref in inputs[1 + len(tables) :]]
-        body(thread, shared_tree.unflatten(own), item_tree.unflatten(item), outputs)
+        body(thread, jax.tree.unflatten(shared_tree, own), jax.tree.unflatten(item_tree, item), outputs)
 
     return mosaic.launch(
         thread_body, columns[0].size * lanes, count * lanes, [scalars, *tables, *columns], outputs
@@ -104,7 +104,7 @@ class PallasBackend:
         results = jax.eval_shape(jax.vmap(partial(kernel, XlaOps()), (None, 0)), shared, items)
         shapes, tree = jax.tree.flatten(results)
         outputs = [jax.ShapeDtypeStruct(shape.shape, shape.dtype) for shape in shapes]
-        return tree.unflatten(_run(body, shared, items, count, 1, outputs))
+        return jax.tree.unflatten(tree, _run(body, shared, items, count, 1, outputs))
 
     def iterate(self, machine: Machine, shared: Tree, items: Tree, count: Array) -> Tree:
         def run_to_end(ops: Any, shared: Tree, item: Tree) -> Tree:

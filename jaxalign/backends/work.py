@@ -31,15 +31,15 @@ def count_not_above(ascending: Array, values: Array) -> Array:
 
 
 class Chunk(NamedTuple):
-    """Units of work. Those from `count` on repeat the last real one."""
+    """Units of work. Those from `filled` on repeat the last real one."""
 
     owner: Array  # flat index into the counts
     rank: Array  # which of its owner's units this is
-    count: Array
+    filled: Array
 
     @property
     def live(self) -> Array:
-        return iota(self.owner.size) < self.count
+        return iota(self.owner.size) < self.filled
 
     def gather(self, arrays: Carry) -> Carry:
         return jax.tree.map(lambda array: take(array, self.owner), arrays)

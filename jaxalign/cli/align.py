@@ -46,9 +46,11 @@ def _output(arguments: Namespace, inputs: list[Path]) -> tuple[Path, bool]:
 
 def _start_devices(arguments: Namespace) -> list["Device"]:
     """Imports JAX, having set what it reads only once."""
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leave room for other jobs
+    # To leave room for other jobs, take GPU memory as it is needed, and not in regions that double.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async")
     if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:  # JAX refuses to have both
-        os.environ.setdefault("XLA_CLIENT_MEM_FRACTION", "0.97")  # a limit, not a claim
+        os.environ.setdefault("XLA_CLIENT_MEM_FRACTION", "1")
     os.environ.setdefault("PJRT_NPROC", str(arguments.threads))  # the size of XLA's own thread pool
     import jax
 

@@ -29,7 +29,7 @@ def build_index(
     sample_rates = sample_rates or ((1, 8) if length <= LONGEST_DENSELY_SAMPLED else (4, 32))
     jump_length = jump_length or min(max(int(math.log2(length) / 2) - 1, 4), 12)
     sample_counts = [length // rate + 1 for rate in sample_rates]
-    if sum(sample_counts) >= 2**32:
+    if sum(sample_counts) >= 2**31:
         raise UsageError(f"sampling rates {sample_rates} are too dense for {length:,} bases; raise them")
 
     # The directions share one pool, so that each fills the time that the other spends on a last piece.

@@ -62,7 +62,14 @@ def mismatch_search(layout: Layout) -> Machine:
     def start(ops: Ops, shared: Shared, half: Half) -> Search:
         edge = jnp.where(half.direction == 0, half.length, jnp.int32(0))
         trunk = fm.begin(
-            ops, layout, shared.index, shared.strands, half.strand, half.direction, edge, _exact_bases(half)
+            ops,
+            layout,
+            shared.reference,
+            shared.strands,
+            half.strand,
+            half.direction,
+            edge,
+            _exact_bases(half),
         )
         nothing = fm.Match(jnp.uint32(0), jnp.uint32(0), jnp.int32(0))
         unfilled = Found(nothing, jnp.int32(UNFILLED))
@@ -80,7 +87,7 @@ def mismatch_search(layout: Layout) -> Machine:
         opens = ~follows & (trunk.depth >= _exact_bases(half)) & (letter < 4)
         match = _choose(follows, branch, trunk)
         base = jnp.where(opens, letter, code_at(match.depth) & 7)
-        longer = fm.extend(ops, shared.index, half.direction, match, base)
+        longer = fm.extend(ops, shared.reference, half.direction, match, base)
 
         on_branch = follows | opens
         telling = (longer.depth >= TELLING_DEPTH) & (longer.size <= shared.enough_rows)

@@ -51,7 +51,7 @@ def screen(layout: Layout, ops: Ops, shared: Shared, hit: Hit) -> Screened:
 
     def add_word(word: Array, sums: Screened) -> Screened:
         around = (text_words(ops, shared.text, first_word + word + k) for k in range(2))
-        text_low, text_high, text_n = (funnel(*pair, shift) for pair in zip(*around, strict=True))
+        text_low, text_high, text_n = (funnel(low, high, shift) for low, high in zip(*around, strict=True))
         planes = [read_word(ops, layout, shared.strands, hit.strand, word, p) for p in range(layout.planes)]
         low, high, read_n = planes[:BASE_PLANES]
         inside = low_bits(hit.length - 32 * word)

@@ -22,7 +22,7 @@ class Seed(NamedTuple):
 
 
 class Shared(NamedTuple):
-    index: DeviceIndex
+    reference: DeviceIndex
     strands: Strands
     enough_rows: Array  # uint32
 
@@ -42,7 +42,7 @@ def seed_search(layout: Layout) -> Machine:
     def start(ops: Ops, shared: Shared, seed: Seed) -> Search:
         leftward = jnp.int32(0)
         match = fm.begin(
-            ops, layout, shared.index, shared.strands, seed.strand, leftward, seed.end, seed.length
+            ops, layout, shared.reference, shared.strands, seed.strand, leftward, seed.end, seed.length
         )
         match = match._replace(size=jnp.where(seed.length > 0, match.size, jnp.uint32(0)))
         return Search(match, growing(shared, seed, match).astype(jnp.int32))
@@ -50,7 +50,7 @@ def seed_search(layout: Layout) -> Machine:
     def step(ops: Ops, shared: Shared, seed: Seed, search: Search) -> Search:
         match = search.match
         base = read_code(ops, layout, shared.strands, seed.strand, seed.end - 1 - match.depth) & 7
-        longer = fm.extend(ops, shared.index, jnp.int32(0), match, base)
+        longer = fm.extend(ops, shared.reference, jnp.int32(0), match, base)
         overshot = (longer.size == 0) & (match.depth >= seed.length)
         kept = jax.tree.map(lambda old, new: jnp.where(overshot, old, new), match, longer)
         return Search(kept, growing(shared, seed, longer).astype(jnp.int32))

@@ -81,7 +81,7 @@ def screen_hits(
         _, start, room = home_sequence(index, own_origin, length)
         in_text = unsigned(start + (length >> 1)) < unsigned(room)
         hits = screen.Hit(own_strand, jnp.where(in_text, own_origin, jnp.uint32(0)), length)
-        found = plan.backend.map(partial(screen.screen, plan.layout), shared, hits, chunk.count)
+        found = plan.backend.map(partial(screen.screen, plan.layout), shared, hits, chunk.filled)
         fits = (start >= 0) & (start <= room - length) & (found.ambiguous <= n_ceiling)
         ungapped = jnp.where(fits, jnp.minimum(found.ungapped, NO_PENALTY), NO_PENALTY)
         estimate = jnp.minimum(ungapped, settings.costs.cheapest_gap + (found.gapped_guess >> 4))

@@ -17,7 +17,7 @@ from jaxalign.stages.seeding import seed_reads
 
 
 class Inputs(NamedTuple):
-    index: DeviceIndex
+    reference: DeviceIndex
     settings: Settings
     fragments: Fragments | None  # None for unpaired reads
     symbols: Array  # uint8 [reads, width]
@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
 
 
 def _search(inputs: Inputs, done: dict) -> Search:
-    return Search(inputs.index, inputs.settings, done["prepare"])
+    return Search(inputs.reference, inputs.settings, done["prepare"])
 
 
 def _prepare(plan: Plan, inputs: Inputs, done: dict) -> object:

@@ -29,6 +29,6 @@ def first_rows(ranges: Ranges, taken: Array, read_hash: Array) -> Ranges:
 def locate(plan: Plan, index: DeviceIndex, hits: Chunk, ranges: Ranges) -> Array:
     """Where each hit puts its strand's first base. `ranges` has an element for each hit."""
     rows = Row(ranges.row + unsigned(hits.rank), ranges.direction)
-    walk = plan.backend.iterate(WALK, index, rows, hits.count)
+    walk = plan.backend.iterate(WALK, index, rows, hits.filled)
     position = take(index.samples, jnp.where(hits.live, walk.sample, 0)) + unsigned(walk.steps)
     return jnp.where(ranges.direction == 0, position, index.text_length - position) - unsigned(ranges.offset)

@@ -58,7 +58,7 @@ def map_seeds(
     end = jnp.where(reverse == 0, offset + seed_length, length - offset)
     seeds = Seed(2 * queue.owner[:, None, None] + reverse, end, jnp.where(in_first_round, seed_length, 0))
     found = plan.backend.iterate(
-        seed_search(plan.layout), shared, _flat(seeds, shape), queue.count * 2 * plan.seeds
+        seed_search(plan.layout), shared, _flat(seeds, shape), queue.filled * 2 * plan.seeds
     )
     row, size, depth = (array.reshape(shape) for array in found.match)
     ranges = Ranges(row, size, reverse, jnp.int32(0), end - jnp.maximum(depth, seed_length))
@@ -71,7 +71,7 @@ def map_whole_reads(plan: Plan, shared: Shared, queue: Chunk, length: Array) -> 
     shape = queue.owner.size, 2, 2
     reverse, direction = iota(2)[:, None], iota(2)
     halves = Half(2 * queue.owner[:, None, None] + reverse, direction, length[:, None, None])
-    found = plan.backend.iterate(mismatch_search(plan.layout), shared, _flat(halves, shape), queue.count * 4)
+    found = plan.backend.iterate(mismatch_search(plan.layout), shared, _flat(halves, shape), queue.filled * 4)
     matches = found.trunk, found.best.match, found.second.match
     row, size, depth = (jnp.stack(parts).T.reshape(*shape, 3) for parts in zip(*matches, strict=True))
     direction = direction[:, None]

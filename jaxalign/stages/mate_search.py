@@ -24,7 +24,7 @@ ANCHOR_WAVES = 0, 1, 1, 2, 2, 2
 
 def _mate_bounds(search: Search, anchors: Slots, fragments: Fragments) -> Bounds:
     """Exactly the places that make the mate concordant with each anchor."""
-    room = sequence_length(search.index, anchors.sequence)
+    room = sequence_length(search.reference, anchors.sequence)
     start, end = anchors.start, anchors.end
     rightmost = start + jnp.minimum(fragments.longest, room - start)
     to_the_right = Bounds(start, rightmost, jnp.maximum(end, start + fragments.shortest), rightmost)
@@ -55,7 +55,8 @@ def search_mates(
     anchors, best_known = _anchors(slots, length, fragments)
     bounds = _mate_bounds(search, anchors, fragments)
     tiles = jnp.maximum(bounds.most_end - bounds.least_start - mate_length, 0) // TILE_STRIDE + 1
-    tiles = jnp.where((anchors.score > NO_SCORE) & (mate_length > 0), tiles, 0)
+    possible = (anchors.score > NO_SCORE) & (mate_length > 0) & (fragments.shortest <= fragments.longest)
+    tiles = jnp.where(possible, tiles, 0)
     likeliest = jnp.where(
         anchors.reverse == 0, anchors.start + fragments.typical - mate_length, anchors.end - fragments.typical
     )
@@ -66,7 +67,7 @@ def search_mates(
         mate = lax.rem(chunk.owner, jnp.int32(length.size)) ^ 1
         tile = own_bounds.least_start - DRIFT + chunk.rank * TILE_STRIDE
         targets = Target(mate, 1 - anchor.reverse, anchor.sequence, tile, favoured, own_bounds)
-        score, _, end, _ = align_targets(plan, search, targets, chunk.count, WINDOW)
+        score, _, end, _ = align_targets(plan, search, targets, chunk.filled, WINDOW)
         distance = zigzag(end - take(length, mate) - favoured)
         key = (-score.astype(jnp.int64) << 32) | distance.astype(jnp.int64)
         return winners.at[chunk.targets(winners.size)].min(key, mode="drop")

@@ -18,7 +18,7 @@ from jaxalign.stages.prepare import Reads
 class Search(NamedTuple):
     """Everything that the stages after seeding read."""
 
-    index: DeviceIndex
+    reference: DeviceIndex
     settings: Settings
     reads: Reads
 
@@ -108,11 +108,11 @@ def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slot
     def score_chunk(chunk: Chunk, results: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         read = lax.rem(chunk.owner, jnp.int32(wanted.shape[1]))
         own = chunk.gather(slots)
-        room = sequence_length(search.index, own.sequence)
+        room = sequence_length(search.reference, own.sequence)
         targets = band_around(read, own, Bounds(jnp.int32(0), room, jnp.int32(0), room))
-        score, start, end, _ = align_targets(plan, search, targets, chunk.count, dp.BAND)
+        score, start, end, _ = align_targets(plan, search, targets, chunk.filled, dp.BAND)
         start = jnp.where(chunk.live, start, targets.first)
-        too_ambiguous = _ambiguous_bases(plan, search.index, targets.sequence, start, end) > take(
+        too_ambiguous = _ambiguous_bases(plan, search.reference, targets.sequence, start, end) > take(
             search.reads.n_ceiling, read
         )
         return chunk.scatter(results, (jnp.where(too_ambiguous, NO_SCORE, score), start, end))

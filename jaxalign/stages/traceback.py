@@ -12,7 +12,7 @@ from jaxalign.stages.score import Bounds, Search, Slots, align_targets, band_aro
 
 
 def _walk_back(plan: Plan, record: Array, last_row: Array, last_diagonal: Array) -> tuple[Array, Array]:
-    """One gap a turn: look up the diagonal for the cell that a gap led to, then along the gap for its start."""
+    """One gap a turn: look up the diagonal for the cell that a gap led to, then along it for its start."""
     _, lanes, items = record.shape
     cells = dp.BAND // lanes
 
@@ -24,7 +24,7 @@ def _walk_back(plan: Plan, record: Array, last_row: Array, last_diagonal: Array)
 
     rows, along = iota(plan.layout.width)[:, None], 1 + iota(dp.BAND)[:, None]
 
-    def next_gap(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def next_gap(state: tuple) -> tuple:
         turn, row, diagonal, counts, gaps = state
         from_gap = (rows <= row) & (bits(rows, diagonal) & (dp.FROM_INSERTION | dp.FROM_DELETION) != 0)
         row = jnp.where(from_gap, rows, -1).max(axis=0)
@@ -55,7 +55,7 @@ def trace_gaps(plan: Plan, search: Search, winners: Slots) -> tuple[Array, Array
     def trace_chunk(chunk: Chunk, results: tuple[Array, Array]) -> tuple[Array, Array]:
         own, length = chunk.gather((winners, search.reads.length))
         targets = band_around(chunk.owner, own, Bounds(own.start, own.start, own.end, own.end))
-        *_, record = align_targets(plan, search, targets, chunk.count, dp.BAND, recording=True)
+        *_, record = align_targets(plan, search, targets, chunk.filled, dp.BAND, recording=True)
         assert record is not None
         last_row = jnp.where(chunk.live, length - 1, -1)
         counts, gaps = _walk_back(plan, record, last_row, own.end - length - targets.first)
