@@ -39,16 +39,25 @@ from jaxalign.stages.prepare import prepare
 from jaxalign.stages.score import Bounds, Search, Target, align_targets
 
 WIDTH = 160
+REPEATS = 50
 
 
-def milliseconds(function: Callable, *arguments: Any) -> float:
-    compiled = jax.jit(function).lower(*arguments).compile()
+def milliseconds(function: Callable, search: Search, items: Any) -> float:
+    """Repeats run inside one program, since a call from Python takes as long as most of these do."""
+
+    def repeated(search: Search, items: Any) -> Any:
+        def again(_: Array, last: Any) -> Any:
+            return function(search, lax.optimization_barrier((items, last))[0])
+
+        return lax.fori_loop(0, REPEATS, again, jax.tree.map(jnp.zeros_like, jax.eval_shape(function, search, items)))
+
+    compiled = jax.jit(repeated).lower(search, items).compile()
     times = []
-    for _ in range(9):
+    for _ in range(5):
         began = time.perf_counter()
-        jax.block_until_ready(compiled(*arguments))
+        jax.block_until_ready(compiled(search, items))
         times.append(time.perf_counter() - began)
-    return 1000 * statistics.median(times)
+    return 1000 * statistics.median(times) / REPEATS
 
 
 def sorted_first(function: Callable, key: Callable) -> Callable:

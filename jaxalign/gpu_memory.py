@@ -27,7 +27,7 @@ def free_bytes(jax_device: Any) -> int:
             raise JaxalignError(f"the CUDA driver's {function.__name__} failed with error {status}")
     pool = jax_device.memory_stats() or {}
     in_use, held = pool.get("bytes_in_use", 0), pool.get("pool_bytes", 0)
-    return min(free.value + held, pool.get("bytes_limit", total.value)) - in_use
+    return min(free.value + max(held - in_use, 0), (pool.get("bytes_limit") or total.value) - in_use)
 
 
 def batch_that_fits(index_bytes: int, free: int) -> int:
