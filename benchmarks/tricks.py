@@ -29,7 +29,7 @@ from jaxalign.options import Options
 from jaxalign.placement import flat_tables
 from jaxalign.programs import tracing
 from jaxalign.reads.batch import pack_symbols
-from jaxalign.reads.chunks import read_chunks
+from jaxalign.reads.chunks import lane_chunks
 from jaxalign.reads.fastq import parse
 from jaxalign.stages.candidates import home_sequence
 from jaxalign.stages.context import Plan, make_plan, make_settings
@@ -49,7 +49,9 @@ def milliseconds(function: Callable, search: Search, items: Any) -> float:
         def again(_: Array, last: Any) -> Any:
             return function(search, lax.optimization_barrier((items, last))[0])
 
-        return lax.fori_loop(0, REPEATS, again, jax.tree.map(jnp.zeros_like, jax.eval_shape(function, search, items)))
+        return lax.fori_loop(
+            0, REPEATS, again, jax.tree.map(jnp.zeros_like, jax.eval_shape(function, search, items))
+        )
 
     compiled = jax.jit(repeated).lower(search, items).compile()
     times = []
@@ -158,7 +160,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
 
 def main(prefix: str, *read_files: str) -> None:
     device = choose_devices()[0]
-    with closing(read_chunks([Path(name) for name in read_files], device.batch_reads, 1)) as chunks:
+    with closing(lane_chunks([Path(name) for name in read_files], device.batch_reads, 1)) as chunks:
         batch = parse(next(chunks))
     symbols = np.zeros((len(batch.reads), WIDTH), np.uint8)
     pack_symbols(batch, np.arange(len(symbols), dtype=np.int32), symbols)

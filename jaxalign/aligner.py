@@ -9,9 +9,10 @@ import jax
 import numpy as np
 
 from jaxalign import gpu_memory
-from jaxalign.alignments import ALIGNMENT
+from jaxalign.alignments import ALIGNMENT, Alignments
 from jaxalign.buffers import BufferPool
 from jaxalign.devices import Device
+from jaxalign.fragments import APART, outer_spans
 from jaxalign.index.layout import Index
 from jaxalign.options import Options
 from jaxalign.placement import flat_tables, to_host
@@ -41,14 +42,13 @@ def _out_of_memory(error: Exception) -> bool:
     return "RESOURCE_EXHAUSTED" in str(error) or "OUT_OF_MEMORY" in str(error)
 
 
-class Aligner:
+class DeviceAligner:
     """Any number of threads may call `align` at once."""
 
     def __init__(
         self,
         index: Index,
         options: Options,
-        paired: bool,
         device: Device,
         clock: Clock,
         notify: Callable[[str], None],
@@ -60,18 +60,24 @@ class Aligner:
             fitting = gpu_memory.batch_that_fits(index_bytes, gpu_memory.free_bytes(device.jax_device))
             device = replace(device, batch_reads=min(device.batch_reads, fitting))
             self._turn = threading.Semaphore(gpu_memory.BATCHES_AT_ONCE)
-        self.device, self._paired, self._clock, self._notify = device, paired, clock, notify
+        self.device, self._clock, self._notify = device, clock, notify
         self._index, self._settings = jax.device_put(
-            (tables, make_settings(options, paired)), device.jax_device
+            (tables, [make_settings(options, paired) for paired in (False, True)]), device.jax_device
         )
         self._programs: dict[tuple[Device, int], Programs] = {}
         self._lock = threading.Lock()
         self._symbols = BufferPool(device.batch_reads * SHORT_WIDTHS[-1])
 
-    def align(self, batch: ReadBatch, fragments: Fragments | None) -> tuple[np.ndarray, np.ndarray]:
-        """The two arrays that `alignments` describes."""
+    def align(self, batch: ReadBatch, fragments: Fragments) -> Iterator[Alignments]:
+        yield Alignments(*self._best(batch, fragments if batch.paired else None))
+
+    def outer_spans(self, batch: ReadBatch, pairs: int) -> np.ndarray:
+        batch = replace(batch, reads=batch.reads[: 2 * pairs])
+        return outer_spans(self._best(batch, APART)[0], batch.reads["length"])
+
+    def _best(self, batch: ReadBatch, fragments: Fragments | None) -> tuple[np.ndarray, np.ndarray]:
         lengths = batch.reads["length"]
-        lengths = np.maximum(lengths[0::2], lengths[1::2]).repeat(2) if self._paired else lengths.copy()
+        lengths = np.maximum(lengths[0::2], lengths[1::2]).repeat(2) if batch.paired else lengths.copy()
         parts = [part for group in _by_width(lengths) for part in self._in_parts(batch, *group, fragments)]
         if len(parts) == 1:
             return parts[0][1:]
@@ -79,6 +85,7 @@ class Aligner:
         gaps = np.zeros((len(lengths), max((part[2].shape[1] for part in parts), default=1)), np.int32)
         for rows, own_alignments, own_gaps in parts:
             alignments[rows], gaps[rows, : own_gaps.shape[1]] = own_alignments, own_gaps
+        alignments["read"] = np.arange(len(lengths))
         return alignments, gaps
 
     def _in_parts(
@@ -113,7 +120,7 @@ class Aligner:
     def _run(self, device: Device, packed: tuple) -> list[np.ndarray]:
         with self._clock("to device"):
             placed = jax.block_until_ready(jax.device_put(packed, device.jax_device))
-        inputs = Inputs(self._index, self._settings, *placed)
+        inputs = Inputs(self._index, self._settings[placed[0] is not None], *placed)
         programs = self._programs_for(device, inputs)
         with self._turn:
             done: dict = {}
@@ -128,7 +135,7 @@ class Aligner:
             return to_host(results, device.jax_device)
 
     def _programs_for(self, device: Device, inputs: Inputs) -> Programs:
-        key = device, inputs.symbols.shape[1]
+        key = device, inputs.symbols.shape[1], inputs.fragments is None
         try:
             with self._lock:
                 if key not in self._programs:

@@ -1,6 +1,7 @@
-"""What the search gives back for each read: the interface between the device and the output."""
+"""What the search gives back: the interface between the device and the output."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,17 +21,29 @@ class Filter(IntEnum):
     """The YF tag."""
 
     NONE = 0
-    LN = 1  # under two bases
+    LN = 1  # too short
     NS = 2  # too many Ns
+    SC = 3  # a perfect score would be under the minimum
+    QC = 4  # failed the sequencer's checks
 
 
-# One for each read, mates side by side. Only `kind` and `filter` mean anything for an unaligned read.
+class Role(IntEnum):
+    PRIMARY = 0
+    SECONDARY = 1
+    # Repeats a mixed mate's primary beside a secondary of the other mate, which points to it. Not written.
+    POINTED_TO = 2
+
+
+# Of an unaligned read, only `read`, `kind`, `filter`, `role` and the seeds' counts mean anything.
 ALIGNMENT = np.dtype(
     [
+        ("read", "<i4"),  # its place in the batch
         ("sequence", "<i4"),  # -1 if unaligned
-        ("position", "<i4"),  # 0-based, in the sequence
+        ("position", "<i4"),  # of the first aligned base, from 0 in the sequence
         ("score", "<i2"),
         ("second_score", "<i2"),  # the read's own best other alignment, or NO_SCORE
+        ("left_clip", "<u2"),  # soft clips, in the reference's orientation
+        ("right_clip", "<u2"),
         ("mapq", "u1"),
         ("reverse", "u1"),
         ("kind", "u1"),
@@ -38,11 +51,26 @@ ALIGNMENT = np.dtype(
         ("gap_count", "u1"),
         ("second_pair", "u1"),  # 1 if there is another concordant pair
         ("exact", "u1"),  # 1 if every base matches, so the reference need not be looked at
-        ("spare", "u1"),
+        ("role", "u1"),
+        # The first round's seeds: how many had hits; the hits of all, of the rarest and of the commonest.
+        ("seed_ranges", "<u4"),
+        ("seed_rows", "<u4"),
+        ("top_rows", "<u4"),
+        ("most_rows", "<u4"),
     ]
 )
-
-# Beside them goes int32 [reads, most gaps]: the first `gap_count` of a row are the read's gaps, from
-# right to left on the reference and not yet left-aligned. Each is (length << 16) + offset, where the
-# offset counts the read's bases to the left of the gap, and a negative length is an insertion.
 GAP_SHIFT = 16
+
+
+class Alignments(NamedTuple):
+    """Records in the order that they are written. Mates lie side by side, mate 1 first.
+
+    Each read, or pair, has a primary, which under -k and -a is followed by its secondaries. A batch then
+    comes in several parts, and one read's secondaries may run on into the next part.
+    """
+
+    records: np.ndarray  # ALIGNMENT
+    # int32 [records, most gaps]: the first `gap_count` of a row are its gaps, from right to left on the
+    # reference and not yet left-aligned. Each is (length << GAP_SHIFT) + offset, where the offset counts the
+    # read's bases to the left of the gap, clipped ones too, and a negative length is an insertion.
+    gaps: np.ndarray

@@ -5,25 +5,28 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from jaxalign.aligner import Aligner
+from jaxalign.aligner import DeviceAligner
 from jaxalign.errors import JaxalignError
-from jaxalign.fragments import APART, LEADING_PAIRS, learn_fragments, outer_spans
+from jaxalign.fragments import LEADING_PAIRS, learn_fragments
 from jaxalign.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.options import Options
-from jaxalign.output.encoder import Encoder, Piece
 from jaxalign.output.summary import Summary
+from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.chunks import Chunk
 from jaxalign.reads.fastq import parse
+from jaxalign.sink import Run, Sink
 from jaxalign.stages.reduce import Fragments
-from jaxalign.timing import Clock
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Part = tuple[list[Callable[[], None]], Summary]
+
+# Under -k and -a a batch may yield any number of records. Past this many parts, the rest wait their turn.
+PARTS_AHEAD = 8
 
 
 def in_order(
@@ -44,60 +47,68 @@ def in_order(
 
 
 def learn_from_leading_pairs(
-    aligner: Aligner, chunks: Iterator[Chunk], options: Options
-) -> tuple[Fragments, int, Iterator[Chunk]]:
-    """The fragment lengths, how many pairs they rest on, and the chunks again from the first."""
+    aligner: DeviceAligner, chunks: Iterator[Chunk], options: Options
+) -> tuple[Fragments, int | None, Iterator[Chunk]]:
+    """The fragment lengths; how many pairs they rest on, or None if the input does not start with pairs;
+    and the chunks again from the first."""
     taken: deque[Chunk] = deque()
-    spans, wanted = [np.zeros(0, np.int64)], LEADING_PAIRS
+    spans, wanted = [], LEADING_PAIRS
     while wanted and (chunk := next(chunks, None)):
         taken.append(chunk)
+        if not chunk.paired:
+            break
         batch = parse(chunk)
-        batch = replace(batch, reads=batch.reads[: 2 * wanted])
-        spans.append(outer_spans(aligner.align(batch, APART)[0], batch.reads["length"]))
-        wanted -= len(batch.reads) // 2
-    all_spans = np.concatenate(spans)
+        spans.append(aligner.outer_spans(batch, wanted))
+        wanted -= min(len(batch.reads) // 2, wanted)
+    all_spans = np.concatenate([np.zeros(0, np.int64), *spans])
     again = (taken.popleft() for _ in range(len(taken)))
-    return learn_fragments(all_spans, options), len(all_spans), itertools.chain(again, chunks)
+    return (
+        learn_fragments(all_spans, options),
+        len(all_spans) if spans else None,
+        itertools.chain(again, chunks),
+    )
 
 
 def align_chunks(
-    aligners: Sequence[Aligner],
+    run: Run,
+    aligners: Sequence[DeviceAligner],
     chunks: Iterable[Chunk],
-    fragments: Fragments | None,
-    encoder: Encoder,
-    output: BinaryIO,
-    threads: int,
-    clock: Clock,
+    fragments: Fragments,
+    sinks: Sequence[Sink],
     progress: Callable[[int], None],
 ) -> Summary:
-    """Write the whole file. Each batch is parsed, aligned and encoded by one thread; devices take turns."""
+    """Each batch is parsed, aligned and encoded by one thread, and the devices take turns."""
+    clock, summary = run.clock, Summary()
 
-    reads_in, summary = 0, Summary()
+    def parts(aligner: DeviceAligner, batch: ReadBatch) -> Iterator[Part]:
+        for alignments in aligner.align(batch, fragments):
+            with clock("encode and compress"):
+                part = [sink.take(batch, alignments) for sink in sinks], Summary.of(alignments.records)
+            yield part
 
-    def work(job: tuple[Aligner, Chunk]) -> tuple[list[Piece], Summary]:
+    def work(job: tuple[DeviceAligner, Chunk]) -> tuple[int, int, Iterator[Part]]:
         aligner, chunk = job
         with clock("parse"):
             batch = parse(chunk)
-        alignments, gaps = aligner.align(batch, fragments)
-        with clock("encode and compress"):
-            return encoder.encode(batch, alignments, gaps), Summary.of(alignments)
+        own = batch.shard(*run.source.shard) if run.source.shard else batch
+        rest = parts(aligner, own)
+        ready = list(itertools.islice(rest, PARTS_AHEAD))
+        return chunk.reads, len(batch.reads) - len(own.reads), itertools.chain(ready, rest)
 
-    def jobs() -> Iterator[tuple[Aligner, Chunk]]:
-        nonlocal reads_in
-        for aligner, chunk in zip(itertools.cycle(aligners), chunks):
-            reads_in += chunk.fragments * len(chunk.mates)
-            yield aligner, chunk
-
+    for sink in sinks:
+        sink.begin(run)
     # A thread that waits for a GPU uses no core.
     waiting = sum(BATCHES_AT_ONCE for aligner in aligners if aligner.device.is_gpu)
-    output.write(encoder.opening())
-    with closing(in_order(work, jobs(), threads + waiting)) as results:
-        for pieces, counts in results:
-            with clock("write"):
-                output.writelines(pieces)
-            summary += counts
+    reads_in = 0
+    with closing(in_order(work, zip(itertools.cycle(aligners), chunks), run.threads + waiting)) as results:
+        for reads, of_other_shards, batch_parts in results:
+            reads_in += reads - of_other_shards
+            for writes, counts in batch_parts:
+                with clock("write"):
+                    for write in writes:
+                        write()
+                summary += counts
             progress(summary.reads)
     if summary.reads != reads_in:
         raise JaxalignError(f"{reads_in} reads came in but {summary.reads} were written; please report this")
-    output.write(encoder.closing())
     return summary

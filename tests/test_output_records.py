@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 from output_oracle import Genome, Read, expected_lines
 
 from jaxalign.alignments import ALIGNMENT, GAP_SHIFT, NO_SCORE, Filter, Kind
+from jaxalign.options import LONGEST_READ
 from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.output.encoder import Encoder
 from jaxalign.output.header import header_text
-from jaxalign.reads.batch import LONGEST_READ, READ, ReadBatch
+from jaxalign.reads.batch import READ, ReadBatch
 
 COMPLEMENT = str.maketrans("ACGTacgt", "TGCAtgca")
 

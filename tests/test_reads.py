@@ -17,7 +17,7 @@ from jaxalign.buffers import BufferPool
 from jaxalign.errors import DataError, UsageError
 from jaxalign.reads import chunks, readahead
 from jaxalign.reads.batch import N_SYMBOL, pack_symbols
-from jaxalign.reads.chunks import read_chunks
+from jaxalign.reads.chunks import lane_chunks
 from jaxalign.reads.fastq import parse
 
 BOM = "\ufeff".encode()
@@ -41,7 +41,7 @@ def written(folder, *contents):
 
 def batches(paths, batch_reads=1000):
     # Parsing starts only when all is read, so a buffer that is reused too early shows.
-    return [parse(chunk) for chunk in list(read_chunks(paths, batch_reads, 2))]
+    return [parse(chunk) for chunk in list(lane_chunks(paths, batch_reads, 2))]
 
 
 def reads_of(paths, batch_reads=1000):
@@ -154,7 +154,7 @@ def test_every_container_gives_the_same_reads(tmp_path, form):
     ],
 )
 def test_chunks_are_full_except_the_last(tmp_path, files, count, batch_reads, expected):
-    found = list(read_chunks(written(tmp_path, *[numbered(count)] * files), batch_reads, 1))
+    found = list(lane_chunks(written(tmp_path, *[numbered(count)] * files), batch_reads, 1))
     assert [chunk.fragments for chunk in found] == expected
     for chunk in found:
         batch = parse(chunk)
@@ -314,7 +314,7 @@ def test_two_pipes_that_one_writer_fills_in_turn(tmp_path, form):
                 second.write(turns[1])
 
     threading.Thread(target=write, daemon=True).start()
-    assert sum(len(parse(chunk).reads) for chunk in read_chunks(paths, 1000, 8)) == 320_000
+    assert sum(len(parse(chunk).reads) for chunk in lane_chunks(paths, 1000, 8)) == 320_000
 
 
 def test_a_failure_is_reported_while_the_other_pipe_is_silent(tmp_path):
@@ -337,7 +337,7 @@ def test_closing_early_stops_the_threads(tmp_path, monkeypatch, form):
     monkeypatch.setattr(chunks, "SMALLEST_LOAD", 10)
     monkeypatch.setattr(readahead, "PATIENCE_SECONDS", 10)
     before = set(threading.enumerate())
-    unread = read_chunks(written(tmp_path, *[FORMATS[form](numbered(5000))] * 2), 10, 4)
+    unread = lane_chunks(written(tmp_path, *[FORMATS[form](numbered(5000))] * 2), 10, 4)
     next(unread)
     assert set(threading.enumerate()) - before
     unread.close()

@@ -1,16 +1,42 @@
-"""The command line's grammar."""
+"""The command line's grammar, made from the declarations in `options`."""
 
 import argparse
-import os
+import dataclasses
+import random
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from jaxalign import __version__
 from jaxalign.errors import UsageError
+from jaxalign.options import Common, Input, Output, ReadGroup, Running
+from jaxalign.options.declare import THIS, Declaration, declarations
+from jaxalign.options.foreign import ACCEPTED, REFUSED
+from jaxalign.options.search import Effort, Modes, Pairs, Scores
 
-ALIGN_EXAMPLES = """examples:
+Group = TypeVar("Group")
+
+ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, Effort, Running
+MERGE_FIELDS = (
+    "path", "sam", "compression_level", "mark_duplicates", "duplicate_metrics", "sort_memory", "tmp_dir",
+    "metrics", "report",
+)  # fmt: skip
+INDEX_HELP = "an index's prefix (ours or Bowtie2's), or a FASTA file to index on first use"
+READ_GROUP_HELP = {
+    "--rg-id": ("ID", "the read group of every record; or give one for each lane, in their order"),
+    "--rg": (
+        "TAG:VALUE",
+        "a field of the read group named last, or of all if none has been; may be repeated",
+    ),
+}
+ALIGN_EXAMPLES = """\
+FUNC is T,A,B for A + B * g(read length), where T is C (g = 0), L (linear), S (square root) or G (log).
+
+examples:
   jaxalign align -x genome.fa.gz -1 reads_1.fq.gz -2 reads_2.fq.gz -o sample.bam
-  jaxalign align -x genome -U reads.fq --rg-id lane1 --rg SM:sample > sample.sam
+  jaxalign align -x genome -U reads.fq --very-sensitive-local -k 5 > sample.sam
+  jaxalign align -x genome -1 a_1.fq,b_1.fq -2 a_2.fq,b_2.fq --rg SM:s --rg-id a --rg-id b \\
+      --mark-duplicates --report s.html -o s.bam
 """
 
 
@@ -19,97 +45,141 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
-    return int(text)
+def _action(act: Callable[[dict[str, Any], str, Any], None]) -> type[argparse.Action]:
+    """`act` takes what has been given so far, a flag, and its value."""
+
+    class Action(argparse.Action):
+        def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+            try:
+                act(vars(namespace), option_string, values)
+            except ValueError as error:
+                cause = "not a number" if str(error).startswith(("invalid lit", "could not")) else error
+                parser.error(f"{option_string} {values}: {cause}")
+
+    return Action
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def flags_of(declared: Declaration) -> tuple[list[str], list[str]]:
+    """Those that take a value, and those that do not."""
+    endings = [f"{declared.flags[0]}-{ending}" for ending in declared.endings]
+    return [*declared.flags, *endings], list(declared.switches)
 
 
-def _add_running(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    running = parser.add_argument_group("running")
-    add = running.add_argument
-    add(
-        "-p",
-        "--threads",
-        type=_positive,
-        default=usable_cores(),
-        metavar="N",
-        help="host threads [all usable cores]",
-    )
-    add("--quiet", action="store_true", help="print nothing but errors")
-    add("--debug", action="store_true", help="show the traceback of an error")
-    add("--version", action="version", version=f"jaxalign {__version__}")
-    return running
+def help_of(field: dataclasses.Field, declared: Declaration) -> str:
+    default = field.default
+    if declared.help.endswith("]") or default in (None, ()) or isinstance(default, bool):
+        return declared.help
+    return f"{declared.help} [{','.join(map(str, default)) if isinstance(default, tuple) else default}]"
 
 
-def _add_align(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("input").add_argument
-    add(
-        "-x",
-        dest="index",
-        type=Path,
-        required=True,
-        help="an index's prefix, or a FASTA file to index on first use",
-    )
-    add("-U", dest="unpaired", type=Path, metavar="READS", help="unpaired reads: FASTQ, plain or compressed")
-    add("-1", dest="first", type=Path, metavar="R1", help="first mates")
-    add("-2", dest="second", type=Path, metavar="R2", help="second mates")
+def _add_option(group: Any, field: dataclasses.Field, declared: Declaration) -> None:
+    def take_value(given: dict[str, Any], flag: str, text: str) -> None:
+        ending = [] if flag in declared.flags else [flag.rpartition("-")[2]]
+        value = declared.parse(text, *ending)
+        given[field.name] = given.get(field.name, ()) + value if declared.repeats else value
 
-    output = parser.add_argument_group("output (SAM on standard output unless a file is named)")
-    add = output.add_mutually_exclusive_group().add_argument
-    add("-o", "--output", type=Path, metavar="FILE", help="FILE.bam or FILE.sam")
-    add("-S", dest="sam", type=Path, metavar="FILE", help="write SAM, whatever the file's name")
-    add = output.add_argument
-    add(
-        "--compression-level",
-        type=int,
-        choices=range(10),
-        metavar="0-9",
-        help="BAM: higher is smaller and slower",
-    )
-    add("--rg-id", metavar="ID", help="the read group of every record")
-    add(
-        "--rg",
-        action="append",
-        default=[],
-        metavar="TAG:VALUE",
-        help="a field of the @RG line; may be repeated",
-    )
+    def take_switch(given: dict[str, Any], flag: str, _: list) -> None:
+        given.update({field.name if name == THIS else name: v for name, v in declared.switches[flag].items()})
 
-    add = parser.add_argument_group("pairs").add_argument
-    add("-I", "--minins", type=int, default=0, metavar="N", help="the shortest concordant fragment [0]")
-    add(
-        "-X",
-        "--maxins",
-        type=int,
-        metavar="N",
-        help="the longest [learnt from the leading pairs; 500 or more]",
-    )
-
-    add = _add_running(parser).add_argument
-    add("--device", default="auto", help="auto, cpu, gpu, gpu:0,1 or gpu:all [auto: a GPU if there is one]")
-    add("--kernels", choices=["pallas", "xla"], help="[pallas on a GPU that can run them, else xla]")
-    add("--batch-size", type=_positive, metavar="READS", help="reads in a batch [to suit the device]")
-    add("--seed", type=int, default=0, metavar="N", help="varies the choice among equally good places [0]")
-    add("-t", "--time", action="store_true", help="print the time spent in each stage")
+    valued, switches = flags_of(declared)
+    help = help_of(field, declared)
+    if valued:
+        group.add_argument(*valued, action=_action(take_value), metavar=declared.metavar, help=help)
+    if switches:
+        group.add_argument(
+            *switches, action=_action(take_switch), nargs=0, help="likewise" if valued else help
+        )
 
 
-def parse_arguments(argv: list[str]) -> argparse.Namespace:
+def _add_group(parser: argparse.ArgumentParser, kind: type, only: tuple[str, ...] | None = None) -> Any:
+    group = parser.add_argument_group(kind.__doc__)
+    for field, declared in declarations(kind):
+        if only is None or field.name in only:
+            _add_option(group, field, declared)
+    return group
+
+
+def _add_read_groups(group: Any) -> None:
+    def take(given: dict[str, Any], flag: str, text: str) -> None:
+        given.setdefault("read_group_parts", []).append((flag, text))
+
+    for flag, (metavar, help) in READ_GROUP_HELP.items():
+        group.add_argument(flag, f"--sam{flag[1:]}", action=_action(take), metavar=metavar, help=help)
+
+
+def _read_groups(parts: list[tuple[str, str]]) -> Iterator[ReadGroup]:
+    groups: list[list[str]] = [[]]
+    for flag, text in parts:
+        if flag.endswith("-id"):
+            groups.append([])
+        groups[-1].append(text)
+    if groups[0] and len(groups) == 1:
+        raise UsageError("--rg needs --rg-id to name the read group")
+    return (ReadGroup(name, (*groups[0], *fields)) for name, *fields in groups[1:])
+
+
+def _add_foreign(parser: argparse.ArgumentParser) -> None:
+    def refuse(given: dict[str, Any], flag: str, _: Any) -> None:
+        raise UsageError(f"{flag} is not supported: {REFUSED[flag]}")
+
+    def any_seed(given: dict[str, Any], flag: str, _: Any) -> None:
+        given["seed"] = random.randrange(2**31)
+
+    parser.add_argument(*REFUSED, action=_action(refuse), nargs="?", help=argparse.SUPPRESS)
+    for flag, values in ACCEPTED.items():
+        parser.add_argument(flag, action=_action(lambda *_: None), nargs=values, help=argparse.SUPPRESS)
+    parser.add_argument("--non-deterministic", action=_action(any_seed), nargs=0, help="use a random --seed")
+
+
+def parse_arguments(argv: list[str]) -> dict[str, Any]:
+    """The values that were given, by their fields' names; and the `command`."""
     parser = _Parser(prog="jaxalign", description="Align short DNA reads on a GPU or a CPU.")
     parser.add_argument("--version", action="version", version=f"jaxalign {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    index = commands.add_parser("index", help="index a reference")
+    def add_command(name: str, help: str, **more: Any) -> argparse.ArgumentParser:
+        layout = argparse.RawDescriptionHelpFormatter
+        command = commands.add_parser(
+            name,
+            help=help,
+            description=help,
+            argument_default=argparse.SUPPRESS,
+            formatter_class=layout,
+            **more,
+        )
+        command.add_argument("--version", action="version", version=f"jaxalign {__version__}")
+        return command
+
+    usage = "jaxalign align -x INDEX (-1 FILES -2 FILES | -U FILES) [-o FILE] [options]"
+    align = add_command("align", "align reads", usage=usage, epilog=ALIGN_EXAMPLES)
+    align.add_argument("-x", dest="index", type=Path, required=True, metavar="INDEX", help=INDEX_HELP)
+    _add_foreign(align)
+    for kind in ALIGN_GROUPS:
+        group = _add_group(align, kind)
+        if kind is Output:
+            _add_read_groups(group)
+
+    index = add_command("index", "index a reference")
     index.add_argument("reference", type=Path, help="FASTA, plain or compressed")
     index.add_argument("prefix", type=Path, help="the index is written to PREFIX.jxi")
-    _add_running(index)
 
-    layout = argparse.RawDescriptionHelpFormatter
-    _add_align(
-        commands.add_parser("align", help="align reads", epilog=ALIGN_EXAMPLES, formatter_class=layout)
-    )
-    return parser.parse_args(argv)
+    inspect = add_command("inspect", "print an index's version, size and sequences")
+    inspect.add_argument("index", type=Path, help=INDEX_HELP)
+    inspect.add_argument("--fasta", action="store_true", default=False, help="print its FASTA instead")
+
+    merge = add_command("merge", "sort the outputs of `align --shard` into one file")
+    merge.add_argument("-x", dest="index", type=Path, required=True, metavar="INDEX", help=INDEX_HELP)
+    merge.add_argument("shards", type=Path, nargs="+", help="all of a sample's shards, in any order")
+    _add_group(merge, Output, MERGE_FIELDS)
+
+    for command in index, inspect, merge:
+        _add_group(command, Common)
+    given = vars(parser.parse_args(argv))
+    given["read_groups"] = tuple(_read_groups(given.pop("read_group_parts", [])))
+    return given
+
+
+def gathered(kind: type[Group], given: dict[str, Any]) -> Group:
+    """One group of options, from all that was given."""
+    names = (field.name for field in dataclasses.fields(kind))  # type: ignore[arg-type]
+    return kind(**{name: given[name] for name in names if name in given})

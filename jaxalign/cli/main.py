@@ -1,5 +1,6 @@
 """The entry point: runs a command, and turns each way of failing into one line and an exit code."""
 
+import importlib
 import os
 import signal
 import sys
@@ -7,29 +8,26 @@ import traceback
 from typing import NoReturn
 
 from jaxalign.caches import discard_temporary_cache
-from jaxalign.cli.arguments import parse_arguments
+from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.errors import JaxalignError
+from jaxalign.options import Common
 
 INTERRUPTED, CLOSED_PIPE = 130, 141
 
 
 def main(argv: list[str]) -> int:
     try:
-        arguments = parse_arguments(argv)
+        given = parse_arguments(argv)
+        common = gathered(Common, given)
 
         def notify(line: str) -> None:
-            if not arguments.quiet:
+            if not common.quiet:
                 print(line, file=sys.stderr, flush=True)
 
         # Each command imports its own libraries, since they take a while to load.
-        if arguments.command == "index":
-            from jaxalign.index.cache import index_fasta
-
-            index_fasta(arguments.reference, arguments.prefix, arguments.threads, notify)
-        else:
-            from jaxalign.cli.align import align
-
-            align(arguments, ["jaxalign", *argv], notify)
+        command = given["command"]
+        module = importlib.import_module(f"jaxalign.cli.{command}")
+        getattr(module, command)(given, ["jaxalign", *argv], notify)
     except BrokenPipeError:
         return CLOSED_PIPE
     except KeyboardInterrupt:

@@ -8,6 +8,7 @@ from jaxalign.alignments import NO_SCORE, Filter, Kind
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
 from jaxalign.native.vectors import LANES
+from jaxalign.options import LONGEST_READ
 from jaxalign.output.edits import MATCH, compare, prefetch_reference, put_gapped_cigar, reference_span
 from jaxalign.output.fields import (
     PHRED_OFFSET,
@@ -19,7 +20,6 @@ from jaxalign.output.fields import (
     put_oriented,
     put_sequence,
 )
-from jaxalign.reads.batch import LONGEST_READ
 
 # Byte offsets of a record's fixed fields.
 SIZE, SEQUENCE, POSITION, NAME_LENGTH, MAPQ, BIN, OPERATIONS, FLAG = 0, 4, 8, 12, 13, 14, 16, 18

@@ -1,12 +1,11 @@
 """A batch of parsed reads, as a few flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jaxalign.native import inlined, native
 
-LONGEST_READ = 1000
 # A symbol is base + 4 * min(quality, 62), with ACGT as 0 to 3; any other letter is N_SYMBOL.
 N_SYMBOL = 4 * 63
 
@@ -19,6 +18,7 @@ READ = np.dtype(
         ("qualities", "<u4"),
         ("length", "<i4"),
         ("name_hash", "<u4"),
+        ("failed_qc", "<u4"),
     ]
 )
 
@@ -28,6 +28,16 @@ class ReadBatch:
     text: np.ndarray  # uint8: letters as in the file, qualities as Phred+33; 64 spare bytes at the end
     reads: np.ndarray  # READ; mates lie side by side, so pair i is reads 2 i and 2 i + 1
     paired: bool
+    lane: int = 0  # its place in `Input.lanes`
+    # Read or pair i is number `first + i * stride` of those that the run takes in, counting from 0.
+    first: int = 0
+    stride: int = 1
+
+    def shard(self, number: int, count: int) -> "ReadBatch":
+        """Every `count`th read or pair of the run, from the `number`th, which counts from 1."""
+        skipped = (number - 1 - self.first) % count
+        reads = self.reads.reshape(-1, 1 + self.paired)[skipped::count].flatten()
+        return replace(self, reads=reads, first=self.first + skipped, stride=count)
 
 
 def pack_symbols(batch: ReadBatch, rows: np.ndarray, out: np.ndarray) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jaxalign.errors import UsageError
 from jaxalign.files import STANDARD_STREAM, input_name
+from jaxalign.options import Input
 from jaxalign.reads.qualities import SAMPLED_RECORDS, refuse_phred64
 from jaxalign.reads.readahead import ReadAhead, Shelves
 from jaxalign.reads.records import Records
@@ -27,8 +28,21 @@ class Chunk:
         """The number of reads, or of pairs."""
         return len(self.mates[0])
 
+    @property
+    def paired(self) -> bool:
+        return len(self.mates) == 2
 
-def read_chunks(paths: Sequence[Path], batch_reads: int, threads: int) -> Generator[Chunk, None, None]:
+    @property
+    def reads(self) -> int:
+        return self.fragments * len(self.mates)
+
+
+def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Chunk, None, None]:
+    for _, names in source.lanes:
+        yield from lane_chunks([Path(name) for name in names], batch_reads, threads)
+
+
+def lane_chunks(paths: Sequence[Path], batch_reads: int, threads: int) -> Generator[Chunk, None, None]:
     """Chunks of `batch_reads` reads from one file or from two of mates.
 
     A chunk is smaller at the end, and where records are so long that a full one would overflow its buffer.

@@ -9,7 +9,8 @@ import numpy as np
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, lowest_one
 from jaxalign.native.vectors import SPAN, between
-from jaxalign.reads.batch import LONGEST_READ, READ, ReadBatch
+from jaxalign.options import LONGEST_READ
+from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.reads.chunks import Chunk
 from jaxalign.reads.names import (
     DOT,
@@ -31,7 +32,7 @@ NO_FAULT, NO_ROOM, BAD_NAME, LONG_NAME, LONG_READ, UNEQUAL, BAD_BASE, BAD_QUALIT
 
 def parse(chunk: Chunk) -> ReadBatch:
     mates, paired = chunk.mates, len(chunk.mates) == 2
-    reads = np.empty(chunk.fragments * len(mates), READ)
+    reads = np.zeros(chunk.fragments * len(mates), READ)
     # Other chunks may share the text, so the numbers of nameless reads need a copy with room for them.
     read, fault = 0, NO_ROOM
     if mates[0].text is mates[-1].text:

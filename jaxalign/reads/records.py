@@ -9,7 +9,7 @@ from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, load64, lowest_one
 from jaxalign.native.vectors import SPAN, between
-from jaxalign.reads.batch import LONGEST_READ
+from jaxalign.options import LONGEST_READ
 
 LONGEST_RECORD = 1 << 16
 NEWLINE, RETURN, TAB, SPACE, AT, PLUS = b"\n\r\t @+"

@@ -11,8 +11,8 @@ from jaxalign.backends.base import Backend
 from jaxalign.backends.work import count_not_above
 from jaxalign.kernels.dp import LOWEST_INT16_SCORE
 from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
-from jaxalign.options import Options
-from jaxalign.reads.batch import LONGEST_READ, N_SYMBOL
+from jaxalign.options import LONGEST_READ, Options
+from jaxalign.reads.batch import N_SYMBOL
 
 # A read's candidates, and later its alignments, lie in this many slots: arrays are [slots, reads].
 SLOTS = 16
@@ -47,28 +47,28 @@ class Settings(NamedTuple):
 
 
 def make_settings(options: Options, paired: bool) -> Settings:
-    scoring, effort = options.scoring, options.effort
+    scoring, effort = options.scoring, options.seeding
     lengths = range(LONGEST_READ + 1)
     spacing = PAIRED_SPACING if paired else 1
     values = (
         [scoring.mismatch_penalty(quality) for quality in range(N_SYMBOL >> 2)] + [scoring.n_penalty],
         [scoring.min_score(length) for length in lengths],
-        [scoring.n_ceiling(length) for length in lengths],
+        [options.n_ceiling(length) for length in lengths],
         [max(1, int(effort.seed_interval(length) * spacing + 0.5)) for length in lengths],
         effort.seed_length,
         effort.reseeds,
-        effort.seed_rows,
-        effort.hits,
-        effort.tries,
+        8,
+        48,
+        8,
         options.seed % 2**31,
     )
     costs = (
         scoring.n_penalty,
-        scoring.deletion_open + scoring.deletion_extend,
-        scoring.deletion_extend,
-        scoring.insertion_open + scoring.insertion_extend,
-        scoring.insertion_extend,
-        scoring.gap_barrier,
+        sum(scoring.deletion),
+        scoring.deletion[1],
+        sum(scoring.insertion),
+        scoring.insertion[1],
+        options.gap_barrier,
     )
     arrays: list = [np.asarray(value, np.int32) for value in (*costs, *values)]
     return Settings(Costs(*arrays[: len(costs)]), *arrays[len(costs) :])

@@ -49,7 +49,7 @@ def _choose_in_pairs(reads: Reads, slots: Slots, fragments: reduce.Fragments) ->
 
 def _pack(**fields: Array) -> Array:
     """int32 [reads, words] with the bytes of ALIGNMENT."""
-    words = [jnp.int32(0)] * (ALIGNMENT.itemsize // 4)
+    words = [jnp.zeros_like(fields["score"])] * (ALIGNMENT.itemsize // 4)
     for name, value in fields.items():
         kind, offset = ALIGNMENT.fields[name][:2]  # type: ignore[index]
         bits = signed(value) if kind.itemsize == 4 else signed(value) & ((1 << 8 * kind.itemsize) - 1)
@@ -70,6 +70,7 @@ def report(
     aligned = winner.score > NO_SCORE
     gap_count, gaps = trace_gaps(plan, search, winner)
     packed = _pack(
+        read=jnp.arange(aligned.size),
         sequence=jnp.where(aligned, winner.sequence, -1),
         position=jnp.where(aligned, winner.start, -1),
         score=winner.score,

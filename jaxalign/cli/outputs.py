@@ -1,0 +1,34 @@
+"""Which sinks a run has, and the files that they may write."""
+
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from jaxalign.errors import UsageError
+from jaxalign.files import atomic_output
+from jaxalign.options import Input, Output
+from jaxalign.output.file import AlignmentFile
+from jaxalign.sink import Claim, Sink
+
+
+def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
+    """The outputs get their names when `stack` closes without an error."""
+    sources, claimed = list(inputs), set()
+
+    def claim(path: Path) -> BinaryIO:
+        for source in sources:
+            with suppress(OSError):
+                if path.is_file() and path.samefile(source):
+                    raise UsageError(f"{path}: the output would overwrite an input; choose another name")
+        if (real := os.path.realpath(path)) in claimed and real != os.devnull:
+            raise UsageError(f"{path}: two outputs have this name; give each its own")
+        claimed.add(real)
+        return stack.enter_context(atomic_output(path))
+
+    return claim
+
+
+def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack) -> list[Sink]:
+    return [AlignmentFile(output, claim)]

@@ -1,0 +1,18 @@
+"""Everything that a user may set. The command line, its help and docs/options.md are made from this."""
+
+from jaxalign.options.files import Common, Input, Output, ReadFile, ReadGroup, Running
+from jaxalign.options.search import LONGEST_FRAGMENT, LONGEST_READ, Options
+from jaxalign.options.values import LengthFunction
+
+__all__ = [
+    "LONGEST_FRAGMENT",
+    "LONGEST_READ",
+    "Common",
+    "Input",
+    "LengthFunction",
+    "Options",
+    "Output",
+    "ReadFile",
+    "ReadGroup",
+    "Running",
+]

@@ -1,0 +1,29 @@
+"""Options of Bowtie2 and nvBowtie that set nothing here."""
+
+# What these ask for always holds, or changes no result. With each is the number of values that it takes.
+ACCEPTED = {
+    "--reorder": 0,
+    "--mm": 0,
+    "--file-ref": 0,
+    "--offrate": 1,
+    "--wrapper": 1,
+    "--read-length": 1,
+    "--scoring-window": 1,
+    "--stats": 1,
+    "--verbosity": 1,
+    "--no-multi-hits": 1,
+}
+
+_REFUSED = {
+    "--met --met-file --met-stderr": "use --metrics",
+    "--un-lz4 --al-lz4 --un-conc-lz4 --al-conc-lz4": "use the -zst or -gz form",
+    "--policy --multiseed --scoring-scheme --config": "give each value by its own option",
+    "--server-ref --shmem": "the index is mapped into memory, which jobs share anyway",
+    "--sra-acc": "fetch the reads first, or pipe them in",
+    "--pe": "use -1 and -2",
+    "-M": "use -D and -R",
+    "--debug-select --debug-locate --debug-score --debug-score-info --debug-score-bad --debug-reduce "
+    "--debug-traceback --debug-asserts --persist-batch --persist-seeding --persist-extension "
+    "--persist-file": "use --debug-read",
+}
+REFUSED = {flag: remedy for flags, remedy in _REFUSED.items() for flag in flags.split()}

@@ -1,0 +1,42 @@
+"""What the pipeline asks of anything that consumes alignments: a file, a sorter, a report."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from jaxalign.alignments import Alignments
+from jaxalign.index.layout import Index
+from jaxalign.options import Input, Options
+from jaxalign.reads.batch import ReadBatch
+from jaxalign.timing import Clock
+
+# Opens an output, which gets its name only if the whole run succeeds. Sinks claim theirs as they are made,
+# so that a path that cannot be written, or that names an input, is found before the work starts.
+Claim = Callable[[Path], BinaryIO]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is known by the time that the first batch is aligned."""
+
+    index: Index
+    source: Input
+    options: Options
+    command_line: Sequence[str]
+    devices: Sequence[str]  # in words
+    longest_fragment: int | None  # None without pairs
+    comments: Sequence[str]  # for the header
+    threads: int
+    clock: Clock
+    notify: Callable[[str], None]
+
+
+class Sink(Protocol):
+    def begin(self, run: Run) -> None: ...
+
+    def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
+        """Does the heavy work, on many threads at once. What it returns is called in input order, on one."""
+
+    def finish(self) -> None:
+        """Is not called if the run fails."""
