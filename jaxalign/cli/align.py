@@ -79,7 +79,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
         run = Run(index, source, options, command_line, names, longest, comments, threads, clock, notify)
         with progress_bar(not running.quiet) as progress, clock("all batches"):
             summary = align_chunks(run, aligners, chunks, fragments, sinks, progress)
-        notify(summary.text().rstrip("\n"))
+        notify(summary.text(options).rstrip("\n"))
         with clock("finish"):
             for sink in sinks:
                 sink.finish()

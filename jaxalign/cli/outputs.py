@@ -9,7 +9,7 @@ from typing import BinaryIO
 from jaxalign.errors import UsageError
 from jaxalign.files import atomic_output
 from jaxalign.options import Input, Output
-from jaxalign.output.file import AlignmentFile
+from jaxalign.output.file import open_alignment_file
 from jaxalign.sink import Claim, Sink
 
 
@@ -31,4 +31,14 @@ def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
 
 
 def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack) -> list[Sink]:
-    return [AlignmentFile(output, claim)]
+    """Each is imported only if it is wanted, since their libraries take a while to load."""
+    sinks: list[Sink] = [open_alignment_file(source, output, claim, stack)]
+    if output.un or output.al or output.un_conc or output.al_conc:
+        from jaxalign.output.read_files import ReadFiles
+
+        sinks.append(ReadFiles(output, claim, stack))
+    if output.metrics or output.report:
+        from jaxalign.metrics.sink import MetricsFiles
+
+        sinks.append(MetricsFiles(output, claim))
+    return sinks

@@ -50,6 +50,7 @@ class Input:
     )
     qc_filter: bool = switch(False, "--qc-filter", "filter reads that qseq marks as failed")
     whole_names: bool = switch(False, "--sam-no-qname-trunc", "keep what follows a space in a name")
+    append_comment: bool = switch(False, "--sam-append-comment", "append each read's comment as tags")
     skip: int = number(0, "-s --skip", "skip the first N reads or pairs", most=2**62)
     upto: int | None = number(None, "-u --upto --qupto --max-reads", "then take only N", most=2**62)
     trim5: int = number(0, "-5 --trim5", "trim N bases from the 5' end")
@@ -110,7 +111,6 @@ class Output:
     sequence_lines: bool = switch(True, "--no-sq --sam-no-sq", "write no @SQ lines in a SAM header")
     xeq: bool = switch(False, "--xeq", "write = and X in CIGAR, not M")
     secondary_bases: bool = switch(True, "--omit-sec-seq", "write * for a secondary record's SEQ and QUAL")
-    append_comment: bool = switch(False, "--sam-append-comment", "append each read's comment as tags")
     clips_in_tlen: bool = switch(True, "--soft-clipped-unmapped-tlen", "leave soft clips out of TLEN")
     un: ReadFile | None = value(
         None, "--un FILE", "unpaired reads that do not align", ReadFile.parse, endings=CODECS

@@ -1,15 +1,16 @@
 """SAM or BAM in input order."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
 from jaxalign.alignments import Alignments
-from jaxalign.options import Output
+from jaxalign.options import Input, Output
 from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.output.encoder import Encoder
 from jaxalign.output.header import check_read_group, header_text
 from jaxalign.reads.batch import ReadBatch
-from jaxalign.sink import Claim, Run
+from jaxalign.sink import Claim, Run, Sink
 
 
 class AlignmentFile:
@@ -31,3 +32,7 @@ class AlignmentFile:
 
     def finish(self) -> None:
         self._stream.write(self._encoder.closing())
+
+
+def open_alignment_file(source: Input, output: Output, claim: Claim, stack: ExitStack) -> Sink:
+    return AlignmentFile(output, claim)

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxalign.alignments import NO_SCORE, Kind
 from jaxalign.native import native
+from jaxalign.options import Options
 
 NEVER, ONCE, SEVERAL = range(3)
 CONCORDANT = Kind.CP.value
@@ -32,7 +33,7 @@ class Summary:
         """How many were counted, each mate as one."""
         return int(self.counts.sum())
 
-    def text(self) -> str:
+    def text(self, options: Options) -> str:
         """Whole lines, in which a pair counts as one read."""
         unpaired = int(self.counts[Kind.UU].sum())
         pairs = (self.reads - unpaired) // 2

@@ -19,6 +19,8 @@ READ = np.dtype(
         ("length", "<i4"),
         ("name_hash", "<u4"),
         ("failed_qc", "<u4"),
+        ("tags", "<u4"),  # in BAM's binary form, to end each of the read's records
+        ("tags_length", "<u4"),
     ]
 )
 
