@@ -44,13 +44,17 @@ def batches(paths, batch_reads=1000):
     return [parse(chunk) for chunk in list(lane_chunks(paths, batch_reads, 2))]
 
 
-def reads_of(paths, batch_reads=1000):
+def contents_of(batch):
+    """The name, bases and qualities of each read."""
+    fields = ("name", "name_length"), ("bases", "length"), ("qualities", "length")
     return [
-        tuple(batch.text[start : start + size].tobytes() for start, size in spans)
-        for batch in batches(paths, batch_reads)
-        for name, name_length, bases, qualities, length, _ in batch.reads.tolist()
-        for spans in [((name, name_length), (bases, length), (qualities, length))]
+        tuple(batch.text[read[start] :][: read[size]].tobytes() for start, size in fields)
+        for read in batch.reads
     ]
+
+
+def reads_of(paths, batch_reads=1000):
+    return [read for batch in batches(paths, batch_reads) for read in contents_of(batch)]
 
 
 def plain_parse(content, paired=False):
