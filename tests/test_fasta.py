@@ -118,7 +118,7 @@ def test_ambiguous_bases_are_filled_evenly():
         (b">a\nAC\n\0\0\0", r"line 3: '\\x00' is not a base"),
         (b">a\nAC\nGT>b\nAC\n", "line 3: '>' is in the middle"),
         (b">a\rAC\r>b\rGT\r", "line 1: the header has a carriage return"),
-        (b">p\nMEEPQSDPSVEPPLSQETFSDLWKLL*\n", "protein from line 2"),
+        (b">p\nMEEPQSDPSVEPPLSQETFSDLWKLL*\n", "protein from sequence p on"),
         (gzip.compress(b">a\nACGT\n", mtime=0)[:-5], "cut off or damaged"),
     ],
 )

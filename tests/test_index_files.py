@@ -78,8 +78,8 @@ def test_truncation_is_refused(stored, size):
 
 
 def test_another_version_is_refused(stored, monkeypatch):
-    monkeypatch.setattr(store, "FORMAT_VERSION", 2)
-    with pytest.raises(DataError, match="format version 1, and this jaxalign reads version 2"):
+    monkeypatch.setattr(store, "FORMAT_VERSION", 3)
+    with pytest.raises(DataError, match="format version 2, and this jaxalign reads version 3"):
         load_index(stored, 1)
 
 

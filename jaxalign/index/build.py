@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from jaxalign.errors import UsageError
+from jaxalign.index.export import sequence_checksums
 from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
 from jaxalign.index.partition import Piece
 from jaxalign.index.reference import Reference
@@ -44,7 +45,10 @@ def build_index(
                 marks=_zeros((2 * (length // 32 + 1), 2), pool),
                 samples=_zeros((sum(sample_counts),), pool),
             )
-            index = Index(reference.names, tables, jump_length, sample_rates)
+            checksums = sequence_checksums(reference, pool)
+            index = Index(
+                reference.names, tables, jump_length, sample_rates, checksums, reference.rare_letters
+            )
             fill = partial(_fill_direction, index, pool)
             list(directions.map(fill, (FORWARD, REVERSED), (0, sample_counts[FORWARD])))
         finally:

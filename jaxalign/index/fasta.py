@@ -9,23 +9,22 @@ import numpy as np
 
 from jaxalign.errors import DataError
 from jaxalign.files import input_name, open_input
-from jaxalign.index.reference import AMINO_ACID, CODES, FORBIDDEN, Reference, ReferencePacker
+from jaxalign.index.reference import BLANKS, ForbiddenLetterError, Reference, ReferencePacker
 
 BLOCK_BYTES = 2**19
 LONGEST_HEADER = 2**20
-BLANKS = b" \t\r\n"
-# About a third of a protein is letters that stand for no base.
-PROTEIN_SHARE = 0.1
+SHORT_BYTES = 2**12
 
 
 def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message: None) -> Reference:
     """`notify` is told of sequences that are left out for having no bases."""
-    parser, name = _Parser(), input_name(Path(path))
+    name = input_name(Path(path))
     with open_input(path) as stream:
-        reference = parser.parse(stream, name)
-    if empty := parser.packer.empty_names:
-        notify(f"{name}: left out {len(empty):,} sequence(s) with no bases, the first being {empty[0]}")
-    return reference
+        packer = _Parser().parse(stream, name)
+    try:
+        return packer.finish(lambda message: notify(f"{name}: {message}"))
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
 
 
 class _Parser:
@@ -34,20 +33,14 @@ class _Parser:
         self.line = 1
         self.at_line_start = True
         self.header: bytes | None = None  # the part read so far, while inside a header line
-        self.amino_acids = 0
-        self.first_amino_acid_line = 0
 
-    def parse(self, stream: BinaryIO, file_name: str) -> Reference:
+    def parse(self, stream: BinaryIO, file_name: str) -> ReferencePacker:
         block = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
         while more := stream.read(BLOCK_BYTES):
             self._take_block(block, file_name)
             block = more
         self._take_block(block + b"\n", file_name)
-        try:
-            self._refuse_protein()
-            return self.packer.finish()
-        except DataError as error:
-            raise DataError(f"{file_name}: {error}") from None
+        return self.packer
 
     def _take_block(self, block: bytes, file_name: str) -> None:
         start = 0
@@ -77,11 +70,10 @@ class _Parser:
     def _take_bases(self, block: bytes, start: int) -> int:
         end = _find(block, b">", start)
         lines = block[start:end]
-        if codes := lines.translate(CODES, BLANKS):
-            self._check_bases(lines, codes)
-            self.packer.add_bases(codes)
+        if lines and not lines.isspace():
+            self._add_bases(lines)
         if lines:
-            self.line += _count(lines, ord("\n"))
+            self.line += _count_lines(lines)
             self.at_line_start = lines.endswith(b"\n")
         if end < len(block):
             if not self.at_line_start:
@@ -89,30 +81,17 @@ class _Parser:
             self.header = b""
         return end + 1
 
-    def _check_bases(self, lines: bytes, codes: bytes) -> None:
+    def _add_bases(self, lines: bytes) -> None:
         if not self.packer.starts:
             self.line += lines.count(b"\n", 0, len(lines) - len(lines.lstrip(BLANKS)))
             if lines.lstrip(BLANKS).startswith(b"@"):
                 raise DataError("this looks like FASTQ, not FASTA; give the genome as the reference")
             raise DataError("FASTA starts with a '>' header and this does not; give a FASTA reference")
-        if FORBIDDEN in codes:
-            place = next(i for i, byte in enumerate(lines) if CODES[byte] == FORBIDDEN and byte not in BLANKS)
-            self.line += lines.count(b"\n", 0, place)
-            raise DataError(f"{chr(lines[place])!a} is not a base; remove it, or replace it with N")
-        if AMINO_ACID in codes:
-            if not self.amino_acids:
-                self.first_amino_acid_line = self.line + lines.count(
-                    b"\n", 0, lines.translate(CODES).index(AMINO_ACID)
-                )
-            self.amino_acids += _count(codes, AMINO_ACID)
-            if self.packer.bases > BLOCK_BYTES:
-                self._refuse_protein()
-
-    def _refuse_protein(self) -> None:
-        if self.amino_acids > PROTEIN_SHARE * self.packer.bases:
-            raise DataError(
-                f"this looks like protein from line {self.first_amino_acid_line} on; give a DNA reference"
-            )
+        try:
+            self.packer.add_bases(lines)
+        except ForbiddenLetterError as error:
+            self.line += lines.count(b"\n", 0, error.place)
+            raise
 
 
 def _find(block: bytes, character: bytes, start: int) -> int:
@@ -120,6 +99,8 @@ def _find(block: bytes, character: bytes, start: int) -> int:
     return place if place >= 0 else len(block)
 
 
-def _count(content: bytes, byte: int) -> int:
-    """Several times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte))
+def _count_lines(content: bytes) -> int:
+    """NumPy is several times as fast, once it has started."""
+    if len(content) < SHORT_BYTES:
+        return content.count(b"\n")
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))

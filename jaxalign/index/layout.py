@@ -6,8 +6,10 @@ as such and otherwise replaced by a pseudo-random one. Direction 0 indexes the t
 its reversal (not complemented). Each has n + 1 rows, of which row 0 is the empty suffix.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 FORWARD, REVERSED = 0, 1
 # Room for the longest read and its DP band, so that no window starts before the text or ends after it.
@@ -41,9 +43,18 @@ class Tables(NamedTuple):
     samples: Any
 
 
+def no_rare_letters() -> np.ndarray:
+    return np.zeros((3, 0), np.uint32)
+
+
 @dataclass(frozen=True)
 class Index:
     names: list[str]
     tables: Tables
     jump_length: int  # k
     sample_rates: tuple[int, int]
+    # The M5 of each sequence: the MD5 of its letters in upper case, in hexadecimal.
+    checksums: list[str] = field(default_factory=list)
+    # uint32 [3, runs]: the start and end in the text, and the letter, of each run of an ambiguous letter
+    # other than N, in order. The search has no use for them.
+    rare_letters: np.ndarray = field(default_factory=no_rare_letters)

@@ -2,19 +2,25 @@
 
 import re
 import string
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from jaxalign.errors import DataError
-from jaxalign.index.layout import LONGEST_TEXT, PADDING
+from jaxalign.index.layout import LONGEST_TEXT, PADDING, no_rare_letters
 
 LONGEST_SEQUENCE = 2**31 - 1  # SAM's limit
 MOST_BASES = LONGEST_TEXT - 2 * PADDING
 SAM_NAME = re.compile(r"(?![*=])[0-9A-Za-z!#$%&*+./:;=?@^_|~-]+")
 
 # The codes after 0 to 3 for ACGT. Bits 0 to 2 of a code are its bits in the text.
-AMBIGUOUS, AMINO_ACID, FORBIDDEN = 4, 12, 255
+AMBIGUOUS, AMINO_ACID, OTHER_LETTER, FORBIDDEN = 4, 12, 20, 255
+BLANKS = string.whitespace.encode()
+# About a third of a protein is letters that stand for no base.
+PROTEIN_SHARE = 0.1
+BASES_BEFORE_JUDGING = 2**19
 BASES_PACKED_AT_ONCE = 2**19
 
 
@@ -22,29 +28,42 @@ def _code(character: str) -> int:
     if character not in string.ascii_letters + "-.*":
         return FORBIDDEN
     letter = character.upper()
-    if letter in "ACGT":
-        return "ACGT".index(letter)
-    return AMINO_ACID if letter in "EFIJLOPQZ" else AMBIGUOUS
+    if letter in "ACGTN":
+        return "ACGTN".index(letter)
+    return AMINO_ACID if letter in "EFIJLOPQZ" else OTHER_LETTER
 
 
 CODES = bytes(_code(chr(byte)) for byte in range(256))
 
 
+class ForbiddenLetterError(DataError):
+    def __init__(self, letters: bytes, name: str) -> None:
+        self.place = next(
+            i for i, byte in enumerate(letters) if CODES[byte] == FORBIDDEN and byte not in BLANKS
+        )
+        character = letters[self.place :][:4].decode(errors="replace")[0]
+        super().__init__(f"{character!a} is not a base; remove it from sequence {name}, or replace it with N")
+
+
 @dataclass(frozen=True)
 class Reference:
-    """`starts` and `text` are those of `layout.Tables`. Neither end of the text is an A."""
+    """The arrays are as in `layout`. Neither end of the text is an A."""
 
     names: list[str]
     starts: np.ndarray
     text: np.ndarray
+    rare_letters: np.ndarray = field(default_factory=no_rare_letters)
 
     @staticmethod
-    def from_sequences(sequences: dict[str, str]) -> "Reference":
+    def from_sequences(
+        sequences: Mapping[str, str | bytes], notify: Callable[[str], None] = warnings.warn
+    ) -> "Reference":
+        """Names and letters are held to the rules for a FASTA file."""
         packer = ReferencePacker()
         for name, letters in sequences.items():
             packer.begin_sequence(name)
-            packer.add_bases(letters.encode().translate(CODES))
-        return packer.finish()
+            packer.add_bases(letters.encode(errors="replace") if isinstance(letters, str) else letters)
+        return packer.finish(notify)
 
 
 class ReferencePacker:
@@ -52,8 +71,11 @@ class ReferencePacker:
 
     def __init__(self) -> None:
         self.starts: dict[str, int] = {}
-        self.empty_names: list[str] = []
         self.bases = 0
+        self._empty_names: list[str] = []
+        self._rare_letters = [no_rare_letters()]
+        self._amino_acids = 0
+        self._first_protein = ""
         self._name = ""
         self._unpacked = bytearray([AMBIGUOUS]) * PADDING
         self._packed: list[np.ndarray] = []
@@ -73,22 +95,30 @@ class ReferencePacker:
         self._name = name
         self.starts[name] = self.bases
 
-    def add_bases(self, codes: bytes) -> None:
+    def add_bases(self, letters: bytes) -> None:
+        """In either case. Blanks are skipped."""
+        codes = letters.translate(CODES, BLANKS)
         if FORBIDDEN in codes:
-            raise DataError(f"sequence {self._name} has a character that is not a base; remove it")
+            raise ForbiddenLetterError(letters, self._name)
+        first = self.bases
         self.bases += len(codes)
         if self.bases - self.starts[self._name] > LONGEST_SEQUENCE:
             raise DataError(f"sequence {self._name} is past SAM's {LONGEST_SEQUENCE:,} bases; split it")
         if self.bases > MOST_BASES:
             raise DataError(f"the reference is past the limit of {MOST_BASES:,} bases; index it in parts")
+        if OTHER_LETTER in codes or AMINO_ACID in codes:
+            self._keep_rare_letters(letters.translate(None, BLANKS), codes, PADDING + first)
         self._unpacked += codes
         if len(self._unpacked) >= BASES_PACKED_AT_ONCE:
             self._pack_whole_words()
 
-    def finish(self) -> Reference:
+    def finish(self, notify: Callable[[str], None]) -> Reference:
         self._end_sequence()
+        self._refuse_protein()
         if not self.bases:
             raise DataError("the reference has no bases; give a FASTA file with at least one sequence")
+        if empty := self._empty_names:
+            notify(f"left out {len(empty):,} sequence(s) with no bases, the first being {empty[0]}")
         self._unpacked += bytes([AMBIGUOUS]) * (PADDING + -self.bases % 32)
         self._pack_whole_words()
         text = np.concatenate(self._packed)
@@ -96,12 +126,31 @@ class ReferencePacker:
         text[0, 0] |= 1
         text[-1, 0] |= 1 << 31
         starts = np.array([*self.starts.values(), self.bases], np.uint32) + PADDING
-        return Reference(list(self.starts), starts, text)
+        return Reference(list(self.starts), starts, text, np.hstack(self._rare_letters))
 
     def _end_sequence(self) -> None:
         if self.starts.get(self._name) == self.bases:
             del self.starts[self._name]
-            self.empty_names.append(self._name)
+            self._empty_names.append(self._name)
+
+    def _keep_rare_letters(self, letters: bytes, codes: bytes, start: int) -> None:
+        places = np.flatnonzero(np.frombuffer(codes, np.uint8) > AMBIGUOUS)
+        rare = np.frombuffer(letters.upper(), np.uint8)[places]
+        breaks = (places[1:] != places[:-1] + 1) | (rare[1:] != rare[:-1])
+        firsts, lasts = np.concatenate([[True], breaks]), np.concatenate([breaks, [True]])
+        runs = [start + places[firsts], start + places[lasts] + 1, rare[firsts]]
+        self._rare_letters.append(np.array(runs, np.uint32))
+        if AMINO_ACID in codes:
+            self._amino_acids += codes.count(AMINO_ACID)
+            self._first_protein = self._first_protein or self._name
+            if self.bases > BASES_BEFORE_JUDGING:
+                self._refuse_protein()
+
+    def _refuse_protein(self) -> None:
+        if self._amino_acids > PROTEIN_SHARE * self.bases:
+            raise DataError(
+                f"this looks like protein from sequence {self._first_protein} on; give a DNA reference"
+            )
 
     def _pack_whole_words(self) -> None:
         words = len(self._unpacked) // 32

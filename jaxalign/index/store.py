@@ -19,7 +19,7 @@ from jaxalign.index.layout import Index, Tables
 
 SUFFIX = ".jxi"
 MAGIC = b"\x89JXI\r\n\x1a\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The magic, the format version, and the description's size and checksum.
 PREAMBLE = struct.Struct("<8sQQQ")
 PAGE_BYTES = 4096
@@ -45,12 +45,14 @@ def save_index(index: Index, prefix: str | Path, threads: int = 1, source: Sourc
 
 
 def write_index(index: Index, stream: BinaryIO, threads: int, source: Source | None) -> None:
-    contents = [np.ascontiguousarray(table, "<u4").data.cast("B") for table in index.tables]
+    arrays = [*index.tables, index.rare_letters]
+    contents = [np.ascontiguousarray(array, "<u4").ravel().view(np.uint8).data for array in arrays]
     description = {
         "names": index.names,
+        "m5": index.checksums,
         "jump_length": index.jump_length,
         "sample_rates": index.sample_rates,
-        "shapes": [table.shape for table in index.tables],
+        "shapes": [array.shape for array in arrays],
         "checksum": checksum(contents, threads),
         "source": source,
     }
@@ -82,8 +84,9 @@ def load_index(prefix: str | Path, threads: int, source: Source | None = None) -
     if len(content) > end or any(b"".join(gaps)) or checksum(contents, threads) != description["checksum"]:
         raise DataError(f"{path}: the index is damaged; {REMEDY}")
     shaped = zip(contents, description["shapes"], strict=True)
-    tables = Tables(*(np.frombuffer(table, "<u4").reshape(shape) for table, shape in shaped))
-    return Index(description["names"], tables, description["jump_length"], tuple(description["sample_rates"]))
+    *tables, rare_letters = (np.frombuffer(array, "<u4").reshape(shape) for array, shape in shaped)
+    jump_length, rates = description["jump_length"], tuple(description["sample_rates"])
+    return Index(description["names"], Tables(*tables), jump_length, rates, description["m5"], rare_letters)
 
 
 def release_pages(index: Index) -> None:

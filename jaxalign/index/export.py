@@ -1,0 +1,85 @@
+"""Gives back a reference's letters in upper case: as FASTA, and as the checksums of a SAM header."""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from itertools import pairwise
+from typing import BinaryIO
+
+import numpy as np
+
+from jaxalign.index.layout import Index
+from jaxalign.index.reference import Reference
+
+LINE_WIDTH = 60
+BASES_AT_ONCE = LINE_WIDTH * 2**14
+BASES_PER_TASK = 2**23
+
+
+def write_fasta(index: Index, stream: BinaryIO) -> None:
+    """Every line of bases but a sequence's last has LINE_WIDTH letters."""
+    reference = Reference(index.names, index.tables.starts, index.tables.text, index.rare_letters)
+    named = -1
+    for number, letters in _pieces(reference, 0, len(index.names)):
+        if number != named:
+            stream.write(f">{index.names[number]}\n".encode())
+            named = number
+        whole, rest = divmod(len(letters), LINE_WIDTH)
+        lines = np.full((whole, LINE_WIDTH + 1), ord("\n"), np.uint8)
+        lines[:, :LINE_WIDTH] = np.reshape(letters[: whole * LINE_WIDTH], (whole, LINE_WIDTH))
+        stream.write(lines.ravel().data)
+        if rest:
+            stream.write(bytes(letters[-rest:]) + b"\n")
+
+
+def sequence_checksums(reference: Reference, pool: Executor) -> list[str]:
+    def of_sequences(bounds: tuple[int, int]) -> list[str]:
+        hashes = {number: hashlib.md5(usedforsecurity=False) for number in range(*bounds)}
+        for number, letters in _pieces(reference, *bounds):
+            hashes[number].update(letters)
+        return [md5.hexdigest() for md5 in hashes.values()]
+
+    _, firsts = np.unique(reference.starts[:-1] // BASES_PER_TASK, return_index=True)
+    tasks = pairwise([*firsts.tolist(), len(reference.names)])
+    return [checksum for checksums in pool.map(of_sequences, tasks) for checksum in checksums]
+
+
+def _pieces(reference: Reference, first: int, stop: int) -> Iterator[tuple[int, memoryview]]:
+    """The sequences' numbers and letters, cut every BASES_AT_ONCE. Short ones are unpacked together."""
+    starts = reference.starts[first : stop + 1].tolist()
+    window, offset = memoryview(b""), 0
+    for number, (sequence_start, sequence_end) in enumerate(pairwise(starts), first):
+        for start in range(sequence_start, sequence_end, BASES_AT_ONCE):
+            end = min(start + BASES_AT_ONCE, sequence_end)
+            if end > offset + len(window):
+                window, offset = (
+                    _letters(reference, start, min(start + BASES_AT_ONCE, starts[-1])).data,
+                    start,
+                )
+            yield number, window[start - offset : end - offset]
+
+
+def _letters(reference: Reference, start: int, end: int) -> np.ndarray:
+    words = reference.text[start // 32 : (end + 31) // 32]
+    low, high, ambiguous = np.ascontiguousarray(words.T, "<u4").view(np.uint8)
+    letters = _eight_letters().take(low | high.astype(np.uint16) << 8).view(np.uint8)
+    if ambiguous.any():
+        letters[np.unpackbits(ambiguous, bitorder="little").view(bool)] = ord("N")
+    letters = letters[start % 32 :][: end - start]
+
+    starts, ends, _ = reference.rare_letters
+    overlapping = slice(ends.searchsorted(np.uint32(start), "right"), starts.searchsorted(np.uint32(end)))
+    runs = reference.rare_letters[:, overlapping].astype(np.int64)
+    firsts, stops = runs[:2].clip(start, end) - start
+    lengths = stops - firsts
+    places = np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
+    letters[places] = np.repeat(runs[2], lengths)
+    return letters
+
+
+@functools.cache
+def _eight_letters() -> np.ndarray:
+    """The letters of eight bases as one word, by their low bits and, above those, their high bits."""
+    bits = np.unpackbits(np.arange(2**16, dtype="<u2").view(np.uint8), bitorder="little").reshape(-1, 2, 8)
+    return np.frombuffer(b"ACGT", np.uint8)[bits[:, 0] + 2 * bits[:, 1]].view(np.uint64).ravel()
