@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
-from jaxalign.alignments import ALIGNMENT, NO_SCORE, Kind
+from jaxalign.alignments import ALIGNMENT, NO_SCORE, Kind, Role
+from jaxalign.options import Options
 from jaxalign.output.summary import Summary
 
 
@@ -26,7 +28,7 @@ PAIRED = [
 def test_pairs_and_unpaired_reads_add_up_over_batches():
     summary = sum(map(Summary.of, PAIRED + UNPAIRED), Summary())
     assert summary.reads == 39
-    assert summary.text() == (
+    assert summary.text(Options()) == (
         "23 reads; of these:\n"
         "  16 (69.57%) were paired; of these:\n"
         "    6 (37.50%) aligned concordantly 0 times\n"
@@ -50,13 +52,31 @@ def test_pairs_and_unpaired_reads_add_up_over_batches():
 
 
 def test_a_block_with_no_reads_is_left_out():
-    assert "were paired" not in Summary.of(np.concatenate(UNPAIRED)).text()
-    assert "were unpaired" not in Summary.of(np.concatenate(PAIRED)).text()
+    assert "were paired" not in Summary.of(np.concatenate(UNPAIRED)).text(Options())
+    assert "were unpaired" not in Summary.of(np.concatenate(PAIRED)).text(Options())
 
 
 def test_none_of_none_is_zero_percent():
-    assert "      0 (0.00%) aligned discordantly 1 time\n" in Summary.of(reads(2, Kind.CP)).text()
+    assert "      0 (0.00%) aligned discordantly 1 time\n" in Summary.of(reads(2, Kind.CP)).text(Options())
 
 
 def test_no_reads():
-    assert Summary.of(reads(0, Kind.UU)).text() == "0 reads\n0.00% overall alignment rate\n"
+    assert Summary.of(reads(0, Kind.UU)).text(Options()) == "0 reads\n0.00% overall alignment rate\n"
+
+
+@pytest.mark.parametrize("role", [Role.SECONDARY, Role.POINTED_TO])
+def test_only_primary_records_count(role):
+    records = reads(3, Kind.UU)
+    records["role"][1:] = role
+    assert Summary.of(records).reads == 1
+
+
+def test_no_discordant_and_no_mixed_each_remove_a_section():
+    def sections(**options):
+        text = Summary.of(reads(2, Kind.UP, -1)).text(Options(**options))
+        return text.removesuffix("0.00% overall alignment rate\n").split("    ----\n")
+
+    concordant, discordant, mixed = sections()
+    assert sections(discordant=False) == [concordant, mixed]
+    assert sections(mixed=False) == [concordant, discordant]
+    assert sections(mixed=False, discordant=False) == [concordant]

@@ -4,17 +4,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from jaxalign.alignments import NO_SCORE, Kind
+from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.native import native
 from jaxalign.options import Options
 
 NEVER, ONCE, SEVERAL = range(3)
-CONCORDANT = Kind.CP.value
+CONCORDANT, PRIMARY = Kind.CP.value, Role.PRIMARY.value
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """Add up `Summary.of(alignments)` over the batches, starting from `Summary()`."""
+    """Add up `Summary.of(records)` over the batches, starting from `Summary()`."""
 
     # Reads (not pairs) by their Kind and by how often they aligned; for CP, how often their pair did.
     counts: np.ndarray = field(default_factory=lambda: np.zeros((len(Kind), 3), np.int64))
@@ -40,7 +40,7 @@ class Summary:
         total = pairs + unpaired
         lines = [f"{total} reads; of these:" if total else "0 reads"]
         if pairs:
-            lines += [f"  {_share(pairs, total)} were paired; of these:", *self._pair_lines(pairs)]
+            lines += [f"  {_share(pairs, total)} were paired; of these:", *self._pair_lines(pairs, options)]
         if unpaired:
             lines += [f"  {_share(unpaired, total)} were unpaired; of these:"]
             lines += _times_lines("    ", "aligned", self.counts[Kind.UU].tolist())
@@ -48,27 +48,34 @@ class Summary:
         lines.append(f"{_percent(aligned, self.reads)} overall alignment rate")
         return "\n".join(lines) + "\n"
 
-    def _pair_lines(self, pairs: int) -> list[str]:
+    def _pair_lines(self, pairs: int, options: Options) -> list[str]:
         _, once, several = (self.counts[Kind.CP] // 2).tolist()
         others = pairs - once - several
         discordant = int(self.counts[Kind.DP].sum()) // 2
         mixed = others - discordant
-        return [
-            *_times_lines("    ", "aligned concordantly", [others, once, several]),
-            "    ----",
-            f"    {others} pairs aligned concordantly 0 times; of these:",
-            f"      {_share(discordant, others)} aligned discordantly 1 time",
-            "    ----",
-            f"    {mixed} pairs aligned 0 times concordantly or discordantly; of these:",
-            f"      {2 * mixed} mates make up the pairs; of these:",
-            *_times_lines("        ", "aligned", self.counts[Kind.UP].tolist()),
-        ]
+        lines = _times_lines("    ", "aligned concordantly", [others, once, several])
+        if options.discordant:
+            lines += [
+                "    ----",
+                f"    {others} pairs aligned concordantly 0 times; of these:",
+                f"      {_share(discordant, others)} aligned discordantly 1 time",
+            ]
+        if options.mixed:
+            lines += [
+                "    ----",
+                f"    {mixed} pairs aligned 0 times concordantly or discordantly; of these:",
+                f"      {2 * mixed} mates make up the pairs; of these:",
+                *_times_lines("        ", "aligned", self.counts[Kind.UP].tolist()),
+            ]
+        return lines
 
 
 @native
 def _count(counts: np.ndarray, alignments: np.ndarray) -> None:
     for number in range(len(alignments)):
         read = alignments[number]
+        if read.role != PRIMARY:
+            continue
         if read.kind >= len(counts):
             raise ValueError("an alignment is of no known kind")
         has_second = read.second_pair != 0 if read.kind == CONCORDANT else read.second_score != NO_SCORE
