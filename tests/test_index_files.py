@@ -97,9 +97,6 @@ def test_opening_imports_neither_numba_nor_jax(stored):
 def test_missing_index(tmp_path):
     with pytest.raises(DataError, match="absent: there is no such FASTA file or index;"):
         opened(tmp_path / "absent")
-    (tmp_path / "absent.1.bt2").touch()
-    with pytest.raises(DataError, match="Bowtie2's indexes"):
-        opened(tmp_path / "absent")
 
 
 def test_fasta_is_indexed_again_only_when_its_content_changes(fasta, cache_folder):
@@ -127,6 +124,26 @@ def test_unwritable_cache_is_no_obstacle(fasta, cache_folder):
     assert names == ["old"] and "this run only" in messages
 
 
+def test_nothing_is_written_beside_the_fasta(fasta, cache_folder):
+    """So its folder may be read-only, which permissions cannot show to a test run by root."""
+    before = fasta.parent.stat().st_mtime_ns
+    assert opened(fasta)[0] == ["old"]
+    assert fasta.parent.stat().st_mtime_ns == before
+    assert set(fasta.parent.iterdir()) == {fasta, cache_folder}
+
+
+def test_runs_that_write_one_index_at_once_all_succeed(fasta, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: index_fasta(fasta, tmp_path / "prefix", 1, print), range(3)))
+    assert opened(tmp_path / "prefix") == (["old"], "")
+
+
+def test_cache_of_another_version_is_rebuilt(fasta, monkeypatch):
+    opened(fasta)
+    monkeypatch.setattr(store, "FORMAT_VERSION", store.FORMAT_VERSION + 1)
+    assert "Indexing" in opened(fasta)[1]
+
+
 def test_runs_at_once_all_succeed(fasta, cache_folder):
     with ThreadPoolExecutor(3) as pool:
         assert [names for names, _ in pool.map(opened, [fasta] * 3)] == [["old"]] * 3
@@ -149,13 +166,16 @@ def test_index_beside_the_fasta_is_used_until_stale(fasta):
     assert opened(fasta)[0] == ["new"]
 
 
-def test_named_index_warns_when_stale(fasta, tmp_path):
+def test_named_index_is_refused_when_stale(fasta, tmp_path):
     index_fasta(fasta, tmp_path / "prefix", 1, print)
     fasta.touch()
     assert opened(tmp_path / "prefix") == (["old"], "")
     fasta.write_text(">new\nACGT\n")
-    names, messages = opened(tmp_path / "prefix.jxi")
-    assert names == ["old"] and "has changed" in messages
+    for name in "prefix", "prefix.jxi":
+        with pytest.raises(
+            DataError, match=r"prefix.jxi: .* stale, as .*ref.fa has changed.*; build it again"
+        ):
+            opened(tmp_path / name)
     fasta.unlink()
     assert opened(tmp_path / "prefix") == (["old"], "")
 

@@ -160,7 +160,7 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
             _add_read_groups(group)
 
     index = add_command("index", "index a reference")
-    index.add_argument("reference", type=Path, help="FASTA, plain or compressed")
+    index.add_argument("reference", type=Path, help="FASTA, plain or compressed; or a Bowtie2 index's prefix")
     index.add_argument("prefix", type=Path, help="the index is written to PREFIX.jxi")
 
     inspect = add_command("inspect", "print an index's version, size and sequences")

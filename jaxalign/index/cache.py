@@ -1,8 +1,9 @@
-"""Ties an index to its FASTA file: builds it, finds it again, and notices when it is stale."""
+"""Ties an index to its origin, a FASTA file or a Bowtie2 index: builds it, finds it, sees it go stale."""
 
 import contextlib
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import xxhash
@@ -10,6 +11,7 @@ import xxhash
 from jaxalign.caches import cache_folder
 from jaxalign.errors import DataError
 from jaxalign.files import atomic_output
+from jaxalign.index import bowtie2
 from jaxalign.index.fasta import read_fasta
 from jaxalign.index.layout import Index
 from jaxalign.index.store import (
@@ -28,67 +30,90 @@ Notify = Callable[[str], None]
 
 def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Notify) -> Index:
     """What `jaxalign index` does. An output that cannot be written is found before the work starts."""
+    origin = _find_origin(Path(fasta), ours_first=False) or Path(fasta)
     with atomic_output(index_path(prefix)) as stream:
-        source = _identify(Path(fasta), threads)
-        index = _build(Path(fasta), source, threads, notify)
+        source = _identify(origin, threads)
+        index = _build(origin, source, threads, notify)
         write_index(index, stream, threads, source)
-    return index
+    return replace(index, path=index_path(prefix))
 
 
 def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Index:
-    """What `-x` takes: an index, its prefix, or a FASTA file, which is indexed unless it has been."""
+    """What `-x` takes: our index or its prefix, or an origin, which is indexed unless it has been."""
     given, stored = Path(prefix_or_fasta), index_path(prefix_or_fasta)
-    try:
-        is_fasta = given != stored and (given.is_file() or given.is_fifo() or given.is_char_device())
-        if not is_fasta and not stored.exists():
-            bowtie2 = " (Bowtie2's indexes cannot be used)" if Path(f"{given}.1.bt2").exists() else ""
-            raise DataError(
-                f"{given}: there is no such FASTA file or index{bowtie2}; "
-                "give a FASTA file, or a prefix made by `jaxalign index`"
-            )
-    except OSError as error:
-        raise DataError(f"{given}: {error.strerror}; check the path and its permissions") from error
-    if is_fasta:
-        return _open_fasta(given, threads, notify)
+    if origin := _find_origin(given, ours_first=True):
+        return _open_origin(origin, threads, notify)
+    if not stored.exists():
+        raise DataError(
+            f"{given}: there is no such FASTA file or index; "
+            "give a FASTA file, or a prefix made by `jaxalign index` or `bowtie2-build`"
+        )
     index = load_index(stored, threads)
-    _warn_if_stale(stored, threads, notify)
+    _refuse_if_stale(stored, threads)
     return index
 
 
-def _open_fasta(fasta: Path, threads: int, notify: Notify) -> Index:
-    source = _identify(fasta, threads)
+def index_inputs(given: Path) -> list[Path]:
+    """The files that `-x` may stand for, which no output should replace."""
+    firsts = [Path(f"{given}.1{ending}") for ending in bowtie2.WORD_BYTES]
+    return [given, index_path(given), *(bowtie2.part_of(f, part) for f in firsts for part in bowtie2.PARTS)]
+
+
+def _find_origin(given: Path, ours_first: bool) -> Path | None:
+    stored = index_path(given)
+    try:
+        if given != stored and (given.is_file() or given.is_fifo() or given.is_char_device()):
+            return given
+        return None if ours_first and stored.exists() else bowtie2.first_file(given)
+    except OSError as error:
+        raise DataError(f"{given}: {error.strerror}; check the path and its permissions") from error
+
+
+def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
+    source = _identify(origin, threads)
     if source is None:
-        notify(f"Indexing {fasta} for this run only, since it is not a regular file")
-        return _build(fasta, source, threads, notify)
+        notify(f"Indexing {origin} for this run only, since it is not a regular file")
+        return _build(origin, source, threads, notify)
 
     # One name for each path, so that a new index replaces the one that it supersedes.
     cached = index_path(cache_folder() / f"index-{xxhash.xxh3_64_hexdigest(os.fsencode(source.path))}")
-    for stored in (index_path(fasta), cached):
+    for stored in (index_path(origin), cached):
         with contextlib.suppress(DataError):  # missing, stale, damaged or of another version
             return load_index(stored, threads, source)
 
-    notify(f"Indexing {fasta} into {cached}")
-    index = _build(fasta, source, threads, notify)
+    notify(f"Indexing {origin} into {cached}")
+    index = _build(origin, source, threads, notify)
     try:
         save_index(index, cached, threads, source)
     except DataError as error:
         notify(f"The index serves this run only: {error}")
-    return index
+        return index
+    return replace(index, path=cached)
 
 
-def _identify(fasta: Path, threads: int) -> Source | None:
+def _files_of(origin: Path) -> list[Path]:
+    return [origin, bowtie2.part_of(origin, "4")] if bowtie2.is_first_file(origin) else [origin]
+
+
+def _changed_ns(origin: Path) -> int:
+    return max(file.stat().st_ctime_ns for file in _files_of(origin))
+
+
+def _identify(origin: Path, threads: int) -> Source | None:
     """None for a pipe, which can be read only once."""
-    if not os.path.isfile(fasta):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
+    if not os.path.isfile(origin):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
         return None
-    content = map_file(fasta)
-    changed_ns = fasta.stat().st_ctime_ns
-    return Source(str(fasta.resolve()), checksum([content], threads), changed_ns)
+    contents = [map_file(file) for file in _files_of(origin)]
+    changed_ns = _changed_ns(origin)
+    # A link to one of Bowtie2's files may lead to any name, away from the others.
+    path = origin.parent.resolve() / origin.name if bowtie2.is_first_file(origin) else origin.resolve()
+    return Source(str(path), checksum(contents, threads), changed_ns)
 
 
-def _build(fasta: Path, source: Source | None, threads: int, notify: Notify) -> Index:
-    reference = read_fasta(fasta, notify)
+def _build(origin: Path, source: Source | None, threads: int, notify: Notify) -> Index:
+    reference = (bowtie2.read_bowtie2 if bowtie2.is_first_file(origin) else read_fasta)(origin, notify)
     if source and _has_changed(source, threads):
-        raise DataError(f"{fasta}: the file changed while it was being read; run again once it is complete")
+        raise DataError(f"{origin}: the file changed while it was being read; run again once it is complete")
     from jaxalign.index.build import build_index  # imports Numba, which a stored index does not need
 
     return build_index(reference, threads)
@@ -99,14 +124,17 @@ def _has_changed(source: Source, threads: int) -> bool:
     return now is not None and now.checksum != source.checksum
 
 
-def _warn_if_stale(stored: Path, threads: int, notify: Notify) -> None:
-    """An index that is named outright is used, even when its FASTA file has changed or gone."""
-    source = source_of(stored)
-    with contextlib.suppress(OSError, DataError):
+def _refuse_if_stale(stored: Path, threads: int) -> None:
+    """An index may outlive its origin, or be copied to a machine that lacks it."""
+    if (source := source_of(stored)) is None:
+        return
+    try:
         # The ctime spares each run from reading gigabytes that it has no other use for.
-        if (
-            source
-            and Path(source.path).stat().st_ctime_ns != source.changed_ns
-            and _has_changed(source, threads)
-        ):
-            notify(f"Warning: {source.path} has changed since {stored} was built; run `jaxalign index` again")
+        stale = _changed_ns(Path(source.path)) != source.changed_ns and _has_changed(source, threads)
+    except (OSError, DataError):
+        return
+    if stale:
+        raise DataError(
+            f"{stored}: the index is stale, as {source.path} has changed since it was built; "
+            "build it again with `jaxalign index`, or rename that file to use the index as it is"
+        )

@@ -27,6 +27,11 @@ def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message:
         raise DataError(f"{name}: {error}") from None
 
 
+def sequence_name(header: bytes) -> str:
+    words = header.split(maxsplit=1)
+    return words[0].decode(errors="replace") if words else ""
+
+
 class _Parser:
     def __init__(self) -> None:
         self.packer = ReferencePacker()
@@ -61,8 +66,7 @@ class _Parser:
         if end < len(block):
             if b"\r" in self.header.rstrip():
                 raise DataError("the header has a carriage return inside it; end lines with LF or CRLF")
-            words = self.header.split(maxsplit=1)
-            self.packer.begin_sequence(words[0].decode(errors="replace") if words else "")
+            self.packer.begin_sequence(sequence_name(self.header))
             self.header = None
             self.line += 1
         return end + 1

@@ -7,6 +7,7 @@ its reversal (not complemented). Each has n + 1 rows, of which row 0 is the empt
 """
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,3 +59,8 @@ class Index:
     # uint32 [3, runs]: the start and end in the text, and the letter, of each run of an ambiguous letter
     # other than N, in order. The search has no use for them.
     rare_letters: np.ndarray = field(default_factory=no_rare_letters)
+    path: Path | None = None  # where it is stored, if it is
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.tables.starts).astype(np.int64)

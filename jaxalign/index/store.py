@@ -28,7 +28,7 @@ REMEDY = "build it again with `jaxalign index`"
 
 
 class Source(NamedTuple):
-    """The FASTA file that an index was built from."""
+    """The FASTA file, or the first file of the Bowtie2 index, that an index was built from."""
 
     path: str
     checksum: str
@@ -86,7 +86,8 @@ def load_index(prefix: str | Path, threads: int, source: Source | None = None) -
     shaped = zip(contents, description["shapes"], strict=True)
     *tables, rare_letters = (np.frombuffer(array, "<u4").reshape(shape) for array, shape in shaped)
     jump_length, rates = description["jump_length"], tuple(description["sample_rates"])
-    return Index(description["names"], Tables(*tables), jump_length, rates, description["m5"], rare_letters)
+    names, checksums = description["names"], description["m5"]
+    return Index(names, Tables(*tables), jump_length, rates, checksums, rare_letters, path)
 
 
 def release_pages(index: Index) -> None:

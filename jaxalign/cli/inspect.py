@@ -1,0 +1,35 @@
+"""`jaxalign inspect`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from jaxalign.cli.arguments import gathered
+from jaxalign.files import STANDARD_STREAM, atomic_output
+from jaxalign.index.cache import open_index
+from jaxalign.index.export import write_fasta
+from jaxalign.index.layout import Index
+from jaxalign.index.store import FORMAT_VERSION, source_of
+from jaxalign.options import Common
+
+
+def inspect(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:
+    index = open_index(given["index"], gathered(Common, given).threads, notify)
+    with atomic_output(STANDARD_STREAM) as stream:
+        if given["fasta"]:
+            write_fasta(index, stream)
+        else:
+            for row in _rows(index):
+                stream.write("\t".join(map(str, row)).encode(errors="surrogateescape") + b"\n")
+
+
+def _rows(index: Index) -> Iterator[tuple]:
+    yield "version", FORMAT_VERSION
+    if index.path:
+        yield "file", index.path
+        yield "bytes", index.path.stat().st_size
+        if source := source_of(index.path):
+            yield "source", source.path
+    yield "sequences", len(index.names)
+    yield "bases", index.lengths.sum()
+    for sequence in zip(index.names, index.lengths.tolist(), index.checksums, strict=True):
+        yield "sequence", *sequence
