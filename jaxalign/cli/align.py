@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from jaxalign.cli.arguments import gathered
 from jaxalign.cli.progress import progress_bar
-from jaxalign.index.cache import open_index
-from jaxalign.index.store import index_path, release_pages
+from jaxalign.index.cache import index_inputs, open_index
+from jaxalign.index.store import release_pages
 from jaxalign.options import Input, Options, Output, Running
 from jaxalign.timing import Clock
 
@@ -41,7 +41,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
     source, output = gathered(Input, given), gathered(Output, given)
     options, running = gathered(Options, given), gathered(Running, given)
     threads, clock = running.threads, Clock(exact=running.time)
-    inputs = [given["index"], index_path(given["index"]), *(Path(n) for _, ns in source.lanes for n in ns)]
+    inputs = [*index_inputs(given["index"]), *(Path(n) for _, ns in source.lanes for n in ns)]
     with ExitStack() as stack:
         starting = ThreadPoolExecutor(1).submit(_start_devices, running)
         with clock("start"):
