@@ -5,13 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxalign.alignments import NO_SCORE, Filter, Kind
+from jaxalign.alignments import NO_SCORE, Filter, Kind, Role
 from jaxalign.index.layout import PADDING, Index, Tables
+from jaxalign.options import Output
+
+OUR_TAGS = "AS", "XS", "XN", "XM", "XO", "XG", "NM", "MD", "YS", "YT", "YF", "MC", "MQ"
+DEFAULTS = Output()
 
 
 @dataclass
 class Read:
-    """Bases, qualities and (offset, size) gaps all run left to right on the reference."""
+    """Bases, qualities and (offset, size) gaps all run left to right on the reference.
+
+    Offsets count clipped bases too. Tags are as in SAM.
+    """
 
     bases: str
     qualities: str = ""
@@ -25,6 +32,10 @@ class Read:
     mapq: int = 0
     kind: Kind = Kind.UU
     filter: Filter = Filter.NONE
+    left_clip: int = 0
+    right_clip: int = 0
+    role: Role = Role.PRIMARY
+    tags: tuple = ()
 
     def __post_init__(self):
         self.qualities = self.qualities or "I" * len(self.bases)
@@ -34,8 +45,12 @@ class Read:
         return self.sequence >= 0
 
     @property
+    def aligned_bases(self):
+        return self.bases[self.left_clip : len(self.bases) - self.right_clip]
+
+    @property
     def end(self):
-        return self.position + len(self.bases) + sum(size for _, size in self.gaps)
+        return self.position + len(self.aligned_bases) + sum(size for _, size in self.gaps)
 
 
 class Genome:
@@ -57,11 +72,11 @@ class Genome:
 
 def columns_of(read, genome):
     """The alignment as (read base, reference base) columns, with `-` in gaps."""
-    ours, theirs = list(re.sub("[^ACGT]", "N", read.bases.upper())), list(genome.under(read))
-    deleted = 0
+    ours, theirs = list(re.sub("[^ACGT]", "N", read.aligned_bases.upper())), list(genome.under(read))
+    shift = -read.left_clip
     for offset, size in read.gaps:
-        (ours if size > 0 else theirs)[offset + deleted : offset + deleted] = "-" * abs(size)
-        deleted += max(size, 0)
+        (ours if size > 0 else theirs)[offset + shift : offset + shift] = "-" * abs(size)
+        shift += max(size, 0)
     return [list(column) for column in zip(ours, theirs, strict=True)]
 
 
@@ -81,10 +96,21 @@ def left_align(columns):
     return columns
 
 
-def edit_fields(read, genome):
+def cigar_of(read, genome, xeq=False):
+    if not read.mapped:
+        return "*"
+    columns = left_align(columns_of(read, genome))
+    operations = "".join(
+        ("=" if ours == theirs != "N" else "X") if xeq and operation == "M" else operation
+        for (ours, theirs), operation in zip(columns, operations_of(columns), strict=True)
+    )
+    operations = "S" * read.left_clip + operations + "S" * read.right_clip
+    return "".join(f"{len(run[0])}{run[1]}" for run in re.finditer(r"(.)\1*", operations))
+
+
+def edit_tags(read, genome):
     columns = left_align(columns_of(read, genome))
     operations = operations_of(columns)
-    cigar = "".join(f"{len(run[0])}{run[1]}" for run in re.finditer(r"(.)\1*", operations))
     md, run, mismatches = "", 0, 0
     for (ours, theirs), operation, previous in zip(columns, operations, " " + operations, strict=False):
         if operation == "D":
@@ -96,19 +122,23 @@ def edit_fields(read, genome):
     gap_bases = len(operations) - operations.count("M")
     counts = {"XN": genome.under(read).count("N"), "XM": mismatches, "XO": len(read.gaps), "XG": gap_bases}
     tags = [f"{tag}:i:{count}" for tag, count in counts.items()]
-    return cigar, [*tags, f"NM:i:{mismatches + gap_bases}", f"MD:Z:{md}{run}"]
+    return [*tags, f"NM:i:{mismatches + gap_bases}", f"MD:Z:{md}{run}"]
 
 
-def expected_line(read, mate, first, genome, read_group):
-    flag = 16 * read.reverse if read.mapped else 4
+def expected_line(read, mate, first, genome, read_group, output):
+    if read.role == Role.POINTED_TO or not (read.mapped or output.unaligned_records):
+        return None
+    flag = (16 * read.reverse if read.mapped else 4) + 256 * (read.role == Role.SECONDARY)
     here, there, template_length = read, None, 0
     if mate:
         flag += 1 + 2 * (read.kind == Kind.CP) + (64 if first else 128)
         flag += 32 * mate.reverse if mate.mapped else 8
         here, there = read if read.mapped else mate, mate if mate.mapped else read
         if read.kind != Kind.UP and read.sequence == mate.sequence:
-            template_length = max(read.end, mate.end) - min(read.position, mate.position)
-            if (read.position, read.reverse, not first) > (mate.position, mate.reverse, first):
+            starts = [one.position - one.left_clip * output.clips_in_tlen for one in (read, mate)]
+            ends = [one.end + one.right_clip * output.clips_in_tlen for one in (read, mate)]
+            template_length = max(ends) - min(starts)
+            if (starts[0], read.reverse, not first) > (starts[1], mate.reverse, first):
                 template_length *= -1
     place = [genome.names[here.sequence], here.position + 1] if here.mapped else ["*", 0]
     mate_place = ["*", 0]
@@ -117,30 +147,35 @@ def expected_line(read, mate, first, genome, read_group):
             "=" if there.sequence == here.sequence else genome.names[there.sequence],
             there.position + 1,
         ]
-    cigar, tags = "*", []
+    cigar, tags = cigar_of(read, genome, output.xeq), []
     if read.mapped:
-        cigar, edit_tags = edit_fields(read, genome)
         tags.append(f"AS:i:{read.score}")
         if read.second_score != NO_SCORE and read.kind in (Kind.UU, Kind.CP):
             tags.append(f"XS:i:{read.second_score}")
-        tags += edit_tags
+        tags += edit_tags(read, genome)
     if read.kind in (Kind.CP, Kind.DP):
         tags.append(f"YS:i:{mate.score}")
     tags.append(f"YT:Z:{read.kind.name}")
-    tags += [f"YF:Z:{read.filter.name}"] * bool(read.filter) + [f"RG:Z:{read_group}"] * bool(read_group)
-    bases = re.sub("[^ACGT]", "N", read.bases.upper())
+    tags += [f"YF:Z:{read.filter.name}"] * bool(read.filter)
+    if mate and mate.mapped:
+        tags += [f"MC:Z:{cigar_of(mate, genome, output.xeq)}", f"MQ:i:{mate.mapq}"]
+    tags += [f"RG:Z:{read_group}"] * bool(read_group)
+    tags += [tag for tag in read.tags if tag[:2] not in OUR_TAGS and not (read_group and tag[:2] == "RG")]
+    bases, qualities = re.sub("[^ACGT]", "N", read.bases.upper()), read.qualities
+    if read.role == Role.SECONDARY and not output.secondary_bases:
+        bases = qualities = ""
     columns = [read.name, flag, *place, read.mapq * read.mapped, cigar, *mate_place, template_length]
-    return "\t".join(map(str, [*columns, bases or "*", read.qualities or "*", *tags]))
+    return "\t".join(map(str, [*columns, bases or "*", qualities or "*", *tags]))
 
 
-def expected_lines(reads, genome, read_group):
+def expected_lines(reads, genome, read_group, output=DEFAULTS):
+    """`reads` has an entry for each alignment, with mates side by side."""
+    rules = genome, read_group, output
     if reads[0].kind == Kind.UU:
-        return [expected_line(read, None, False, genome, read_group) for read in reads]
-    lines = []
-    for one, two in zip(reads[::2], reads[1::2], strict=True):
-        pair = (
-            expected_line(one, two, True, genome, read_group),
-            expected_line(two, one, False, genome, read_group),
-        )
-        lines += reversed(pair) if two.mapped and not one.mapped else pair
-    return lines
+        lines = [expected_line(read, None, False, *rules) for read in reads]
+    else:
+        lines = []
+        for one, two in zip(reads[::2], reads[1::2], strict=True):
+            pair = expected_line(one, two, True, *rules), expected_line(two, one, False, *rules)
+            lines += reversed(pair) if two.mapped and not one.mapped else pair
+    return [line for line in lines if line]

@@ -1,6 +1,5 @@
 """The encoder's records, read back by pysam, against a plain statement of Bowtie2's rules."""
 
-import gzip
 import random
 import struct
 from concurrent.futures import ThreadPoolExecutor
@@ -11,107 +10,34 @@ import pysam
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from output_oracle import Genome, Read, expected_lines
+from output_oracle import Genome, Read, cigar_of, expected_lines
+from output_samples import arrays_of, random_genome, random_reads, write
 
-from jaxalign.alignments import ALIGNMENT, GAP_SHIFT, NO_SCORE, Filter, Kind
-from jaxalign.options import LONGEST_READ
-from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
+from jaxalign.alignments import Alignments, Filter, Kind, Role
+from jaxalign.errors import DataError
+from jaxalign.options import LONGEST_READ, Output, ReadGroup
+from jaxalign.output.cigars import cigars
 from jaxalign.output.encoder import Encoder
-from jaxalign.output.header import header_text
-from jaxalign.reads.batch import READ, ReadBatch
-
-COMPLEMENT = str.maketrans("ACGTacgt", "TGCAtgca")
-
-
-def encoder_inputs(reads, genome):
-    text, table, alignments = "", np.zeros(len(reads), READ), np.zeros(len(reads), ALIGNMENT)
-    gaps = np.full((len(reads), max(len(read.gaps) for read in reads) + 1), 12345, np.int32)
-    for number, read in enumerate(reads):
-        bases, qualities, length = read.bases, read.qualities, len(read.bases)
-        if read.mapped and read.reverse:
-            bases, qualities = bases.translate(COMPLEMENT)[::-1], qualities[::-1]
-        start = len(text) + len(read.name)
-        table[number] = len(text), len(read.name), start, start + length, length, 0
-        text += read.name + bases + qualities
-        exact = read.mapped and not read.gaps and bases.upper().count("N") == 0
-        exact = exact and read.bases.upper() == genome.under(read)
-        alignments[number] = (
-            *(read.sequence, read.position, read.score, read.second_score, read.mapq, read.reverse),
-            *(read.kind, read.filter, len(read.gaps), 0, exact, 0),
-        )
-        gaps[number, : len(read.gaps)] = [(size << GAP_SHIFT) + offset for offset, size in read.gaps[::-1]]
-    batch = ReadBatch(np.frombuffer(text.encode() + bytes(64), np.uint8), table, reads[0].kind != Kind.UU)
-    return batch, alignments, gaps
+from jaxalign.output.formats import Blocks, Sam
+from jaxalign.output.records import Style
+from jaxalign.output.tags import LONGEST_TAGS
 
 
-def encoder_for(genome, bam, read_group=None):
-    header = header_text(genome.index, read_group, [], ["jaxalign"], [])
-    return Encoder(genome.index, header, read_group, bam, DEFAULT_COMPRESSION_LEVEL)
-
-
-def check(reads, genome, folder, read_group=None, copies=1):
+def check(reads, genome, folder, read_group=None, copies=1, **style):
     """Holds the BAM to the oracle, and the SAM to the BAM. Returns the lines' columns."""
-    batch, alignments, gaps = encoder_inputs(reads, genome)
-    batch = replace(batch, reads=np.tile(batch.reads, copies))
+    batch, (records, gaps) = arrays_of(reads, genome)
+    alignments = Alignments(np.tile(records, copies), np.tile(gaps, (copies, 1)))
+    output = Output(read_groups=(ReadGroup(read_group),) if read_group else (), **style)
     for name in "out.bam", "out.sam":
-        encoder = encoder_for(genome, name == "out.bam", read_group)
-        pieces = encoder.encode(batch, np.tile(alignments, copies), np.tile(gaps, (copies, 1)))
-        (folder / name).write_bytes(b"".join([encoder.opening(), *pieces, encoder.closing()]))
+        write(replace(output, path=folder / name), genome.index, [(batch, alignments)])
     lines = pysam.view(str(folder / "out.bam")).splitlines()
-    assert lines == expected_lines(reads, genome, read_group) * copies
+    assert lines == expected_lines(reads, genome, read_group, output) * copies
     assert (folder / "out.sam").read_text() == pysam.view("-h", "--no-PG", str(folder / "out.bam"))
     return [line.split("\t") for line in lines]
 
 
-def random_genome(rng, skipped=0):
-    def sequence():
-        alphabets = ["ACGT", "ACGT", "ACGT", "AC", "AAAAT", "ACGTACGTN"]
-        return "".join("".join(rng.choices(rng.choice(alphabets), k=200)) for _ in range(10))
-
-    return Genome({"one": sequence(), "long" * 300: sequence(), "3": sequence()}, skipped)
-
-
-def random_read(rng, genome, mapped, **fields):
-    length = rng.choice([rng.randrange(2, 70), rng.randrange(2, 300), 32, 150, LONGEST_READ])
-    read = Read("", reverse=rng.random() < 0.5, mapq=rng.randrange(256), **fields)
-    read.score, read.second_score = (
-        rng.choice([0, -128, -129, 127, 128, -601]),
-        rng.choice([NO_SCORE, -7, -300]),
-    )
-    if mapped:
-        read.sequence = rng.randrange(len(genome.names))
-        tail = genome.tails[read.sequence]
-        at = rng.choice([0, 40, rng.randrange(500)])
-        read.position, gap_rate, error_rate = (
-            genome.skipped + at,
-            rng.choice([0, 0.03]),
-            rng.choice([0, 0.01, 0.5]),
-        )
-        while len(read.bases) < length:
-            read.bases += rng.choice("ACGTNRYU.") if rng.random() < error_rate else tail[at]
-            at += 1
-            size = rng.choice([1, 1, 2, 3, 12, -1, -1, -2, -35])
-            if rng.random() < gap_rate and len(read.bases) + max(-size, 0) < length:
-                read.gaps += ((len(read.bases), size),)
-                read.bases += "".join(rng.choices(read.bases[-2:], k=max(-size, 0)))
-                at += max(size, 0)
-    else:
-        read.bases = "".join(rng.choices("ACGTNRYU.", k=rng.choice([0, 1, length])))
-        read.position, read.filter = rng.randrange(1000), rng.choice(list(Filter))
-    read.bases = rng.choice([read.bases, read.bases.lower()])
-    read.qualities = "".join(chr(rng.randrange(33, 127)) for _ in read.bases)
-    return read
-
-
-def random_reads(rng, genome, paired, count):
-    reads = []
-    while len(reads) < count:
-        name = "".join(rng.choices("abc:/019", k=rng.choice([1, 32, 40, 254])))
-        kind = rng.choice([Kind.CP, Kind.DP, Kind.UP, Kind.UP]) if paired else Kind.UU
-        for _ in range(1 + paired):
-            mapped = kind in (Kind.CP, Kind.DP) or rng.random() < 0.6
-            reads.append(random_read(rng, genome, mapped, name=name, kind=kind))
-    return reads
+def encoded(genome, batch, alignments):
+    return b"".join(map(bytes, Encoder(genome.index, Output()).slices(batch, alignments, 1)))
 
 
 @pytest.fixture(scope="module")
@@ -125,9 +51,14 @@ def folder(tmp_path_factory):
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=120)
-@given(seed=st.integers(0, 2**32), paired=st.booleans(), read_group=st.sampled_from([None, "a b", "g" * 99]))
-def test_records_follow_the_rules(genome, folder, seed, paired, read_group):
-    check(random_reads(random.Random(seed), genome, paired, 16), genome, folder, read_group)
+@given(
+    seed=st.integers(0, 2**32),
+    paired=st.booleans(),
+    read_group=st.sampled_from([None, "a b", "g" * 99]),
+    style=st.fixed_dictionaries(dict.fromkeys(Style._fields, st.booleans())),
+)
+def test_records_follow_the_rules(genome, folder, seed, paired, read_group, style):
+    check(random_reads(random.Random(seed), genome, paired, 16), genome, folder, read_group, **style)
 
 
 def test_positions_past_two_to_the_31(folder):
@@ -170,7 +101,7 @@ def test_bins_are_those_of_htslib(folder):
             Read("AC")
         ]
         check(reads, genome, folder)
-        records = gzip.decompress(b"".join(encoder_for(genome, True).encode(*encoder_inputs(reads, genome))))
+        records = encoded(genome, *arrays_of(reads, genome))
         with pysam.AlignmentFile(folder / "out.sam") as parsed:
             for record in parsed:
                 size, index_bin = struct.unpack_from("<I10xH", records)
@@ -180,29 +111,76 @@ def test_bins_are_those_of_htslib(folder):
 
 @pytest.mark.parametrize("bam", [False, True])
 def test_threads_share_an_encoder(genome, bam):
-    encoder = encoder_for(genome, bam)
-    batches = [
-        encoder_inputs(random_reads(random.Random(seed), genome, True, 60), genome) for seed in range(4)
-    ]
-    alone = [b"".join(encoder.encode(*inputs)) for inputs in batches]
+    encoder, form = Encoder(genome.index, Output()), Blocks(2) if bam else Sam(genome.index, "")
+
+    def encode(arrays):
+        return form.pieces(encoder.slices(*arrays, form.unit))
+
+    batches = [arrays_of(random_reads(random.Random(seed), genome, True, 60), genome) for seed in range(4)]
+    alone = [b"".join(encode(arrays)) for arrays in batches]
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(lambda inputs: encoder.encode(*inputs), batches * 30))
+        together = list(pool.map(encode, batches * 30))
     assert [b"".join(pieces) for pieces in together] == alone * 30
 
 
-@pytest.mark.parametrize("bam", [False, True])
-def test_an_empty_batch_adds_nothing(genome, bam):
-    batch, alignments, gaps = encoder_inputs([Read("ACGT")], genome)
-    assert (
-        encoder_for(genome, bam).encode(replace(batch, reads=batch.reads[:0]), alignments[:0], gaps[:0]) == []
-    )
+def test_an_empty_part_adds_nothing(genome):
+    batch, (records, gaps) = arrays_of([Read("ACGT")], genome)
+    assert encoded(genome, batch, Alignments(records[:0], gaps[:0])) == b""
+    assert cigars(genome.index, batch, Alignments(records[:0], gaps[:0])) == []
 
 
 def test_inputs_that_cannot_be_right_are_refused(genome):
-    batch, alignments, gaps = encoder_inputs([Read("ACGT", sequence=0, position=1997)], genome)
+    batch, alignments = arrays_of([Read("ACGT", sequence=0, position=1997)], genome)
     with pytest.raises(ValueError, match="within its sequence"):
-        encoder_for(genome, True).encode(batch, alignments, gaps)
-    with pytest.raises(ValueError, match="one alignment"):
-        encoder_for(genome, True).encode(batch, alignments[:0], gaps)
+        encoded(genome, batch, alignments)
+    with pytest.raises(ValueError, match="one row of gaps"):
+        encoded(genome, batch, alignments._replace(gaps=alignments.gaps[:0]))
+    with pytest.raises(ValueError, match="no read in the batch"):
+        encoded(genome, replace(batch, reads=batch.reads[:0]), alignments)
     with pytest.raises(ValueError, match="longer"):
-        encoder_for(genome, True).encode(*encoder_inputs([Read("A" * (LONGEST_READ + 1))], genome))
+        encoded(genome, *arrays_of([Read("A" * (LONGEST_READ + 1))], genome))
+    with pytest.raises(DataError, match="bytes of tags"):
+        encoded(genome, *arrays_of([Read("AC", tags=("co:Z:" + "x" * LONGEST_TAGS,))], genome))
+    batch, alignments = arrays_of([Read("AC", tags=("co:Z:unended",))], genome)
+    batch.reads["tags_length"] -= 1
+    with pytest.raises(DataError, match="malformed"):
+        encoded(genome, batch, alignments)
+
+
+def test_each_option_changes_its_columns(folder):
+    genome = Genome({"one": "ACGTTGCAAGGCTTAACCGA"})
+    one = Read("GGGTTCCAA", sequence=0, position=2, left_clip=2, kind=Kind.CP, mapq=7)
+    two = Read("TTAACCC", sequence=0, position=12, right_clip=1, reverse=True, kind=Kind.CP, mapq=7)
+    failed = Read("ACGT", kind=Kind.UP, filter=Filter.QC)
+    reads = [one, two, replace(one, role=Role.SECONDARY), replace(two, role=Role.SECONDARY), failed, failed]
+
+    def column(number, **style):
+        return [columns[number] for columns in check(reads, genome, folder, **style)]
+
+    assert column(1) == ["99", "147", "355", "403", "77", "141"]
+    assert column(1, unaligned_records=False) == ["99", "147", "355", "403"]
+    assert column(5)[:2] == ["2S7M", "6M1S"]
+    assert column(5, xeq=True)[:2] == ["2S3=1X3=", "6=1S"]
+    assert column(-2, xeq=True)[:2] == ["MC:Z:6=1S", "MC:Z:2S3=1X3="]
+    assert column(8)[:2] == ["19", "-19"]
+    assert column(8, clips_in_tlen=False)[:2] == ["16", "-16"]
+    assert column(9)[1:3] == ["TTAACCC", "GGGTTCCAA"]
+    assert column(9, secondary_bases=False)[1:3] == ["TTAACCC", "*"]
+    assert column(-1)[3:5] == ["MQ:i:7", "YF:Z:QC"]
+
+
+@pytest.mark.parametrize("xeq", [False, True])
+def test_cigars_are_those_of_the_records(genome, xeq):
+    reads = random_reads(random.Random(4), genome, True, 300)
+    expected = [cigar_of(read, genome, xeq) for read in reads]
+    assert cigars(genome.index, *arrays_of(reads, genome), xeq) == expected
+
+
+def test_floats_are_printed_as_by_printf(genome, folder):
+    rng = np.random.default_rng(5)
+    any_bits = rng.integers(0, 0x7F800000, 2000, np.uint32).view(np.float32)
+    edges = [0.0, -0.0, 1e-4, 9.999999e-5, 999999.5, 100000, 1e6, 100000.5, 1e-45, np.inf, -np.inf, np.nan]
+    values = np.array([*any_bits, *rng.normal(0, 100, 500), *edges], np.float32).tolist()
+    read = Read("AC", tags=("fl:B:f," + ",".join(map(repr, values)),))
+    write(Output(sam=folder / "floats"), genome.index, [arrays_of([read], genome)])
+    assert (folder / "floats").read_text().split()[-1].split(",")[1:] == [f"{value:g}" for value in values]

@@ -1,31 +1,54 @@
-"""How a read differs from the reference: its CIGAR, its MD string and the counts behind the X tags.
+"""How a read differs from the reference: its CIGAR, its mismatches, its MD string and the X tags' counts.
 
-`codes` is the read in reference orientation, a BAM code to a byte. `text` is the index's, and positions
-count from its start.
+A `native` loop makes room once with `np.zeros(1, EDITS)` and then calls `find_edits` for each record.
+`text` is the index's, and positions count from its start.
 """
+
+from typing import Any
 
 import numpy as np
 
 from jaxalign.alignments import GAP_SHIFT
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import (
-    count_ones,
-    load8,
-    load32,
-    lowest_one,
-    prefetch,
-    signed,
-    store8,
-    store32,
-)
+from jaxalign.native.instructions import count_ones, load8, load32, lowest_one, prefetch, signed, store8
 from jaxalign.native.vectors import LANES, lanes_with, load_vector
-from jaxalign.output.fields import CODE_A, CODE_C, CODE_G, CODE_LETTERS, CODE_N, CODE_T, put_decimal
+from jaxalign.options import LONGEST_READ
+from jaxalign.output.fields import (
+    CODE_A,
+    CODE_C,
+    CODE_G,
+    CODE_LETTERS,
+    CODE_N,
+    CODE_T,
+    letters_to_codes,
+    put_decimal,
+    put_oriented,
+)
+from jaxalign.output.layout import DELETION, DIFFERENT, EQUAL, INSERTION, MATCH, SOFT_CLIP
 
-MATCH, INSERTION, DELETION = 0, 1, 2
-OPERATION_LETTERS = np.frombuffer(b"MIDNSHP=X", np.uint8)
 CARET = ord("^")
 # Byte offsets in a row of the text, and the row's size.
 LOW_BITS, HIGH_BITS, AMBIGUITY, ROW = 0, 4, 8, 12
+# A deleted base costs at least a point of a 16-bit score.
+LONGEST_SPAN = LONGEST_READ + 2**15
+MOST_OPERATIONS = 2 * LONGEST_READ + 4
+
+# All is in the reference's orientation. Of an unaligned read only `codes` are set, and the counts are 0.
+EDITS = np.dtype(
+    [
+        ("span", "<i8"),  # reference bases covered
+        ("operations", "<i8"),  # in `cigar`
+        ("md_length", "<i8"),
+        ("mismatch_count", "<i8"),  # XM; with `gap_bases` it makes the edit distance
+        ("gap_bases", "<i8"),  # XG
+        ("ambiguous_bases", "<i8"),  # XN
+        ("codes", "u1", LONGEST_READ + 2 * LANES),  # the read, a BAM code to a byte
+        ("cigar", "<i4", MOST_OPERATIONS),  # as in BAM, with the gaps left-aligned
+        ("mismatches", "<i4", LONGEST_READ),  # each one's offset in the read, counting clipped bases too
+        ("md", "u1", LONGEST_SPAN + 8 * LONGEST_READ),
+    ],
+    align=True,
+)
 
 
 @inlined
@@ -51,72 +74,50 @@ def reference_code(text: np.ndarray, position: int) -> int:
     return 1 << ((low & 1) + 2 * (high & 1)) | CODE_N * (ambiguous & 1)
 
 
-@native
-def reference_span(gaps: np.ndarray, read: int, gap_count: int, length: int) -> int:
-    while gap_count:
-        gap_count -= 1
-        length += gaps[read, gap_count] >> GAP_SHIFT
-    return length
+@inlined
+def _add_operation(edits: Any, size: int, operation: int) -> None:
+    edits.cigar[edits.operations] = size << 4 | operation
+    edits.operations += size > 0
 
 
 @native
-def put_gapped_cigar(
-    out: np.ndarray,
-    at: int,
-    gaps: np.ndarray,
-    codes: np.ndarray,
-    length: int,
-    text: np.ndarray,
-    position: int,
-) -> int:
-    """Writes the operations, with each gap slid left over matching bases as far as it will go."""
-    done = 0  # the read's bases that operations cover so far; `position` keeps step
+def _add_gaps(edits: Any, gaps: np.ndarray, done: int, text: np.ndarray, position: int) -> int:
+    """Adds the operations up to the last gap, with each gap slid left over matching bases as far as it goes.
+
+    `done` is how many of the read's bases the operations cover; `position` keeps step. Returns the new one.
+    """
     for number in range(len(gaps) - 1, -1, -1):
         size = signed(gaps[number] >> GAP_SHIFT)
         run = (gaps[number] & ((1 << GAP_SHIFT) - 1)) - done
         while run > 1:
-            before = load8(codes, done + run - 1)
+            before = load8(edits.codes, done + run - 1)
             if size < 0:
-                last = load8(codes, done + run - size - 1)
+                last = load8(edits.codes, done + run - size - 1)
             else:
                 last = reference_code(text, position + run + size - 1)
             if before == CODE_N or before != last or before != reference_code(text, position + run - 1):
                 break
             run -= 1
-        if run:
-            store32(out, at, run << 4 | MATCH)
-            at += 4
-        store32(out, at, abs(size) << 4 | (INSERTION if size < 0 else DELETION))
-        at += 4
+        _add_operation(edits, run, MATCH)
+        _add_operation(edits, abs(size), INSERTION if size < 0 else DELETION)
+        edits.gap_bases += abs(size)
         done += run + max(-size, 0)
         position += run + max(size, 0)
-    if done < length:
-        store32(out, at, (length - done) << 4 | MATCH)
-        at += 4
-    return at
+    return done
 
 
 @native
-def compare(
-    md: np.ndarray,
-    record: np.ndarray,
-    cigar: int,
-    cigar_end: int,
-    codes: np.ndarray,
-    text: np.ndarray,
-    position: int,
-) -> tuple[int, int, int, int]:
-    """Follows the CIGAR in `record` and writes MD. Returns its length, XN, XM and XG."""
-    at = offset = ambiguous_bases = mismatches = gap_bases = signed(0)
-    run_start = position
-    while cigar < cigar_end:
-        operation, size = load32(record, cigar) & 15, load32(record, cigar) >> 4
-        cigar += 4
+def _compare(edits: Any, text: np.ndarray, position: int) -> None:
+    """Follows the CIGAR, to find the mismatches and write MD."""
+    at = offset = ambiguous_bases = mismatches = signed(0)
+    md, run_start = edits.md, position
+    for number in range(edits.operations):
+        operation, size = edits.cigar[number] & 15, edits.cigar[number] >> 4
         if operation == MATCH:
             for done in range(0, size, LANES):
                 inside = (1 << min(size - done, LANES)) - 1
                 low, high, ambiguous = reference_bits(text, position + done)
-                read = load_vector(codes, offset + done)
+                read = load_vector(edits.codes, offset + done)
                 read_low, read_high = lanes_with(read, CODE_C | CODE_T), lanes_with(read, CODE_G | CODE_T)
                 read_n = lanes_with(read, CODE_A) & read_low
                 different = ((low ^ read_low) | (high ^ read_high) | ambiguous | read_n) & inside
@@ -124,19 +125,81 @@ def compare(
                 while different:
                     place = position + done + lowest_one(different)
                     different &= different - 1
+                    edits.mismatches[mismatches] = offset + place - position
                     at = put_decimal(md, at, place - run_start)
                     store8(md, at, CODE_LETTERS[reference_code(text, place)])
                     at, run_start, mismatches = at + 1, place + 1, mismatches + 1
             offset, position = offset + size, position + size
-        elif operation == INSERTION:
-            offset, gap_bases = offset + size, gap_bases + size
-        else:
+        elif operation == DELETION:
             at = put_decimal(md, at, position - run_start)
             store8(md, at, CARET)
             for done in range(size):
                 code = reference_code(text, position + done)
                 store8(md, at + 1 + done, CODE_LETTERS[code])
                 ambiguous_bases += code == CODE_N
-            at, position, gap_bases = at + 1 + size, position + size, gap_bases + size
+            at, position = at + 1 + size, position + size
             run_start = position
-    return put_decimal(md, at, position - run_start), ambiguous_bases, mismatches, gap_bases
+        else:
+            offset += size
+    edits.md_length = put_decimal(md, at, position - run_start)
+    edits.ambiguous_bases, edits.mismatch_count = ambiguous_bases, mismatches
+
+
+@native
+def split_matches(edits: Any) -> None:
+    """Turns each M of the CIGAR into runs of = and X."""
+    plain = edits.cigar[: edits.operations].copy()
+    edits.operations = offset = mismatch = 0
+    for word in plain:
+        operation, size = word & 15, word >> 4
+        end = offset + size * (operation != DELETION)
+        if operation == MATCH:
+            while mismatch < edits.mismatch_count and edits.mismatches[mismatch] < end:
+                first = stop = signed(edits.mismatches[mismatch])
+                while mismatch < edits.mismatch_count and edits.mismatches[mismatch] == stop < end:
+                    mismatch, stop = mismatch + 1, stop + 1
+                _add_operation(edits, first - offset, EQUAL)
+                _add_operation(edits, stop - first, DIFFERENT)
+                offset = stop
+            operation, size = EQUAL, end - offset
+        _add_operation(edits, size, operation)
+        offset = end
+
+
+@inlined
+def find_edits(
+    edits: Any,
+    read_text: np.ndarray,
+    read: Any,
+    alignment: Any,
+    gaps: np.ndarray,
+    starts: np.ndarray,
+    text: np.ndarray,
+) -> None:
+    """Fills one EDITS from one READ, its ALIGNMENT and that one's row of gaps."""
+    length, mapped = signed(read.length), alignment.sequence >= 0
+    if length > LONGEST_READ:
+        raise ValueError("a read is longer than the buffers allow")
+    reverse = mapped & (alignment.reverse != 0)
+    put_oriented(edits.codes, signed(0), read_text, signed(read.bases), length, reverse, signed(0))
+    letters_to_codes(edits.codes, length, reverse)
+    edits.span = edits.operations = edits.md_length = 0
+    edits.mismatch_count = edits.gap_bases = edits.ambiguous_bases = 0
+    if mapped:
+        done, end = signed(alignment.left_clip), length - signed(alignment.right_clip)
+        position, span = signed(starts[alignment.sequence]) + alignment.position, end - done
+        for gap in range(alignment.gap_count):
+            span += gaps[gap] >> GAP_SHIFT
+        room = min(LONGEST_SPAN, signed(starts[alignment.sequence + 1]) - position)
+        if alignment.position < 0 or not 0 <= span <= room:
+            raise ValueError("an alignment does not lie within its sequence")
+        edits.span = span
+        _add_operation(edits, done, SOFT_CLIP)
+        if alignment.gap_count:
+            done = _add_gaps(edits, gaps[: alignment.gap_count], done, text, position)
+        _add_operation(edits, end - done, MATCH)
+        _add_operation(edits, length - end, SOFT_CLIP)
+        if alignment.exact:
+            edits.md_length = put_decimal(edits.md, signed(0), span)
+        else:
+            _compare(edits, text, position)

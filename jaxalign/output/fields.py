@@ -6,7 +6,7 @@ They may write up to LANES bytes past that place, so fields are written from lef
 import numpy as np
 
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import load8, store8, store64
+from jaxalign.native.instructions import load8, load32, store8, store64
 from jaxalign.native.vectors import (
     LANES,
     add_to_lanes,
@@ -17,6 +17,7 @@ from jaxalign.native.vectors import (
     store_vector,
     where_letter,
 )
+from jaxalign.output.layout import OPERATION_LETTERS
 
 PHRED_OFFSET = 33
 # BAM's codes for bases: a bit for each of ACGT, and all four for N.
@@ -98,6 +99,14 @@ def put_decimal(out: np.ndarray, at: int, number: int) -> int:
         store8(out, place, ZERO + number % 10)
         number //= 10
     return end
+
+
+@inlined
+def put_cigar_text(out: np.ndarray, at: int, source: np.ndarray, start: int, end: int) -> int:
+    for operation in range(start, end, 4):
+        at = put_decimal(out, at, load32(source, operation) >> 4) + 1
+        store8(out, at - 1, OPERATION_LETTERS[load8(source, operation) & 15])
+    return at
 
 
 @native

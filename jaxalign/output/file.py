@@ -8,7 +8,8 @@ from jaxalign.alignments import Alignments
 from jaxalign.options import Input, Output
 from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.output.encoder import Encoder
-from jaxalign.output.header import check_read_group, header_text
+from jaxalign.output.formats import Bam, Sam
+from jaxalign.output.header import check_read_groups, header_text
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.sink import Claim, Run, Sink
 
@@ -16,23 +17,30 @@ from jaxalign.sink import Claim, Run, Sink
 class AlignmentFile:
     def __init__(self, output: Output, claim: Claim) -> None:
         self._output = output
-        self._group = output.read_groups[0] if output.read_groups else (None, ())
-        check_read_group(*self._group)
         self._stream = claim(output.destination)
 
     def begin(self, run: Run) -> None:
-        header = header_text(run.index, *self._group, run.command_line, run.comments)
-        level = self._output.compression_level
-        level = DEFAULT_COMPRESSION_LEVEL if level is None else level
-        self._encoder = Encoder(run.index, header, self._group[0], self._output.format == "bam", level)
-        self._stream.write(self._encoder.opening())
+        output = self._output
+        header = header_text(
+            run.index, output.read_groups, run.command_line, run.comments, False, output.sequence_lines
+        )
+        level = DEFAULT_COMPRESSION_LEVEL if output.compression_level is None else output.compression_level
+        self._format = (
+            Bam(run.index, header, level)
+            if output.format == "bam"
+            else Sam(run.index, header * output.header)
+        )
+        self._encoder = Encoder(run.index, output)
+        self._stream.write(self._format.opening)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        return partial(self._stream.writelines, self._encoder.encode(batch, *alignments))
+        pieces = self._format.pieces(self._encoder.slices(batch, alignments, self._format.unit))
+        return partial(self._stream.writelines, pieces)
 
     def finish(self) -> None:
-        self._stream.write(self._encoder.closing())
+        self._stream.write(self._format.closing)
 
 
 def open_alignment_file(source: Input, output: Output, claim: Claim, stack: ExitStack) -> Sink:
+    check_read_groups(output.read_groups, len(source.lanes))
     return AlignmentFile(output, claim)

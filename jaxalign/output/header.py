@@ -10,14 +10,28 @@ import numpy as np
 from jaxalign import __version__
 from jaxalign.errors import UsageError
 from jaxalign.index.layout import Index
+from jaxalign.options import ReadGroup
+
+LONGEST_GROUP_ID = 1000
 
 
-def check_read_group(read_group_id: str | None, fields: Sequence[str]) -> None:
-    """Refuses values of --rg-id and --rg that would not make one valid @RG line."""
-    if read_group_id is None:
-        if fields:
-            raise UsageError("--rg needs --rg-id to name the read group")
-        return
+def check_read_groups(groups: Sequence[ReadGroup], lanes: int) -> None:
+    """Refuses values of --rg-id and --rg that would not give each lane one valid @RG line."""
+    if len(groups) not in (0, 1, lanes):
+        raise UsageError(
+            f"--rg-id is given {len(groups)} times for {lanes} lane{'s' * (lanes != 1)} of reads;"
+            " give one for all, or one for each"
+        )
+    named: dict[str, ReadGroup] = {}
+    for group in groups:
+        _check_read_group(*group)
+        if named.setdefault(group.id, group) != group:
+            raise UsageError(f"--rg-id {group.id} names two different read groups; give each its own ID")
+
+
+def _check_read_group(read_group_id: str, fields: Sequence[str]) -> None:
+    if len(read_group_id) > LONGEST_GROUP_ID:
+        raise UsageError(f"--rg-id has over {LONGEST_GROUP_ID:,} characters; give a shorter one")
     if not re.fullmatch("[ -~]+", read_group_id):
         raise UsageError(f"--rg-id {read_group_id!r} must be printable ASCII, with no tab or newline")
     tags = {"ID"}
@@ -36,20 +50,27 @@ def check_read_group(read_group_id: str | None, fields: Sequence[str]) -> None:
 
 def header_text(
     index: Index,
-    read_group_id: str | None,
-    read_group_fields: Sequence[str],
+    groups: Sequence[ReadGroup],
     command_line: Sequence[str],
     comments: Sequence[str],
+    is_sorted: bool = False,
+    with_sequences: bool = True,
 ) -> str:
-    check_read_group(read_group_id, read_group_fields)
-    lines = ["@HD\tVN:1.5\tSO:unsorted\tGO:query"]
-    lines += [f"@SQ\tSN:{name}\tLN:{length}" for name, length in _sequences(index)]
-    if read_group_id is not None:
-        lines.append("\t".join(["@RG", f"ID:{read_group_id}", *read_group_fields]))
+    lines = ["@HD\tVN:1.5\t" + ("SO:coordinate" if is_sorted else "SO:unsorted\tGO:query")]
+    lines += sequence_lines(index) if with_sequences else []
+    lines += ["\t".join(["@RG", f"ID:{group.id}", *group.fields]) for group in dict.fromkeys(groups)]
     command = _escaped(shlex.join(command_line))
     lines.append(f'@PG\tID:jaxalign\tPN:jaxalign\tVN:{__version__}\tCL:"{command}"')
     lines += [f"@CO\t{_escaped(comment)}" for comment in comments]
     return "\n".join(lines) + "\n"
+
+
+def sequence_lines(index: Index) -> list[str]:
+    checksums = [f"\tM5:{checksum}" for checksum in index.checksums] or [""] * len(index.names)
+    return [
+        f"@SQ\tSN:{name}\tLN:{length}{checksum}"
+        for (name, length), checksum in zip(_sequences(index), checksums, strict=True)
+    ]
 
 
 def bam_header(index: Index, text: str) -> bytes:

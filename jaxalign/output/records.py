@@ -1,54 +1,48 @@
 """Reads and their alignments as uncompressed BAM records: flags, mate fields, tags and record order."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxalign.alignments import NO_SCORE, Filter, Kind
+from jaxalign.alignments import NO_SCORE, Filter, Kind, Role
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
 from jaxalign.native.vectors import LANES
-from jaxalign.options import LONGEST_READ
-from jaxalign.output.edits import MATCH, compare, prefetch_reference, put_gapped_cigar, reference_span
+from jaxalign.output import layout as field
+from jaxalign.output.edits import EDITS, find_edits, prefetch_reference, split_matches
 from jaxalign.output.fields import (
     PHRED_OFFSET,
     as_number,
-    letters_to_codes,
     put_bytes,
-    put_decimal,
+    put_cigar_text,
     put_integer_tag,
     put_oriented,
     put_sequence,
 )
+from jaxalign.output.layout import BAI_DEPTH, FIRST, index_bin
+from jaxalign.output.tags import LONGEST_TAGS, put_read_tags
 
-# Byte offsets of a record's fixed fields.
-SIZE, SEQUENCE, POSITION, NAME_LENGTH, MAPQ, BIN, OPERATIONS, FLAG = 0, 4, 8, 12, 13, 14, 16, 18
-LENGTH, MATE_SEQUENCE, MATE_POSITION, TEMPLATE_LENGTH, NAME = 20, 24, 28, 32, 36
-
-PAIRED, PROPER, UNMAPPED, MATE_UNMAPPED, REVERSE, MATE_REVERSE, FIRST, LAST = (1 << bit for bit in range(8))
-
-AS, XS, XN, XM, XO, XG, NM, YS, MD = map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "YS", "MDZ"])
+AS, XS, XN, XM, XO, XG, NM, YS, MQ = map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "YS", "MQ"])
+MD, MC = as_number("MDZ"), as_number("MCZ")
 UU, CP, DP = Kind.UU.value, Kind.CP.value, Kind.DP.value
+SECONDARY, POINTED_TO = Role.SECONDARY.value, Role.POINTED_TO.value
 KIND_TAGS = np.array([as_number(f"YTZ{kind.name}") for kind in Kind])
 FILTER_TAGS = np.array([as_number(f"YFZ{reason.name}") for reason in Filter])
 WORD_TAG_SIZE = 6
 
-# A deleted base costs at least a point of a 16-bit score.
-LONGEST_SPAN = LONGEST_READ + 2**15
-# Ample for any record apart from its read group, and so for its MD string.
-LARGEST_RECORD = 2**16
-CODES_SIZE = LONGEST_READ + 2 * LANES
+# Ample for any record apart from its read group.
+LARGEST_RECORD = 2 * EDITS.itemsize + LONGEST_TAGS
 # The reference is asked for under this many reads at once, so that their cache and TLB misses overlap.
 PREFETCH_GROUP = 128
 
 
-@inlined
-def index_bin(start: int, end: int) -> int:
-    """The smallest bin of the BAI scheme that holds the half-open interval."""
-    shift, first = 14, 4681
-    while first and start >> shift != (end - 1) >> shift:
-        shift, first = shift + 3, first >> 3
-    return first + (start >> shift) if first else 0
+class Style(NamedTuple):
+    """The fields of `Output` that shape records."""
+
+    unaligned_records: bool
+    xeq: bool
+    secondary_bases: bool
+    clips_in_tlen: bool
 
 
 @inlined
@@ -57,58 +51,90 @@ def scored_as_pair(alignment: Any) -> bool:
 
 
 @inlined
+def extent(alignment: Any, span: int, with_clips: bool) -> tuple[int, int]:
+    start = signed(alignment.position)
+    return start - signed(alignment.left_clip) * with_clips, start + span + signed(
+        alignment.right_clip
+    ) * with_clips
+
+
+@inlined
 def put_placement(
-    out: np.ndarray, at: int, own: Any, span: int, mate: Any, mate_span: int, role: int
+    out: np.ndarray, at: int, own: Any, span: int, mate: Any, mate_span: int, which: int, clips_in_tlen: bool
 ) -> None:
-    """Fills in the fixed fields that say where a read and its mate lie. `role` is FIRST, LAST or 0."""
+    """Fills in the fixed fields that say where a read and its mate lie. `which` is FIRST, LAST or 0."""
     mapped, mate_mapped = own.sequence >= 0, mate.sequence >= 0
-    flag = REVERSE * (own.reverse != 0) if mapped else UNMAPPED
+    flag = field.REVERSE * (own.reverse != 0) if mapped else field.UNMAPPED
+    flag |= field.SECONDARY * (own.role == SECONDARY)
     sequence = position = mate_sequence = mate_position = -1
     template_length = 0
     if mapped:
         sequence, position = own.sequence, own.position
-    if role:
-        flag |= PAIRED | role | PROPER * (own.kind == CP)
-        flag |= MATE_REVERSE * (mate.reverse != 0) if mate_mapped else MATE_UNMAPPED
+    if which:
+        flag |= field.PAIRED | which | field.PROPER * (own.kind == CP)
+        flag |= field.MATE_REVERSE * (mate.reverse != 0) if mate_mapped else field.MATE_UNMAPPED
         mate_sequence, mate_position = (mate.sequence, mate.position) if mate_mapped else (sequence, position)
         if not mapped:
             sequence, position = mate_sequence, mate_position
         if scored_as_pair(own) and sequence == mate_sequence:
-            outer = max(position + span, mate_position + mate_span) - min(position, mate_position)
+            start, end = extent(own, span, clips_in_tlen)
+            mate_start, mate_end = extent(mate, mate_span, clips_in_tlen)
+            outer = max(end, mate_end) - min(start, mate_start)
             # The leftmost mate is positive; of equals the forward one; of equals again mate 1.
-            lead = 4 * (mate_position - position) + 2 * (signed(mate.reverse) - signed(own.reverse))
-            template_length = outer if lead + (role == FIRST) > 0 else -outer
-    store32(out, at + SEQUENCE, sequence)
-    store32(out, at + POSITION, position)
-    store8(out, at + MAPQ, own.mapq * mapped)
-    store16(out, at + BIN, index_bin(position, position + max(span, 1)))
-    store16(out, at + FLAG, flag)
-    store32(out, at + MATE_SEQUENCE, mate_sequence)
-    store32(out, at + MATE_POSITION, mate_position)
-    store32(out, at + TEMPLATE_LENGTH, template_length)
+            lead = 4 * (mate_start - start) + 2 * (signed(mate.reverse) - signed(own.reverse))
+            template_length = outer if lead + (which == FIRST) > 0 else -outer
+    store32(out, at + field.SEQUENCE, sequence)
+    store32(out, at + field.POSITION, position)
+    store8(out, at + field.MAPQ, own.mapq * mapped)
+    store16(out, at + field.BIN, index_bin(position, position + max(span, 1), BAI_DEPTH))
+    store16(out, at + field.FLAG, flag)
+    store32(out, at + field.MATE_SEQUENCE, mate_sequence)
+    store32(out, at + field.MATE_POSITION, mate_position)
+    store32(out, at + field.TEMPLATE_LENGTH, template_length)
 
 
 @inlined
-def put_alignment_tags(
-    out: np.ndarray, at: int, own: Any, mate: Any, edits: tuple[int, int, int, int], md: np.ndarray
+def put_read(
+    out: np.ndarray, record: int, text: np.ndarray, read: Any, edits: Any, length: int, reverse: bool
 ) -> int:
-    md_length, ambiguous_bases, mismatches, gap_bases = edits
+    """The name, the CIGAR, and `length` bases and qualities."""
+    store8(out, record + field.NAME_LENGTH, read.name_length + 1)
+    store16(out, record + field.OPERATIONS, edits.operations)
+    store32(out, record + field.LENGTH, length)
+    at = put_bytes(out, record + field.NAME, text, signed(read.name), signed(read.name_length))
+    store8(out, at, 0)
+    for number in range(edits.operations):
+        store32(out, at + 1 + 4 * number, edits.cigar[number])
+    at = put_sequence(out, at + 1 + 4 * edits.operations, edits.codes, length)
+    return put_oriented(out, at, text, signed(read.qualities), length, reverse, signed(-PHRED_OFFSET))
+
+
+@inlined
+def put_alignment_tags(out: np.ndarray, at: int, own: Any, mate: Any, edits: Any) -> int:
     # `signed` keeps Numba from compiling the writer anew for each constant.
     at = put_integer_tag(out, at, signed(AS), signed(own.score))
     if (own.second_score != NO_SCORE) & ((own.kind == UU) | (own.kind == CP)):
         at = put_integer_tag(out, at, signed(XS), signed(own.second_score))
-    at = put_integer_tag(out, at, signed(XN), ambiguous_bases)
-    at = put_integer_tag(out, at, signed(XM), mismatches)
+    at = put_integer_tag(out, at, signed(XN), edits.ambiguous_bases)
+    at = put_integer_tag(out, at, signed(XM), edits.mismatch_count)
     at = put_integer_tag(out, at, signed(XO), signed(own.gap_count))
-    at = put_integer_tag(out, at, signed(XG), gap_bases)
-    at = put_integer_tag(out, at, signed(NM), mismatches + gap_bases)
+    at = put_integer_tag(out, at, signed(XG), edits.gap_bases)
+    at = put_integer_tag(out, at, signed(NM), edits.mismatch_count + edits.gap_bases)
     store32(out, at, MD)
-    at = put_bytes(out, at + 3, md, 0, md_length)
+    at = put_bytes(out, at + 3, edits.md, 0, edits.md_length)
     store8(out, at, 0)
     at += 1
     if scored_as_pair(own):
         at = put_integer_tag(out, at, signed(YS), signed(mate.score))
     return at
+
+
+@inlined
+def put_mate_tags(out: np.ndarray, at: int, mate: Any, mate_edits: Any) -> int:
+    store32(out, at, MC)
+    at = put_cigar_text(out, at + 3, mate_edits.cigar, 0, 4 * mate_edits.operations)
+    store8(out, at, 0)
+    return put_integer_tag(out, at + 1, signed(MQ), signed(mate.mapq))
 
 
 @native
@@ -124,79 +150,61 @@ def put_records(
     gaps: np.ndarray,
     starts: np.ndarray,
     text: np.ndarray,
-    last_tags: np.ndarray,
-    codes: np.ndarray,
-    md: np.ndarray,
+    group_tag: np.ndarray,
+    style: Style,
+    edits: np.ndarray,
 ) -> tuple[int, int]:
-    """Writes the batch's records from the `number`-th on, until one ends at or past `limit`.
+    """Writes records from the `number`-th on, a read or a pair at a time, until one ends at or past `limit`.
 
-    Returns where they end and the number of the next. `last_tags` is what closes every record, and LANES
-    spare bytes. `codes` and `md` are scratch space, of CODES_SIZE and LARGEST_RECORD bytes.
+    Returns where they end and the number of the next. `group_tag` is the RG tag, if any, and LANES spare
+    bytes. `edits` is room for two EDITS.
     """
     out, read_text, gaps, text = borrowed(out), borrowed(read_text), borrowed(gaps), borrowed(text)
-    last_tags, codes, md = borrowed(last_tags), borrowed(codes), borrowed(md)
-    while number < len(reads) and at < limit:
+    starts, group_tag = borrowed(starts), borrowed(group_tag)
+    mates, group_size = 1 + paired, len(group_tag) - LANES
+    while number < len(alignments) and at < limit:
         if number % PREFETCH_GROUP == 0:
-            for soon in range(number, min(number + PREFETCH_GROUP, len(reads))):
+            for soon in range(number, min(number + PREFETCH_GROUP, len(alignments))):
                 coming = alignments[soon]
+                if not 0 <= coming.read < len(reads):
+                    raise ValueError("an alignment is of no read in the batch")
                 if (coming.sequence >= 0) & (coming.exact == 0):
-                    prefetch_reference(
-                        text, signed(starts[coming.sequence]) + coming.position, reads[soon].length
-                    )
+                    position = signed(starts[coming.sequence]) + coming.position
+                    prefetch_reference(text, position, reads[coming.read].length)
+
+        for side in range(mates):
+            own = alignments[number + side]
+            find_edits(edits[side], read_text, reads[own.read], own, gaps[number + side], starts, text)
+            if style.xeq:
+                split_matches(edits[side])
 
         # A mapped mate 2 goes before an unmapped mate 1. An unpaired read stands in for its own mate.
-        swap = paired and (alignments[number & ~1].sequence < 0) & (alignments[number | 1].sequence >= 0)
-        own_number = number ^ swap
-        mate_number = own_number ^ paired
-        read, own, mate = reads[own_number], alignments[own_number], alignments[mate_number]
-        length, name_length, mapped = signed(read.length), signed(read.name_length), own.sequence >= 0
-        if length > LONGEST_READ:
-            raise ValueError("a read is longer than the buffers allow")
-        reverse = mapped & (own.reverse != 0)
-        span = mate_span = position = 0
-        if mapped:
-            position = signed(starts[own.sequence]) + own.position
-            span = reference_span(gaps, own_number, signed(own.gap_count), length)
-            if own.position < 0 or span > min(LONGEST_SPAN, signed(starts[own.sequence + 1]) - position):
-                raise ValueError("an alignment does not lie within its sequence")
-        if scored_as_pair(own):
-            mate_span = reference_span(
-                gaps, mate_number, signed(mate.gap_count), signed(reads[mate_number].length)
-            )
-
-        put_oriented(codes, signed(0), read_text, signed(read.bases), length, reverse, signed(0))
-        letters_to_codes(codes, length, reverse)
-        put_placement(out, at, own, span, mate, mate_span, paired * (FIRST << (own_number & 1)))
-        record = at
-        at = put_bytes(out, record + NAME, read_text, signed(read.name), name_length)
-        store8(out, at, 0)
-        cigar = cigar_end = at + 1
-        if mapped and own.gap_count:
-            cigar_end = put_gapped_cigar(
-                out, cigar, gaps[own_number, : own.gap_count], codes, length, text, position
-            )
-        elif mapped:
-            store32(out, cigar, length << 4 | MATCH)
-            cigar_end += 4
-        at = put_sequence(out, cigar_end, codes, length)
-        at = put_oriented(out, at, read_text, signed(read.qualities), length, reverse, signed(-PHRED_OFFSET))
-
-        if mapped:
-            if own.exact:
-                edits = put_decimal(md, signed(0), length), 0, 0, 0
-            else:
-                edits = compare(md, out, cigar, cigar_end, codes, text, position)
-            at = put_alignment_tags(out, at, own, mate, edits, md)
-        store64(out, at, KIND_TAGS[own.kind])
-        at += WORD_TAG_SIZE
-        if own.filter:
-            store64(out, at, FILTER_TAGS[own.filter])
+        swap = (alignments[number].sequence < 0) & (alignments[number + paired].sequence >= 0)
+        for turn in range(mates):
+            side = turn ^ swap
+            own, mate = alignments[number + side], alignments[number + (side ^ paired)]
+            read, mapped = reads[own.read], own.sequence >= 0
+            if own.role == POINTED_TO or not (mapped | style.unaligned_records):
+                continue
+            record, own_edits, mate_edits = at, edits[side], edits[side ^ paired]
+            which = paired * (FIRST << side)
+            put_placement(out, record, own, own_edits.span, mate, mate_edits.span, which, style.clips_in_tlen)
+            length = signed(read.length) * (style.secondary_bases | (own.role != SECONDARY))
+            at = put_read(out, record, read_text, read, own_edits, length, mapped & (own.reverse != 0))
+            if mapped:
+                at = put_alignment_tags(out, at, own, mate, own_edits)
+            store64(out, at, KIND_TAGS[own.kind])
             at += WORD_TAG_SIZE
-        at = put_bytes(out, at, last_tags, 0, len(last_tags) - LANES)
-
-        store32(out, record + SIZE, at - record - SEQUENCE)
-        store8(out, record + NAME_LENGTH, name_length + 1)
-        store16(out, record + OPERATIONS, (cigar_end - cigar) >> 2)
-        store32(out, record + LENGTH, length)
-        number += 1
+            if own.filter:
+                store64(out, at, FILTER_TAGS[own.filter])
+                at += WORD_TAG_SIZE
+            if paired & (mate.sequence >= 0):
+                at = put_mate_tags(out, at, mate, mate_edits)
+            at = put_bytes(out, at, group_tag, 0, group_size)
+            if read.tags_length:
+                at = put_read_tags(
+                    out, at, read_text, signed(read.tags), signed(read.tags_length), group_size > 0
+                )
+            store32(out, record + field.SIZE, at - record - field.SEQUENCE)
+        number += mates
     return at, number

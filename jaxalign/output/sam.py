@@ -2,23 +2,19 @@
 
 import numpy as np
 
-from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, load8, load16, load32, signed, store8, store16, store64
+from jaxalign.native import native
+from jaxalign.native.instructions import borrowed, load8, load16, signed, store8, store16
 from jaxalign.native.vectors import LANES
-from jaxalign.output import records as field
-from jaxalign.output.edits import OPERATION_LETTERS
-from jaxalign.output.fields import CODE_LETTERS, PHRED_OFFSET, as_number, put_bytes, put_decimal, put_oriented
+from jaxalign.output import layout as field
+from jaxalign.output.fields import CODE_LETTERS, PHRED_OFFSET, put_bytes, put_cigar_text, put_oriented
+from jaxalign.output.layout import load_signed, record_end, record_parts
+from jaxalign.output.sam_tags import TAB, put_signed, put_tags
 
-TAB, NEWLINE, STAR, EQUALS, MINUS, STRING = b"\t\n*=-Z"
-INTEGER_TYPE, STRING_TYPE = as_number(":i:"), as_number(":Z:")
+NEWLINE, STAR, EQUALS = b"\n*="
 # The two letters for each byte of a sequence.
 LETTER_PAIRS = (CODE_LETTERS[:, None] | CODE_LETTERS.astype(np.uint16) << 8).ravel()
-# By a tag's type letter: the bytes of an integer, and its sign bit.
-INTEGER_SIZES, SIGN_BITS = np.zeros((2, 256), np.int64)
-INTEGER_SIZES[list(b"cCsSiI")] = 1, 1, 2, 2, 4, 4
-SIGN_BITS[list(b"csi")] = 2**7, 2**15, 2**31
 # No part of a record grows more in text, sequence names aside.
-MOST_GROWTH = 3
+MOST_GROWTH = 5
 
 
 def name_table(names: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
@@ -27,16 +23,10 @@ def name_table(names: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(b"".join(names) + bytes(LANES), np.uint8), np.cumsum([0, *map(len, names)])
 
 
-@inlined
-def load_signed(records: np.ndarray, at: int) -> int:
-    return load32(records, at) << 32 >> 32
-
-
 @native
 def put_number(out: np.ndarray, at: int, number: int) -> int:
     """Like every column's writer here, ends with a tab."""
-    store8(out, at, MINUS)
-    at = put_decimal(out, at + (number < 0), abs(number))
+    at = put_signed(out, at, number)
     store8(out, at, TAB)
     return at + 1
 
@@ -54,29 +44,6 @@ def end_column(out: np.ndarray, at: int, empty: bool) -> int:
     store8(out, at, STAR)
     store8(out, at + empty, TAB)
     return at + empty + 1
-
-
-@native
-def put_tags(out: np.ndarray, at: int, records: np.ndarray, tag: int, end: int) -> int:
-    while tag < end:
-        key, kind = load16(records, tag), load8(records, tag + 2)
-        tag += 3
-        size = INTEGER_SIZES[kind]
-        store64(out, at, key | (INTEGER_TYPE if size else STRING_TYPE) << 16)
-        at += 5
-        if size:
-            value = load32(records, tag) & ((1 << 8 * size) - 1)
-            at = put_number(out, at, (value ^ SIGN_BITS[kind]) - SIGN_BITS[kind])
-            tag += size
-        elif kind == STRING:
-            while load8(records, tag):
-                store8(out, at, load8(records, tag))
-                at, tag = at + 1, tag + 1
-            store8(out, at, TAB)
-            at, tag = at + 1, tag + 1
-        else:
-            raise ValueError("only integer and string tags can be written as SAM")
-    return at
 
 
 @native
@@ -103,13 +70,8 @@ def put_lines(
     while record < end and at < limit:
         sequence = load_signed(records, record + field.SEQUENCE)
         mate_sequence = load_signed(records, record + field.MATE_SEQUENCE)
-        name_length, length = (
-            load8(records, record + field.NAME_LENGTH),
-            load32(records, record + field.LENGTH),
-        )
-        cigar = record + field.NAME + name_length
-        bases = cigar + 4 * load16(records, record + field.OPERATIONS)
-        qualities = bases + ((length + 1) >> 1)
+        cigar, bases, qualities, tags = record_parts(records, record)
+        name_length, length = cigar - record - field.NAME, tags - qualities
 
         at = put_bytes(out, at, records, record + field.NAME, name_length - 1)
         at = end_column(out, at, name_length == 1)
@@ -117,9 +79,7 @@ def put_lines(
         at = put_name(out, at, names, name_starts, sequence)
         at = put_number(out, at, load_signed(records, record + field.POSITION) + 1)
         at = put_number(out, at, load8(records, record + field.MAPQ))
-        for operation in range(cigar, bases, 4):
-            at = put_decimal(out, at, load32(records, operation) >> 4) + 1
-            store8(out, at - 1, OPERATION_LETTERS[load8(records, operation) & 15])
+        at = put_cigar_text(out, at, records, cigar, bases)
         at = end_column(out, at, cigar == bases)
         if mate_sequence == sequence >= 0:
             store16(out, at, EQUALS | TAB << 8)
@@ -134,7 +94,7 @@ def put_lines(
         at = put_oriented(out, at, records, qualities, length, False, signed(PHRED_OFFSET))
         at = end_column(out, at, length == 0)
 
-        record += field.SEQUENCE + load32(records, record + field.SIZE)
-        at = put_tags(out, at, records, qualities + length, record)
+        record = record_end(records, record)
+        at = put_tags(out, at, records, tags, record)
         store8(out, at - 1, NEWLINE)
     return at, record

@@ -1,0 +1,44 @@
+"""CIGAR strings for Python programs."""
+
+import numpy as np
+
+from jaxalign.alignments import Alignments
+from jaxalign.index.layout import Index
+from jaxalign.native import native
+from jaxalign.output.edits import EDITS, MOST_OPERATIONS, find_edits, split_matches
+from jaxalign.output.encoder import read_only
+from jaxalign.output.fields import put_cigar_text
+from jaxalign.output.sam import end_column
+from jaxalign.reads.batch import ReadBatch
+
+LONGEST_CIGAR = 8 * MOST_OPERATIONS
+
+
+def cigars(index: Index, batch: ReadBatch, alignments: Alignments, xeq: bool = False) -> list[str]:
+    """One for each of `alignments.records`, as in its SAM record: "*" if it is unaligned."""
+    arrays = batch.text, batch.reads, *alignments, index.tables.starts, index.tables.text
+    return _tabbed_cigars(*map(read_only, arrays), xeq, np.zeros(1, EDITS)).tobytes().decode().split()
+
+
+@native
+def _tabbed_cigars(
+    read_text: np.ndarray,
+    reads: np.ndarray,
+    alignments: np.ndarray,
+    gaps: np.ndarray,
+    starts: np.ndarray,
+    text: np.ndarray,
+    xeq: bool,
+    room: np.ndarray,
+) -> np.ndarray:
+    out, at, edits = np.empty(LONGEST_CIGAR, np.uint8), 0, room[0]
+    for number in range(len(alignments)):
+        if at + LONGEST_CIGAR > len(out):
+            out = np.concatenate((out, out))
+        alignment = alignments[number]
+        find_edits(edits, read_text, reads[alignment.read], alignment, gaps[number], starts, text)
+        if xeq:
+            split_matches(edits)
+        at = put_cigar_text(out, at, edits.cigar, 0, 4 * edits.operations)
+        at = end_column(out, at, edits.operations == 0)
+    return out[:at]

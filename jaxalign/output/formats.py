@@ -1,0 +1,80 @@
+"""Uncompressed BAM records as the bytes of a BAM or SAM file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+
+from jaxalign import bgzf
+from jaxalign.buffers import BufferPool
+from jaxalign.index.layout import Index
+from jaxalign.native.vectors import LANES
+from jaxalign.output.compression import Compressor, room_for
+from jaxalign.output.encoder import SLICE
+from jaxalign.output.header import as_bytes, bam_header
+from jaxalign.output.records import LARGEST_RECORD
+from jaxalign.output.sam import MOST_GROWTH, name_table, put_lines
+
+PIECE = 2**22  # pieces are about this large
+
+
+class Format(ABC):
+    """A file is `opening`, then pieces, then `closing`. Any number of threads may make pieces at once."""
+
+    opening: bytes
+    closing: bytes
+    unit: int  # slices are best cut at multiples of this
+
+    def __init__(self, overshoot: int) -> None:
+        self._buffers = BufferPool(PIECE + overshoot)
+
+    @abstractmethod
+    def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
+        """Converts some of records[done:] to out[at:]. Returns how far it came in each."""
+
+    def pieces(self, slices: Iterable[np.ndarray]) -> list[memoryview]:
+        """Each slice must be followed in memory by LANES spare bytes. A dropped piece's memory is reused."""
+        pieces, out, at = [], None, 0
+        for records in slices:
+            done = 0
+            while done < len(records):
+                if out is None:
+                    out, at = self._buffers.take(), 0
+                at, done = self._put(out, at, records, done)
+                if at >= PIECE:
+                    pieces.append(out.data[:at])
+                    out = None
+        return pieces if out is None else [*pieces, out.data[:at]]
+
+
+class Blocks(Format):
+    """BGZF. Every block of a slice but its last holds `unit` bytes."""
+
+    opening, closing, unit = b"", bgzf.END_BLOCK, bgzf.LARGEST_PAYLOAD
+
+    def __init__(self, compression_level: int) -> None:
+        super().__init__(room_for(SLICE))
+        self._compressor = Compressor(compression_level)
+
+    def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
+        return self._compressor.put_blocks(out, at, records.data[done : done + SLICE]), done + SLICE
+
+
+class Bam(Blocks):
+    def __init__(self, index: Index, header_text: str, compression_level: int) -> None:
+        super().__init__(compression_level)
+        self.opening = self._compressor.blocks(memoryview(bam_header(index, header_text)))
+
+
+class Sam(Format):
+    closing, unit = b"", 1
+
+    def __init__(self, index: Index, header_text: str) -> None:
+        self.opening = as_bytes(header_text)
+        self._names = name_table([as_bytes(name) for name in index.names])
+        longest_name = np.diff(self._names[1]).max()
+        super().__init__(MOST_GROWTH * LARGEST_RECORD + 2 * longest_name)
+
+    def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
+        with_spare = np.lib.stride_tricks.as_strided(records, (len(records) + LANES,))
+        return put_lines(out, at, PIECE, with_spare, done, len(records), *self._names)
