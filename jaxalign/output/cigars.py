@@ -5,8 +5,7 @@ import numpy as np
 from jaxalign.alignments import Alignments
 from jaxalign.index.layout import Index
 from jaxalign.native import native
-from jaxalign.output.edits import EDITS, MOST_OPERATIONS, find_edits, split_matches
-from jaxalign.output.encoder import read_only
+from jaxalign.output.edits import EDITS, MOST_OPERATIONS, edit_inputs, find_edits, split_matches
 from jaxalign.output.fields import put_cigar_text
 from jaxalign.output.sam import end_column
 from jaxalign.reads.batch import ReadBatch
@@ -16,8 +15,8 @@ LONGEST_CIGAR = 8 * MOST_OPERATIONS
 
 def cigars(index: Index, batch: ReadBatch, alignments: Alignments, xeq: bool = False) -> list[str]:
     """One for each of `alignments.records`, as in its SAM record: "*" if it is unaligned."""
-    arrays = batch.text, batch.reads, *alignments, index.tables.starts, index.tables.text
-    return _tabbed_cigars(*map(read_only, arrays), xeq, np.zeros(1, EDITS)).tobytes().decode().split()
+    text = _tabbed_cigars(*edit_inputs(index, batch, alignments), xeq, np.zeros(1, EDITS))
+    return text.tobytes().decode().split()
 
 
 @native

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxalign.alignments import GAP_SHIFT
+from jaxalign.alignments import GAP_SHIFT, Alignments
+from jaxalign.index.layout import Index
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, load8, load32, lowest_one, prefetch, signed, store8
 from jaxalign.native.vectors import LANES, lanes_with, load_vector
@@ -25,6 +26,7 @@ from jaxalign.output.fields import (
     put_oriented,
 )
 from jaxalign.output.layout import DELETION, DIFFERENT, EQUAL, INSERTION, MATCH, SOFT_CLIP
+from jaxalign.reads.batch import ReadBatch
 
 CARET = ord("^")
 # Byte offsets in a row of the text, and the row's size.
@@ -49,6 +51,22 @@ EDITS = np.dtype(
     ],
     align=True,
 )
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba compiles a loop anew for each mix of writable, read-only and strided arrays."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def edit_inputs(
+    index: Index, batch: ReadBatch, alignments: Alignments
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """What a loop around `find_edits` needs."""
+    arrays = batch.text, batch.reads, *alignments, index.tables.starts, index.tables.text
+    read_text, reads, records, gaps, starts, text = map(read_only, arrays)
+    return read_text, reads, records, gaps, starts, text
 
 
 @inlined

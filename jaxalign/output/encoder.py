@@ -10,7 +10,7 @@ from jaxalign.alignments import Alignments
 from jaxalign.index.layout import Index
 from jaxalign.native.vectors import LANES
 from jaxalign.options import Output
-from jaxalign.output.edits import EDITS
+from jaxalign.output.edits import EDITS, edit_inputs
 from jaxalign.output.header import as_bytes
 from jaxalign.output.records import LARGEST_RECORD, Style, put_records
 from jaxalign.reads.batch import ReadBatch
@@ -40,13 +40,9 @@ class Encoder:
         """
         if len(alignments.records) != len(alignments.gaps) or (batch.paired and len(alignments.gaps) % 2):
             raise ValueError("each alignment needs one row of gaps, and each mate its other")
-        return put_records(
-            *(out, at, limit, done, read_only(batch.text), read_only(batch.reads), bool(batch.paired)),
-            *map(read_only, (*alignments, self._index.tables.starts, self._index.tables.text)),
-            self._group_tags[batch.lane if len(self._group_tags) > 1 else 0],
-            self._style,
-            self._scratch.edits,
-        )
+        group_tag = self._group_tags[batch.lane if len(self._group_tags) > 1 else 0]
+        inputs = *edit_inputs(self._index, batch, alignments), bool(batch.paired), group_tag
+        return put_records(out, at, limit, done, *inputs, self._style, self._scratch.edits)
 
     def slices(self, batch: ReadBatch, alignments: Alignments, unit: int) -> Iterator[np.ndarray]:
         """The records in this thread's buffer, each slice replacing the last.
@@ -68,10 +64,3 @@ class _Scratch(threading.local):
     def __init__(self, size: int) -> None:
         self.records = np.zeros(size, np.uint8)
         self.edits = np.zeros(2, EDITS)
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """Numba compiles a loop anew for each mix of writable, read-only and strided arrays."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view

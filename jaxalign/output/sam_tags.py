@@ -56,7 +56,7 @@ def _put_float(out: np.ndarray, at: int, bits: int) -> int:
     return put_decimal(out, at + 2 + (abs(exponent) < 10), abs(exponent))
 
 
-@native
+@inlined
 def _put_value(out: np.ndarray, at: int, records: np.ndarray, place: int, kind: int) -> int:
     bits = load32(records, place) & ((1 << 8 * VALUE_SIZES[kind]) - 1)
     if kind == FLOAT:
@@ -64,7 +64,7 @@ def _put_value(out: np.ndarray, at: int, records: np.ndarray, place: int, kind: 
     return put_signed(out, at, (bits ^ SIGN_BITS[kind]) - SIGN_BITS[kind])
 
 
-@native
+@inlined
 def put_tags(out: np.ndarray, at: int, records: np.ndarray, tag: int, end: int) -> int:
     """Ends each with a tab."""
     while tag < end:
