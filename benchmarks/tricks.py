@@ -18,7 +18,6 @@ import numpy as np
 from jax import Array, lax
 
 from jaxalign.backends.work import Chunk, gather_ranges, iota, take
-from jaxalign.devices import choose_devices
 from jaxalign.index.store import load_index
 from jaxalign.kernels import dp, fm, screen
 from jaxalign.kernels.seed_search import Search as SeedState
@@ -26,11 +25,12 @@ from jaxalign.kernels.seed_search import Seed, Shared, seed_search
 from jaxalign.kernels.tables import BASE_PLANES, read_word, signed, unsigned
 from jaxalign.kernels.walk import WALK, Row
 from jaxalign.options import Options
-from jaxalign.placement import flat_tables
-from jaxalign.programs import tracing
 from jaxalign.reads.batch import pack_symbols
 from jaxalign.reads.chunks import lane_chunks
 from jaxalign.reads.fastq import parse
+from jaxalign.runtime.devices import choose_devices
+from jaxalign.runtime.placement import flat_tables
+from jaxalign.runtime.programs import tracing
 from jaxalign.stages.candidates import home_sequence
 from jaxalign.stages.context import Plan, make_plan, make_settings
 from jaxalign.stages.locate import locate, select

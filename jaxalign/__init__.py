@@ -1,3 +1,31 @@
-"""A short-read DNA aligner in JAX."""
+"""A short-read DNA aligner in JAX. docs/python.md describes the names below."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxalign.aligner import Aligner, Results
+    from jaxalign.errors import JaxalignError
+    from jaxalign.index.public import build_index, open_index
+    from jaxalign.options import LengthFunction, Options, Running
 
 __version__ = "0.1.0"
+__all__ = [
+    "Aligner",
+    "JaxalignError",
+    "LengthFunction",
+    "Options",
+    "Results",
+    "Running",
+    "build_index",
+    "open_index",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """JAX and Numba take a second to load, which `jaxalign --help` should not pay."""
+    if name in __all__:
+        for home in "errors", "options", "index.public", "aligner":
+            if hasattr(module := importlib.import_module(f"jaxalign.{home}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'jaxalign' has no attribute {name!r}")

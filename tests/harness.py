@@ -11,32 +11,35 @@ import oracles
 import pytest
 from samples import random_bases, substituted
 
-from jaxalign.devices import choose_devices
 from jaxalign.index.build import build_index
 from jaxalign.index.layout import PADDING
 from jaxalign.index.reference import Reference
 from jaxalign.kernels.tables import Layout, Strands
 from jaxalign.options import Options
-from jaxalign.placement import flat_tables
-from jaxalign.programs import tracing
+from jaxalign.runtime.devices import choose_devices
+from jaxalign.runtime.placement import flat_tables
+from jaxalign.runtime.programs import tracing
 from jaxalign.stages.context import make_plan, make_settings
 
 ITEMS = 128  # a Pallas launch needs a multiple of this
-LAYOUT = Layout(words=3, planes=6)
-SETTINGS = make_settings(Options(), paired=False)
+LAYOUT = Layout(words=3, planes=7)
+OPTIONS = Options()
+SETTINGS = make_settings(OPTIONS, paired=False)
 
 DEVICES = {"cpu-xla": choose_devices("cpu")[0]}
 if (_best := choose_devices()[0]).is_gpu:
     DEVICES |= {f"gpu-{kernels}": choose_devices("gpu", kernels)[0] for kernels in ("xla", _best.kernels)}
 
 
-def plan_for(device):
+def plan_for(device, options=OPTIONS):
     """The device's own plan, with chunks so small that tests fill several."""
     backend = device.backend()
     changes = {"sizes": dataclasses.replace(backend.sizes, bands=ITEMS // 4, tracebacks=ITEMS // 4)}
     if device.kernels == "xla":
         changes["machines"] = 48
-    return make_plan(dataclasses.replace(backend, **changes), SETTINGS, LAYOUT.width)
+    return make_plan(
+        dataclasses.replace(backend, **changes), options, make_settings(options, False), LAYOUT.width
+    )
 
 
 def compiled(device, function):
@@ -56,11 +59,12 @@ def columns(kind, rows, **types):
     return kind(*(np.array(values, types.get(name, np.int32)) for name, values in fields))
 
 
-def strands_of(strands):
+def strands_of(strands, bonus=0):
     codes = np.zeros((len(strands), LAYOUT.width), np.uint8)
     for row, (bases, qualities) in zip(codes, strands, strict=True):
         row[: len(bases)] = [
             "ACGTN".index(base)
+            + 8 * bonus
             + 8 * (oracles.N_PENALTY if base == "N" else oracles.mismatch_penalty(quality))
             for base, quality in zip(bases, qualities, strict=True)
         ]

@@ -1,10 +1,27 @@
 """Naive search, textbook DP and Bowtie2's default scoring and MAPQ. Nothing here comes from the package."""
 
+import math
+from typing import NamedTuple
+
 import numba
 import numpy as np
 
-GAP_OPEN, GAP_EXTEND, GAP_BARRIER, N_PENALTY = 5, 3, 4, 1
+GAP_BARRIER, N_PENALTY = 4, 1
 UNREACHED = -(10**6)
+
+
+class Scheme(NamedTuple):
+    """With a bonus, alignments are local."""
+
+    bonus: int = 0
+    mismatch: tuple = (6, 2)
+    n_penalty: int = N_PENALTY
+    deletion: tuple = (5, 3)
+    insertion: tuple = (5, 3)
+    barrier: int = GAP_BARRIER
+
+
+DEFAULT, LOCAL = Scheme(), Scheme(bonus=2)
 
 
 def reverse_complement(bases):
@@ -18,56 +35,81 @@ def occurrences(text, pattern):
     return found[:-1]
 
 
-def min_score(length):
-    return int(float(np.float32(-0.6)) * (1 + length))
+def min_score(length, local=False):
+    return int(20 + 8 * math.log(length)) if local else int(float(np.float32(-0.6)) * (1 + length))
 
 
-def mismatch_penalty(quality):
-    return 2 + min(ord(quality) - 33, 40) // 10
+def mismatch_penalty(quality, scheme=DEFAULT):
+    most, least = scheme.mismatch
+    return least + math.floor((most - least) * min(ord(quality) - 33, 40) / 40)
 
 
-def ungapped_penalty(bases, qualities, text):
+def ungapped_penalty(bases, qualities, text, scheme=DEFAULT):
     return sum(
-        N_PENALTY if "N" in (ours, theirs) else mismatch_penalty(quality) * (ours != theirs)
+        scheme.n_penalty
+        if "N" in (ours, theirs)
+        else -scheme.bonus
+        if ours == theirs
+        else mismatch_penalty(quality, scheme)
         for ours, quality, theirs in zip(bases, qualities, text, strict=True)
     )
 
 
-def path_score(bases, qualities, text, start, gaps):
+def path_score(bases, qualities, text, start, gaps, scheme=DEFAULT):
     """The score and end of an alignment. Gaps are (offset in the read, size), with insertions negative."""
     score, done, at = 0, 0, start
     for offset, size in [*gaps, (len(bases), 0)]:
-        score -= ungapped_penalty(bases[done:offset], qualities[done:offset], text[at : at + offset - done])
-        score -= GAP_OPEN + GAP_EXTEND * abs(size) if size else 0
+        score -= ungapped_penalty(
+            bases[done:offset], qualities[done:offset], text[at : at + offset - done], scheme
+        )
+        opening, extension = scheme.deletion if size > 0 else scheme.insertion
+        score -= opening + extension * abs(size) if size else 0
         done, at = offset + max(-size, 0), at + offset - done + max(size, 0)
     return score, at
 
 
-@numba.njit
-def _last_row(bases, penalties, text, first_row, lowest, highest):
-    best = np.full((len(bases) + 1, len(text) + 1), UNREACHED)
-    inserting, deleting = best.copy(), best.copy()
-    for j in range(max(lowest, 0), min(highest, len(text)) + 1):
-        best[0, j] = first_row[j]
+@numba.njit(cache=True)
+def _fill(bases, penalties, text, best, lowest, highest, scheme):
+    """`best` comes with 0 wherever an alignment may start."""
+    inserting, deleting = np.full_like(best, UNREACHED), np.full_like(best, UNREACHED)
     for i in range(1, len(bases) + 1):
         for j in range(max(i + lowest, 1), min(i + highest, len(text)) + 1):
-            if GAP_BARRIER < i <= len(bases) - GAP_BARRIER:
-                inserting[i, j] = max(best[i - 1, j] - GAP_OPEN, inserting[i - 1, j]) - GAP_EXTEND
-                deleting[i, j] = max(best[i, j - 1] - GAP_OPEN, deleting[i, j - 1]) - GAP_EXTEND
-            cost = 0 if bases[i - 1] == text[j - 1] else penalties[i - 1]
+            if scheme.barrier < i <= len(bases) - scheme.barrier:
+                inserting[i, j] = (
+                    max(best[i - 1, j] - scheme.insertion[0], inserting[i - 1, j]) - scheme.insertion[1]
+                )
+                deleting[i, j] = (
+                    max(best[i, j - 1] - scheme.deletion[0], deleting[i, j - 1]) - scheme.deletion[1]
+                )
+            cost = -scheme.bonus if bases[i - 1] == text[j - 1] else penalties[i - 1]
             if bases[i - 1] == ord("N") or text[j - 1] == ord("N"):
-                cost = N_PENALTY
-            best[i, j] = max(best[i - 1, j - 1] - cost, inserting[i, j], deleting[i, j])
-    return best[-1]
+                cost = scheme.n_penalty
+            best[i, j] = max(best[i, j], best[i - 1, j - 1] - cost, inserting[i, j], deleting[i, j])
+    return best
 
 
-def gotoh(bases, qualities, text, starts=None, diagonals=None):
-    """The whole read's best score for each end in the text, given ranges of starts and of diagonals."""
-    first_row = np.array([0 if starts is None or j in starts else UNREACHED for j in range(len(text) + 1)])
+def _table(bases, qualities, text, starts, diagonals, scheme):
     diagonals = diagonals or range(-len(bases), len(text) + 1)
-    penalties = np.array([mismatch_penalty(quality) for quality in qualities])
+    diagonal = np.arange(len(text) + 1) - np.arange(len(bases) + 1)[:, None]
+    may_start = (diagonal >= diagonals[0]) & (diagonal <= diagonals[-1])
+    may_start &= True if starts is None else np.isin(diagonal, starts)
+    may_start[1:] &= scheme.bonus > 0
+    penalties = np.array([mismatch_penalty(quality, scheme) for quality in qualities])
     bases, text = (np.frombuffer(letters.encode(), np.uint8) for letters in (bases, text))
-    return _last_row(bases, penalties, text, first_row, diagonals[0], diagonals[-1])
+    first = np.where(may_start, 0, UNREACHED)
+    return _fill(bases, penalties, text, first, diagonals[0], diagonals[-1], scheme), diagonal
+
+
+def gotoh(bases, qualities, text, starts=None, diagonals=None, scheme=DEFAULT):
+    """The best score for each end in the text, given ranges of first diagonals and of all diagonals."""
+    table, _ = _table(bases, qualities, text, starts, diagonals, scheme)
+    return table.max(axis=0) if scheme.bonus else table[-1]
+
+
+def best_in_band(bases, qualities, text, band, edges, scheme):
+    """Of the alignments that stay on the diagonals of `band`, and start and end on those of `edges`."""
+    table, diagonal = _table(bases, qualities, text, edges, band, scheme)
+    return np.where(np.isin(diagonal, edges), table, UNREACHED)[0 if scheme.bonus else -1 :].max()
 
 
 def mapq(best, second, least):

@@ -7,7 +7,7 @@ from command import HANG_SECONDS, checked_records, record_lines
 from harness import DEVICES
 from samples import PLAIN, TRIPLE, Read, assorted_pairs, library, read_of
 
-from jaxalign.fragments import LEADING_PAIRS
+from jaxalign.search.fragments import LEADING_PAIRS
 
 PAIRS = assorted_pairs(random.Random(1), 400)
 READS = [read for pair in PAIRS for read in pair]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
+import jax
 import numpy as np
 import oracles
 import pytest
@@ -30,16 +31,19 @@ from samples import mutated, random_bases, with_qualities
 from jaxalign.alignments import GAP_SHIFT, NO_SCORE
 from jaxalign.backends.base import Sweep
 from jaxalign.kernels import dp, screen
+from jaxalign.options import Options
+from jaxalign.stages.context import make_settings
 from jaxalign.stages.prepare import Reads
 from jaxalign.stages.score import Search, Slots, score_bands
 from jaxalign.stages.traceback import trace_gaps
 
+BAND = dp.NARROWEST_BAND
 RANDOMS = st.randoms(use_true_random=True)
 
 
 def lanes_of(device, diagonals):
     sizes = device.backend().sizes
-    return sizes.band_lanes if diagonals == dp.BAND else sizes.window_lanes
+    return sizes.band_lanes if diagonals == BAND else sizes.window_lanes
 
 
 def damaged_read(rng, text):
@@ -57,7 +61,7 @@ def damaged_read(rng, text):
 @every_shift
 def test_the_screen_gives_the_ungapped_penalty_and_counts_reference_ns(device, shift):
     text = index_on(device, shift).text
-    run = compiled(device, partial(plan_for(device).backend.map, partial(screen.screen, LAYOUT)))
+    run = compiled(device, partial(plan_for(device).backend.map, partial(screen.screen, LAYOUT, False)))
 
     @settings(max_examples=10)
     @given(RANDOMS)
@@ -90,20 +94,23 @@ def some_strip(rng, strand, diagonals):
 def check_strips(device, diagonals, lanes, fits_int16, shift):
     text, backend = index_on(device, shift).text, device.backend()
     sweep = Sweep(lanes, LAYOUT.width + lanes - 1, fits_int16)
+    costs = SETTINGS.costs._replace(reach=np.int32(diagonals))
     lowest = dp.LOWEST_INT16_SCORE if fits_int16 and device.kernels == "xla" else dp.LOWEST_SCORE
 
     @partial(compiled, device)
     def run(shared, strips, count):
-        winners, _ = backend.sweep(partial(dp.align_strip, LAYOUT, diagonals), sweep, shared, strips, count)
-        return dp.unpack(winners, strips)
+        shape = dp.Shape(diagonals, local=False)
+        winners, _ = backend.sweep(partial(dp.align_strip, LAYOUT, shape), sweep, shared, strips, count)
+        found = dp.unpack(shape, winners, strips)
+        return found.score, found.first_diagonal, found.last_diagonal + found.end_row
 
     @settings(max_examples=5)
     @given(RANDOMS)
     def check(rng):
         reads, strips = zip(*(some_strip(rng, n, diagonals) for n in range(ITEMS)), strict=True)
-        if diagonals == dp.BAND:  # the code for a start has room only around the middle
-            strips = [strip._replace(favoured=dp.BAND // 2) for strip in strips]
-        shared = dp.Shared(text, strands_of(reads), SETTINGS.costs, np.int32(max(s.length for s in strips)))
+        if diagonals == BAND:  # the code for a start has room only around the middle
+            strips = [strip._replace(favoured=BAND // 2) for strip in strips]
+        shared = dp.Shared(text, strands_of(reads), costs, np.int32(max(s.length for s in strips)))
         moved = [strip._replace(origin=strip.origin + shift) for strip in strips]
         found = run(shared, columns(dp.Strip, moved, origin=np.uint32), np.int32(ITEMS))
         for read, strip, score, start, end in zip(reads, strips, *found, strict=True):
@@ -118,7 +125,7 @@ def check_strips(device, diagonals, lanes, fits_int16, shift):
             likeliest = strip.favoured + strip.length
             nearest = min((abs(at - likeliest), at) for at in ends if scores[at] == best)[1]
             assert (score, end) == (best, nearest)
-            if diagonals == dp.BAND:
+            if diagonals == BAND:
                 assert int(start) in starts
                 assert oracles.gotoh(*read, under, [start], range(diagonals))[end] == best
 
@@ -126,14 +133,14 @@ def check_strips(device, diagonals, lanes, fits_int16, shift):
 
 
 @pytest.mark.parametrize("fits_int16", [True, False], ids=["int16", "int32"])
-@pytest.mark.parametrize("diagonals", [dp.BAND, dp.WINDOW])
+@pytest.mark.parametrize("diagonals", [BAND, dp.WINDOW])
 def test_strips_get_the_textbook_score_and_the_nearest_end(device, diagonals, fits_int16):
     if device.kernels == "pallas" and fits_int16:
         pytest.skip("Pallas always computes in int32")
     check_strips(device, diagonals, lanes_of(device, diagonals), fits_int16, 0)
 
 
-@pytest.mark.parametrize("diagonals", [dp.BAND, dp.WINDOW])
+@pytest.mark.parametrize("diagonals", [BAND, dp.WINDOW])
 def test_the_lane_counts_of_a_gpu_are_right_on_a_cpu_too(diagonals):
     cpu, card = DEVICES["cpu-xla"], SimpleNamespace(platform="gpu")
     gpus = [replace(cpu, jax_device=card, kernels=kernels) for kernels in ("xla", "pallas")]
@@ -143,18 +150,22 @@ def test_the_lane_counts_of_a_gpu_are_right_on_a_cpu_too(diagonals):
 
 @pytest.mark.parametrize("where", ["across 2**31", "under 2**32"])
 def test_bands_far_into_a_large_text(device, where):
-    check_strips(device, dp.BAND, lanes_of(device, dp.BAND), True, SHIFTS[where])
+    check_strips(device, BAND, lanes_of(device, BAND), True, SHIFTS[where])
 
 
-def test_traceback_spells_out_a_path_with_the_textbook_score(device):
-    plan, index, sequences = plan_for(device), index_on(device), list(SEQUENCES.values())
+@pytest.mark.parametrize(
+    "options", [Options(), Options(local=True), Options(dpad=25)], ids=["end-to-end", "local", "wide"]
+)
+def test_traceback_spells_out_a_path_with_the_textbook_score(device, options):
+    plan, index, sequences = plan_for(device, options), index_on(device), list(SEQUENCES.values())
+    plan, scheme = replace(plan, layout=LAYOUT), oracles.Scheme(bonus=2 * options.local)
 
     @partial(compiled, device)
     def run(search, slots):
-        winners = Slots(*(array[0] for array in score_bands(plan, search, slots, slots.score == 0)))
+        winners = jax.tree.map(lambda array: array[0], score_bands(plan, search, slots, slots.score == 0))
         return winners, *trace_gaps(plan, search, winners)
 
-    @settings(max_examples=10)
+    @settings(max_examples=6)
     @given(RANDOMS)
     def check(rng):
         homes = rng.choices(range(len(sequences)), k=ITEMS)
@@ -163,26 +174,45 @@ def test_traceback_spells_out_a_path_with_the_textbook_score(device):
         reads = [
             damaged_read(rng, sequences[home][start:]) for home, start in zip(homes, starts, strict=True)
         ]
-        lengths = [len(read.bases) for read in reads]
+        lengths = np.int32([len(read.bases) for read in reads])
+        least = np.int32([oracles.min_score(length, options.local) for length in lengths])
         prepared = Reads(*[None] * len(Reads._fields))._replace(
-            strands=strands_of([strand for read in reads for strand in (read, read)]),
-            length=np.array(lengths, np.int32),
-            min_score=np.array([oracles.min_score(length) for length in lengths], np.int32),
+            strands=strands_of([strand for read in reads for strand in (read, read)], scheme.bonus),
+            number=np.arange(ITEMS, dtype=np.int32),
+            length=lengths,
+            min_score=least - scheme.bonus * lengths,
             n_ceiling=np.full(ITEMS, 1000, np.int32),
         )
-        slots = columns(Slots, [(0, homes[n], n % 2, 0, 0, starts[n], 0) for n in range(ITEMS)])
-        winners, counts, words = run(
-            Search(index, SETTINGS, prepared), Slots(*(array[None] for array in slots))
+        zero = np.zeros(ITEMS, np.int32)
+        slots = Slots(
+            zero,
+            np.int32(homes),
+            prepared.number % 2,
+            zero,
+            zero,
+            np.int32(starts),
+            zero,
+            (zero,) * 2 * options.local,
         )
+        search = Search(index, make_settings(options, False), prepared)
+        winners, counts, words = run(search, jax.tree.map(lambda array: array[None], slots))
         for n, read in enumerate(reads):
-            text, band = sequences[homes[n]], range(starts[n] - dp.BAND // 2, starts[n] + dp.BAND // 2)
-            best = oracles.gotoh(*read, text[: band.stop + lengths[n]], diagonals=band).max()
-            if best < oracles.min_score(lengths[n]):
+            band = range(starts[n] - plan.band // 2, starts[n] + plan.band // 2)
+            text, reach = sequences[homes[n]][: band.stop + lengths[n]], 2 * options.dpad
+            edges = range(starts[n] - reach, starts[n] + reach + 1)
+            best = oracles.best_in_band(*read, text, band, edges, scheme)
+            if best < least[n]:
                 assert (winners.score[n], counts[n]) == (NO_SCORE, 0)
                 continue
+            left, right = (clip[n] for clip in winners.clips) if options.local else (0, 0)
             gaps = [divmod(int(word), 1 << GAP_SHIFT)[::-1] for word in words[n, : counts[n]][::-1]]
-            assert winners.score[n] == best
-            assert oracles.path_score(*read, text, winners.start[n], gaps) == (best, winners.end[n])
+            assert winners.score[n] + scheme.bonus * lengths[n] == best
+            unclipped = (part[left : lengths[n] - right] for part in read)
+            path = [(offset - left, size) for offset, size in gaps]
+            assert oracles.path_score(*unclipped, text, winners.start[n], path, scheme) == (
+                best,
+                winners.end[n],
+            )
             for offset, size in gaps:
                 assert oracles.GAP_BARRIER <= offset <= lengths[n] - oracles.GAP_BARRIER - max(-size, 0)
 

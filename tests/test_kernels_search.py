@@ -88,6 +88,11 @@ def variants_in_text(read, direction):
     ]
 
 
+def whole_read(strand, direction, length):
+    exact = length // 2 if direction else length - length // 2
+    return Half(strand, direction, 0 if direction else length, length, exact)
+
+
 def test_whole_reads_find_their_placements_with_one_mismatch(device):
     index = index_on(device)
     search = compiled(device, partial(plan_for(device).backend.iterate, mismatch_search(LAYOUT)))
@@ -96,7 +101,7 @@ def test_whole_reads_find_their_placements_with_one_mismatch(device):
     @given(RANDOMS)
     def check(rng):
         reads = [some_read(rng, rng.choice([6, 9, 12, 20, 25, 36, 65, 96])) for _ in range(ITEMS)]
-        halves = columns(Half, [(n, n % 2, len(read.bases)) for n, read in enumerate(reads)])
+        halves = columns(Half, [whole_read(n, n % 2, len(read.bases)) for n, read in enumerate(reads)])
         to_the_end, stopping_early = (
             search(Shared(index, strands_of(reads), np.uint32(rows)), halves, np.int32(ITEMS))
             for rows in (0, 4)
@@ -134,7 +139,7 @@ def test_every_row_of_both_directions_is_located(device, shift):
     hit = np.arange(-(-2 * (length + 1) // ITEMS) * ITEMS, dtype=np.int32)
     row, direction, offset = hit // 2 % (length + 1), hit % 2, hit % 50
     rank = row % 3
-    ranges = Ranges((row - rank).astype(np.uint32) + np.uint32(shift), None, None, direction, offset)
+    ranges = Ranges((row - rank).astype(np.uint32) + np.uint32(shift), None, None, direction, offset, None)
     starts = np.array([suffix_array(0), suffix_array(1)])[direction, row]
     expected = (np.where(direction, length - starts, starts) + shift - offset) % 2**32
     for rates in [(4, 32)] if shift else [(1, 8), (4, 32), (32, 2)]:

@@ -2,29 +2,47 @@
 
 import jax
 import numpy as np
-import pytest
 
-from jaxalign.devices import Device
-from jaxalign.fragments import APART
 from jaxalign.index.build import build_index
 from jaxalign.index.reference import Reference
 from jaxalign.options import Options
-from jaxalign.placement import flat_tables
-from jaxalign.programs import trace_stages, tracing
+from jaxalign.runtime.devices import Device
+from jaxalign.runtime.placement import flat_tables
+from jaxalign.runtime.programs import trace_stages, tracing
+from jaxalign.search.fragments import apart
+from jaxalign.stages import flow
 from jaxalign.stages.context import make_plan, make_settings
-from jaxalign.stages.flow import Inputs
+
+READS = 1 << 14
 
 
-@pytest.mark.parametrize("width", [160, 1024])
-def test_every_stage_lowers_with_its_kernels(width):
+def lowered(options, width, lists=False):
     index = flat_tables(build_index(Reference.from_sequences({"one": "ACGT" * 50}), 1))
-    shapes = ((1 << 14, width), np.uint8), ((1 << 14,), np.int32), ((1 << 14,), np.uint32)
-    inputs = Inputs(index, make_settings(Options(), True), APART, *(jax.ShapeDtypeStruct(*s) for s in shapes))
-    plan = make_plan(Device(None, "pallas", 1 << 14).backend(), inputs.settings, width)
+    shapes = ((READS, width), np.uint8), ((READS,), np.int32), ((READS,), np.uint32)
+    settings = make_settings(options, True)
+    inputs = flow.Inputs(index, settings, apart(options), *(jax.ShapeDtypeStruct(*s) for s in shapes))
+    plan = make_plan(Device(None, "pallas", READS).backend(), options, settings, width)
+
+    def list_hits(plan, inputs, done):
+        return flow.LIST_HITS["list hits"](
+            plan, inputs, {**done, "tiles": done["match tiles"], "first": np.int64(0)}
+        )
+
+    stages = flow.best_flow(True) | (flow.MATCH_TILES | {"list hits": list_hits} if lists else {})
     with tracing():
-        launches = {
+        return {
             name: traced.lower(lowering_platforms=("cuda",)).as_text().count("custom_call @mosaic_gpu")
-            for name, traced in trace_stages(plan, inputs)
+            for name, traced in trace_stages(plan, stages, inputs, {})
         }
-    # Seeds, whole reads, locate and the screen; the band; the window and its band; the recorded band.
-    assert launches == {"prepare": 0, "seed": 4, "extend": 1, "find mates": 2, "report": 1}
+
+
+# Seeds, whole reads, locate and the screen; the band; the window and its band; the recorded band.
+LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 2, "report": 1}
+
+
+def test_every_stage_lowers_with_its_kernels():
+    assert lowered(Options(), 160, lists=True) == LAUNCHES | {"match tiles": 1, "list hits": 3}
+
+
+def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatched_seeds():
+    assert lowered(Options(local=True, seed_mismatches=1, dpad=63), 1024) == LAUNCHES | {"seed": 5}

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxalign.alignments import ALIGNMENT
-from jaxalign.fragments import GREATEST_LIMIT, learn_fragments, outer_spans
 from jaxalign.options import Options
+from jaxalign.search.fragments import GREATEST_LIMIT, apart, learn_fragments, outer_spans
 
 
 def normal_spans(mean, deviation):
@@ -28,7 +28,10 @@ def test_only_confident_mates_that_face_each_other_give_a_span():
     ]
     alignments = np.zeros(2 * len(pairs), ALIGNMENT)
     alignments[["sequence", "position", "reverse", "mapq"]] = [mate for pair in pairs for mate in pair]
-    assert outer_spans(alignments, np.tile(np.int32([100, 50]), len(pairs))).tolist() == [300, 400]
+    assert outer_spans(alignments, np.tile(np.int32([100, 50]), len(pairs)), apart(Options())).tolist() == [
+        300,
+        400,
+    ]
 
 
 @pytest.mark.parametrize(("mean", "deviation"), [(450, 50), (800, 150), (3000, 400)])

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import oracles
-from harness import columns, compiled
+from harness import compiled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -27,7 +27,7 @@ def crowded_slots(rng):
 
     lengths = rng.choices([10, 14], k=READS)
     reads = [[alignment(length) for _ in range(SLOTS)] for length in lengths]
-    return lengths, reads, Slots(*np.stack([columns(Slots, read) for read in reads], axis=-1))
+    return lengths, reads, Slots(*np.int32([[found[:-1] for found in read] for read in reads]).T)
 
 
 def distinct(one, other, length):
@@ -57,7 +57,7 @@ def test_the_best_two_distinct_alignments_of_a_read(device):
         best, second = run(slots, np.array(lengths, np.int32))
         for n, read in enumerate(reads):
             expected = max(read, key=lambda found: found.score)
-            assert Slots(*(field[n] for field in best)) == expected
+            assert Slots(*(field[n] for field in best[:-1])) == expected
             others = [found.score for found in read if distinct(found, expected, lengths[n])]
             assert second[n] == max(others, default=NO_SCORE)
 
@@ -71,7 +71,9 @@ def test_the_best_two_concordant_pairs(device):
     @given(RANDOMS, st.integers(0, 20), st.integers(20, 40), st.integers(10, 30))
     def check(rng, shortest, longest, typical):
         lengths, reads, slots = crowded_slots(rng)
-        found = run(slots, np.array(lengths, np.int32), Fragments(*np.int32([shortest, longest, typical])))
+        found = run(
+            slots, np.array(lengths, np.int32), Fragments(*np.int32([shortest, longest, typical, 0, 0, 1, 1]))
+        )
         for n in range(READS // 2):
             mates, own_lengths = reads[2 * n : 2 * n + 2], lengths[2 * n : 2 * n + 2]
             merits = {

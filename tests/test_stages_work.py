@@ -1,5 +1,6 @@
 """Preparing reads and sharing out work among them, against plain loops."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -65,7 +66,7 @@ def test_select_serves_the_smallest_ranges_first(device):
     @settings(max_examples=50)
     @given(exactly(2, exactly(7, st.integers(0, 12) | WORDS)), st.integers(1, 12), st.integers(1, 50))
     def check(reads, per_range, per_read):
-        taken = run(np.array(reads, np.uint32), np.int32(per_range), np.int32(per_read))
+        taken = run(SETTINGS.effort, np.array(reads, np.uint32), np.int32(per_range), np.int32(per_read))
         for sizes, found in zip(reads, taken, strict=True):
             expected = [0] * len(sizes)
             for at in sorted(range(len(sizes)), key=sizes.__getitem__):
@@ -111,7 +112,7 @@ def test_keys_hold_a_whole_candidate_and_sort_by_its_estimate(device):
 
 
 def test_prepare_gives_both_strands_and_filters_whatever_follows_a_read(device):
-    run = compiled(device, partial(prepare, plan_for(device)))
+    run = compiled(device, partial(prepare, replace(plan_for(device), layout=LAYOUT)))
 
     @settings(max_examples=20)
     @given(st.randoms(use_true_random=True))

@@ -39,6 +39,7 @@ class LaneOps(Ops, Protocol):
 
     lane: Array
     lanes: int
+    recording: bool
     cell_type: Any  # what the lanes should compute in
 
     def from_lower(self, value: Array, edge: int) -> Array:
@@ -69,7 +70,7 @@ class Sweep(NamedTuple):
     lanes: int
     most_steps: int
     fits_int16: bool
-    recording: bool = False
+    record_bits: int = 0  # of the word that each lane records at each step
 
 
 @dataclass(frozen=True)
@@ -100,5 +101,5 @@ class Backend(Protocol):
 
     def sweep(
         self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
-    ) -> tuple[Array, Array | None]:
-        """Each item's int32 from a lane kernel, and the words recorded, as [step, lane, item]."""
+    ) -> tuple[tuple[Array, Array], Array | None]:
+        """Each item's two int32 from a lane kernel, and the words recorded, as [step, lane, item]."""

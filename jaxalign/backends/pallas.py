@@ -28,6 +28,7 @@ class CudaLanes(CudaOps):
     def __init__(self, sweep: Sweep, thread: Array, record: Any) -> None:
         self.sweep, self.record, self.lanes = sweep, record, sweep.lanes
         self.lane, self.item = thread & (sweep.lanes - 1), thread >> (sweep.lanes.bit_length() - 1)
+        self.recording = sweep.record_bits > 0
         self.in_warp = thread & (mosaic.WARP - 1)
 
     def from_lower(self, value: Array, edge: int) -> Array:
@@ -53,7 +54,7 @@ class CudaLanes(CudaOps):
     def loop(self, steps: Array, body: Callable[[Array, Tree], tuple[Tree, Array]], state: Tree) -> Tree:
         def advance(step: Array, state: Tree) -> Tree:
             state, word = body(step, state)
-            if self.sweep.recording:
+            if self.recording:
                 mosaic.store(
                     self.record, (self.item * self.sweep.most_steps + step) * self.lanes + self.lane, word
                 )
@@ -115,15 +116,17 @@ class PallasBackend:
 
     def sweep(
         self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
-    ) -> tuple[Array, Array | None]:
+    ) -> tuple[tuple[Array, Array], Array | None]:
         def body(thread: Array, shared: Tree, item: Tree, outputs: Sequence) -> None:
             ops = CudaLanes(sweep, thread, outputs[-1])
-            mosaic.store(outputs[0], ops.item, kernel(ops, shared, item))
+            for ref, value in zip(outputs, kernel(ops, shared, item), strict=False):
+                mosaic.store(ref, ops.item, value)
 
         size = jax.tree.leaves(items)[0].size
-        outputs = [jax.ShapeDtypeStruct((size,), jnp.int32)]
-        if not sweep.recording:
-            return _run(body, shared, items, count, sweep.lanes, outputs)[0], None
-        outputs.append(jax.ShapeDtypeStruct((size * sweep.most_steps * sweep.lanes,), jnp.uint8))
-        results, record = _run(body, shared, items, count, sweep.lanes, outputs)
-        return results, record.reshape(size, sweep.most_steps, sweep.lanes).transpose(1, 2, 0)
+        outputs = [jax.ShapeDtypeStruct((size,), jnp.int32)] * 2
+        if sweep.record_bits:
+            word = jnp.uint8 if sweep.record_bits <= 8 else jnp.int32
+            outputs.append(jax.ShapeDtypeStruct((size * sweep.most_steps * sweep.lanes,), word))
+        first, second, *record = _run(body, shared, items, count, sweep.lanes, outputs)
+        shape = size, sweep.most_steps, sweep.lanes
+        return (first, second), record[0].reshape(shape).transpose(1, 2, 0) if record else None

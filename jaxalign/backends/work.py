@@ -61,10 +61,12 @@ class Chunk(NamedTuple):
 
 def gather_ranges(ends: Array, first: Array, size: int) -> Chunk:
     """Units `first` to `first + size`, given the inclusive prefix sum of the owners' counts."""
-    unit = jnp.minimum(first + iota(size), ends[-1] - 1)
+    unit = jnp.minimum(first + jnp.arange(size, dtype=ends.dtype), ends[-1] - 1)
     owner = count_not_above(ends, unit)
     begins = jnp.where(owner > 0, take(ends, jnp.maximum(owner - 1, 0)), 0)
-    return Chunk(owner, unit - begins, jnp.minimum(ends[-1] - first, size))
+    return Chunk(
+        owner, (unit - begins).astype(jnp.int32), jnp.minimum(ends[-1] - first, size).astype(jnp.int32)
+    )
 
 
 def for_each(counts: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry) -> Carry:

@@ -33,7 +33,7 @@ class XlaLanes(XlaOps):
         self.sweep, self.items, self.lanes = sweep, items, sweep.lanes
         self.lane = lax.broadcasted_iota(jnp.int32, (sweep.lanes, items), 0)
         self.cell_type: Any = jnp.int16 if sweep.fits_int16 else jnp.int32
-        self.record: Array | None = None
+        self.recording, self.record = sweep.record_bits > 0, None
 
     def from_lower(self, value: Array, edge: int) -> Array:
         return lax.pad(value, jnp.asarray(edge, value.dtype), [(1, -1, 0), (0, 0, 0)])
@@ -64,7 +64,7 @@ class XlaLanes(XlaOps):
         return Stream((), lambda step, state: ([values(step + k) for k in range(width)], state))
 
     def loop(self, steps: Array, body: Callable[[Array, Tree], tuple[Tree, Array]], state: Tree) -> Tree:
-        if not self.sweep.recording:
+        if not self.recording:
             return lax.fori_loop(jnp.int32(0), steps, lambda step, state: body(step, state)[0], state)
         state, self.record = lax.scan(
             lambda state, step: body(step, state), state, iota(self.sweep.most_steps)
@@ -106,6 +106,6 @@ class XlaBackend:
 
     def sweep(
         self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
-    ) -> tuple[Array, Array | None]:
+    ) -> tuple[tuple[Array, Array], Array | None]:
         ops = XlaLanes(sweep, jax.tree.leaves(items)[0].size)
         return kernel(ops, shared, items), ops.record

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jaxalign.cli.arguments import gathered
 from jaxalign.cli.progress import progress_bar
@@ -15,11 +15,8 @@ from jaxalign.index.store import release_pages
 from jaxalign.options import Input, Options, Output, Running
 from jaxalign.timing import Clock
 
-if TYPE_CHECKING:
-    from jaxalign.devices import Device
 
-
-def _start_devices(running: Running) -> list["Device"]:
+def _start_devices(running: Running) -> None:
     """Imports JAX, having set what it reads only once."""
     # To leave room for other jobs, take GPU memory as it is needed, and not in regions that double.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -32,9 +29,9 @@ def _start_devices(running: Running) -> list["Device"]:
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     if running.device.startswith("cpu"):
         jax.config.update("jax_platforms", "cpu")
-    from jaxalign.devices import choose_devices
+    from jaxalign.runtime.devices import choose_devices
 
-    return choose_devices(running.device, running.kernels)
+    choose_devices(running.device, running.kernels)
 
 
 def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:
@@ -53,32 +50,28 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
         with clock("open index"):
             index = open_index(given["index"], threads, notify)
         with clock("start"):
-            devices = starting.result()
-            from jaxalign.aligner import DeviceAligner
+            starting.result()
+            from jaxalign.aligner import Aligner
             from jaxalign.pipeline import align_chunks, learn_from_leading_pairs
 
-        for device in devices:
-            cannot = device.is_gpu and device.kernels == "xla" and not running.kernels
-            notify(f"Aligning on {device}" + ", as the Pallas kernels cannot run on this card" * cannot)
         with clock("place index"):
-            aligners = [DeviceAligner(index, options, device, clock, notify) for device in devices]
-        batch_reads = running.batch_size or min(aligner.device.batch_reads for aligner in aligners)
-        chunks: Iterator = stack.enter_context(closing(read_chunks(source, batch_reads, threads)))
+            aligner = Aligner(index, options, running, notify=notify, clock=clock)
+        chunks: Iterator = stack.enter_context(closing(read_chunks(source, aligner.batch_reads, threads)))
         with clock("learn fragments"):
-            fragments, pairs, chunks = learn_from_leading_pairs(aligners[0], chunks, options)
+            fragments, pairs, chunks = learn_from_leading_pairs(aligner, chunks)
         comments = []
         if pairs is not None and options.max_fragment is None:
             comments.append(
                 f"Longest concordant fragment (-X): {fragments.longest}, learnt from {pairs} pairs"
             )
             notify(comments[-1])
-        if devices[0].is_gpu:
+        if aligner.devices[0].is_gpu:
             release_pages(index)
         longest = None if pairs is None else int(fragments.longest)
-        names = [str(device) for device in devices]
+        names = [str(device) for device in aligner.devices]
         run = Run(index, source, options, command_line, names, longest, comments, threads, clock, notify)
         with progress_bar(not running.quiet) as progress, clock("all batches"):
-            summary = align_chunks(run, aligners, chunks, fragments, sinks, progress)
+            summary = align_chunks(run, aligner, chunks, fragments, sinks, progress)
         notify(summary.text(options).rstrip("\n"))
         with clock("finish"):
             for sink in sinks:

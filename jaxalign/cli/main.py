@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from typing import NoReturn
 
 from jaxalign.caches import discard_temporary_cache
@@ -46,10 +47,14 @@ def _fail(message: str, exit_code: int, argv: list[str]) -> int:
     return exit_code
 
 
-def run() -> NoReturn:
+def run(command: Sequence[str] = ()) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    exit_code = main(sys.argv[1:])
+    exit_code = main([*command, *sys.argv[1:]])
     discard_temporary_cache()
     sys.stderr.flush()
     # Outputs are closed by now. A normal exit would wait for threads that are still compiling or aligning.
     os._exit(exit_code)
+
+
+def run_as_bowtie2() -> NoReturn:
+    run(["align"])

@@ -1,20 +1,24 @@
-"""Affine-gap DP of a whole read over a strip of diagonals: a seed's band, or a mate's window.
+"""Affine-gap DP of a read over a strip of diagonals: a seed's band, or a mate's window.
 
 Cell (r, k) sets read base r against text base origin + r + k. With s the score of that pair:
 
     I[r, k] = max(H[r-1, k+1] - insertion_first, I[r-1, k+1] - insertion_extend)
     D[r, k] = max(H[r, k-1] - deletion_first, D[r, k-1] - deletion_extend)
-    H[r, k] = max(H[r-1, k] + s, I[r, k], D[r, k])
+    H[r, k] = max(H[r-1, k] + s, I[r, k], D[r, k]), and in local mode 0
+
+End-to-end, the best cell of the last row wins; in local mode, the best of any row.
 
 Lane l owns diagonals l * cells to (l + 1) * cells, and at step t fills row t - l. Its first cell needs
 the lane before at that row, filled a step ago; its last needs the first cell of the lane after at the
 row above, filled earlier in this step. Rows outside the read cost nothing and allow no gap, so scores
 pass through them unchanged and no edge needs a case of its own.
 
-A value is score * 64 + a code for the diagonal that its path began on, so a band yields both ends of
-its alignment without a traceback. Ties go to the end, and then the start, nearest a favoured diagonal.
+Below its score, a value carries a tag for the cell that its path began in, so a band yields both ends
+of its alignment without a traceback. Ties go to the end, and then the start, with the greater tag: the
+later row, and then the diagonal nearer a favoured one.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -33,15 +37,13 @@ from jaxalign.kernels.tables import (
     unsigned,
 )
 
-BAND, WINDOW = 64, 512
-START_BITS, END_BITS = 6, 10
-START_MASK, END_MASK = (1 << START_BITS) - 1, (1 << END_BITS) - 1
-# Values stop falling at a floor, and a step off the sequence costs as much, so twice it must fit the type.
-LOWEST_INT16_SCORE, LOWEST_SCORE = -250, -30_000
+NARROWEST_BAND, WINDOW = 64, 512
+LOWEST_INT16_SCORE, LOWEST_SCORE = -250, -16_000
 # A cell's four recorded bits: where its H came from, and whether a gap that leaves it ran through it.
 FROM_INSERTION, FROM_DELETION, INSERTION_EXTENDS, DELETION_EXTENDS = 1, 2, 4, 8
-RECORDED_CELLS = 2  # a lane's record is one byte a step
+RECORDING_LANES = 32
 _REFERENCE_N = 8
+_ROW_BITS = 10
 
 
 class Shared(NamedTuple):
@@ -59,9 +61,45 @@ class Strip(NamedTuple):
     origin: Array  # uint32
     favoured: Array  # a diagonal
     least_start: Array
-    most_start: Array
+    most_start: Array  # this and the next bind end-to-end alignments only
     least_end: Array
     most_end: Array
+
+
+class Found(NamedTuple):
+    """The winner, as the cells that it spans. Of a window, only the score and last diagonal are known."""
+
+    score: Array
+    first_diagonal: Array
+    last_diagonal: Array
+    first_row: Array
+    end_row: Array
+
+
+class Shape(NamedTuple):
+    diagonals: int
+    local: bool
+
+    @property
+    def is_band(self) -> bool:
+        return self.diagonals < WINDOW
+
+    @property
+    def diagonal_bits(self) -> int:
+        return self.diagonals.bit_length() - self.is_band
+
+    @property
+    def end_bits(self) -> int:
+        """Of the tag for the cell where a path ends."""
+        return self.diagonal_bits + _ROW_BITS * (self.local and self.is_band)
+
+    @property
+    def tag_bits(self) -> int:
+        """Under a cell's score. A window needs no start, and leaves room for int16."""
+        return self.end_bits if self.is_band or self.local else 6
+
+    def nearness(self, diagonal: Array, strip: Strip) -> Array:
+        return (1 << self.diagonal_bits) - 1 - zigzag(diagonal - strip.favoured)
 
 
 def zigzag(offset: Array) -> Array:
@@ -73,27 +111,39 @@ def unzigzag(code: Array) -> Array:
     return (code >> 1) ^ -(code & 1)
 
 
-def unpack(winner: Array, strip: Strip) -> tuple[Array, Array, Array]:
-    """The score, start and end that `align_strip` found. The start holds for a band alone."""
-    start = strip.favoured + unzigzag(START_MASK - (winner & START_MASK))
-    end = strip.favoured + unzigzag(END_MASK - ((winner >> START_BITS) & END_MASK)) + strip.length
-    return winner >> (START_BITS + END_BITS), start, end
+def unpack(shape: Shape, winner: tuple[Array, Array], strip: Strip) -> Found:
+    """What `align_strip` returned."""
+    end, start = winner
+    first, last = (strip.favoured + unzigzag(~tag & (1 << shape.diagonal_bits) - 1) for tag in (start, end))
+    first_row, end_row = ((tag >> shape.diagonal_bits) & (1 << _ROW_BITS) - 1 for tag in (start, end))
+    if not (shape.local and shape.is_band):
+        first_row, end_row = jnp.zeros_like(end), strip.length
+    return Found(end >> shape.end_bits, first, last, first_row, end_row)
 
 
-def align_strip(layout: Layout, diagonals: int, ops: LaneOps, shared: Shared, strip: Strip) -> Array:
-    cells, costs = diagonals // ops.lanes, shared.costs
-    floor = (LOWEST_INT16_SCORE if ops.cell_type == jnp.int16 else LOWEST_SCORE) - 1 << START_BITS
+def align_strip(
+    layout: Layout, shape: Shape, ops: LaneOps, shared: Shared, strip: Strip
+) -> tuple[Array, Array]:
+    """The winner's score above its end's tag; and its start's tag."""
+    cells, costs, bits = shape.diagonals // ops.lanes, shared.costs, shape.tag_bits
+    tag_mask = (1 << bits) - 1
+    # Values stop falling at a floor, and no step costs more than that, so twice it must fit the type.
+    lowest = max(LOWEST_SCORE, 6 - (1 << jnp.iinfo(ops.cell_type).bits - 2 - bits)) - 1
+    floor = lowest << bits
 
     def cell(value: Array) -> Array:
         return value.astype(ops.cell_type)
+
+    def scaled(cost: Array) -> Array:
+        return jnp.minimum(cost, -lowest) << bits
 
     def read_row(row: Array) -> tuple[Array, ...]:
         """The base, its mismatch cost, a mask that is clear outside the read, and a ceiling on gaps."""
         code = read_code(ops, layout, shared.strands, strip.strand, row)
         inside = -signed((row >= 0) & (row < strip.length))
         may_gap = (row >= costs.gap_barrier) & (row < strip.length - costs.gap_barrier)
-        mismatch = (code >> PENALTY_SHIFT << START_BITS) & inside
-        ceiling = jnp.where(may_gap, jnp.int32(START_MASK), jnp.int32(floor))
+        mismatch = scaled((code >> PENALTY_SHIFT) - costs.match) & inside
+        ceiling = jnp.where(may_gap, jnp.int32(-floor), jnp.int32(floor))
         return cell(code & 7), cell(mismatch), cell(inside), cell(ceiling)
 
     def text_column(place: Array) -> Array:
@@ -102,19 +152,29 @@ def align_strip(layout: Layout, diagonals: int, ops: LaneOps, shared: Shared, st
         low, high, n = (
             signed((word >> (at & 31)) & 1) for word in text_words(ops, shared.text, signed(at >> 5))
         )
-        base = jnp.where(n != 0, (costs.n_penalty << START_BITS) | _REFERENCE_N, low + 2 * high)
+        base = jnp.where(n != 0, scaled(costs.n_penalty) | _REFERENCE_N, low + 2 * high)
         allowed = (place >= strip.least_start) & (place < strip.most_end)
         return cell(jnp.where(allowed, base, jnp.int32(-floor | _REFERENCE_N)))
 
+    def tag(diagonal: Array, allowed: Array | bool = True) -> Array:
+        """For a path that starts or ends on a diagonal; the floor where none may."""
+        if shape.is_band:
+            allowed &= jnp.abs(diagonal - strip.favoured) <= costs.reach
+        return jnp.where(allowed, shape.nearness(diagonal, strip), jnp.int32(floor))
+
     rows, columns = ops.stream(read_row, -1, 1), ops.stream(text_column, cells - 1, cells)
-    insertion_costs = [cell(cost << START_BITS) for cost in (costs.insertion_first, costs.insertion_extend)]
-    deletion_costs = [cell(cost << START_BITS) for cost in (costs.deletion_first, costs.deletion_extend)]
+    insertion_costs = [cell(scaled(cost)) for cost in (costs.insertion_first, costs.insertion_extend)]
+    deletion_costs = [cell(scaled(cost)) for cost in (costs.deletion_first, costs.deletion_extend)]
+    own = [ops.lane * cells + k for k in range(cells)]
+    tags = [tag(diagonal) for diagonal in own] if shape.local else []
 
     def fill_row(step: Array, state: Tree) -> tuple[Tree, Array]:
         """A cell offers the cell below and the one to its right their I and D, short of the ceiling."""
-        above, offered_down, last_offered_right, row_state, column_state = state
+        above, offered_down, last_offered_right, leader, row_state, column_state = state
         [(base, mismatch, inside, ceiling)], row_state = rows.at(step, row_state)
         text, column_state = columns.at(step, column_state)
+        match = -(costs.match << bits) & inside if shape.local else jnp.zeros_like(mismatch)
+        row_tag = jnp.clip(step - ops.lane + 1, 0, strip.length * int(shape.is_band)) << shape.diagonal_bits
 
         def offer(best: Array, in_gap: Array, first: Array, extend: Array) -> tuple[Array, Array]:
             opened, extended = best - first, in_gap - extend
@@ -126,44 +186,49 @@ def align_strip(layout: Layout, diagonals: int, ops: LaneOps, shared: Shared, st
         for k in range(cells):
             down = offered_down[k] if k + 1 < cells else ops.from_higher(downs[0], floor)
             insertion, deletion = jnp.minimum(down, ceiling), jnp.minimum(right, ceiling)
-            plain = jnp.where(text[k] == base, jnp.zeros_like(mismatch), mismatch)
-            diagonal = above[k] - jnp.where(text[k] > N_CODE, text[k] & inside & ~START_MASK, plain)
-            best = jnp.maximum(jnp.maximum(diagonal, floor), jnp.maximum(insertion, deletion))
+            plain = jnp.where(text[k] == base, match, mismatch)
+            diagonal = above[k] - jnp.where(text[k] > N_CODE, text[k] & inside & ~tag_mask, plain)
+            least = tags[k] + row_tag if shape.local else floor
+            best = jnp.maximum(jnp.maximum(diagonal, least), jnp.maximum(insertion, deletion))
+            if shape.local:
+                leader = _better(leader, ((best & ~tag_mask) + least, best))
             down, insertion_extends = offer(best, insertion, *insertion_costs)
             right, deletion_extends = offer(best, deletion, *deletion_costs)
             bests.append(best)
             downs.append(down)
-            if cells == RECORDED_CELLS:
-                bits = (
+            if ops.recording:
+                origins = (
                     FROM_INSERTION * cell((insertion > diagonal) & (insertion >= deletion))
                     | FROM_DELETION * cell((deletion > diagonal) & (deletion > insertion))
                     | INSERTION_EXTENDS * cell(insertion_extends)
                     | DELETION_EXTENDS * cell(deletion_extends)
                 )
-                record |= bits << (4 * k)
-        return (bests, downs[1:], right, row_state, column_state), record
-
-    own = [ops.lane * cells + k for k in range(cells)]
+                record |= origins << (4 * k)
+        return (bests, downs[1:], right, leader, row_state, column_state), record
 
     def initial(diagonal: Array) -> Array:
-        code = START_MASK - zigzag(diagonal - strip.favoured) if diagonals == BAND else jnp.int32(0)
-        return cell(jnp.where(diagonal <= strip.most_start, code, jnp.int32(floor)))
+        start = tag(diagonal, diagonal <= strip.most_start)
+        return cell(start if shape.is_band else jnp.minimum(start, 0))
 
-    def final(diagonal: Array, value: Array) -> Array:
-        value = jnp.where(diagonal + strip.length >= strip.least_end, signed(value), jnp.int32(floor))
-        nearness = END_MASK - zigzag(diagonal - strip.favoured)
-        return ((value >> START_BITS << END_BITS | nearness) << START_BITS) | (value & START_MASK)
+    def final(diagonal: Array, value: Array) -> tuple[Array, Array]:
+        end = tag(diagonal, diagonal + strip.length >= strip.least_end)
+        score = jnp.where(end >= 0, signed(value) >> bits, lowest)
+        return score << shape.end_bits | jnp.maximum(end, 0), signed(value)
 
-    unreached = cell(jnp.full_like(ops.lane, floor))
+    unreached = jnp.full_like(ops.lane, floor)
     state = (
-        [initial(diagonal) for diagonal in own],
-        [unreached] * (cells - 1),
-        unreached,
+        tags or [initial(diagonal) for diagonal in own],
+        [cell(unreached)] * (cells - 1),
+        cell(unreached),
+        (unreached, unreached) if shape.local else (),
         rows.state,
         columns.state,
     )
-    bests, *_ = ops.loop(shared.longest + (ops.lanes - 1), fill_row, state)
-    winner = final(own[0], bests[0])
-    for diagonal, value in zip(own[1:], bests[1:], strict=True):
-        winner = jnp.maximum(winner, final(diagonal, value))
-    return ops.maximum(winner)
+    bests, _, _, leader, *_ = ops.loop(shared.longest + (ops.lanes - 1), fill_row, state)
+    end, value = leader or functools.reduce(_better, map(final, own, bests))
+    winner = ops.maximum(end)
+    return winner, ops.maximum(jnp.where(end == winner, value & tag_mask, 0))
+
+
+def _better(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
+    return jnp.maximum(one[0], other[0]), jnp.where(other[0] > one[0], other[1], one[1])

@@ -1,6 +1,6 @@
-"""Whole reads with at most one mismatch, by case pruning.
+"""Whole reads, or seeds, with at most one mismatch, by case pruning.
 
-A mismatch lies in one half of the read. The forward index takes the right half exactly and allows it
+A mismatch lies in one half of the piece. The forward index takes the right half exactly and allows it
 in the left; the reversed index does the opposite. Along the inexact half, each other base opens a
 branch off the exact trunk, and the branch is followed to its end before the next is opened.
 """
@@ -25,9 +25,13 @@ UNFILLED = 1 << 16
 
 
 class Half(NamedTuple):
+    """A piece of a strand, searched away from its `edge`. A length of 0 is none."""
+
     strand: Array
     direction: Array
-    length: Array  # of the read
+    edge: Array
+    length: Array
+    exact: Array  # the first bases, which must match
 
 
 class Found(NamedTuple):
@@ -48,43 +52,32 @@ def _choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
     return jax.tree.map(partial(jnp.where, condition), chosen, other)
 
 
-def _exact_bases(half: Half) -> Array:
-    return (half.length + 1 - half.direction) >> 1
-
-
 def _growing(shared: Shared, half: Half, trunk: fm.Match) -> Array:
     """A trunk with few rows needs no branches: whatever they would find is among those rows."""
-    wanted = (trunk.depth < _exact_bases(half)) | (trunk.size > shared.enough_rows)
+    wanted = (trunk.depth < half.exact) | (trunk.size > shared.enough_rows)
     return ((trunk.size != 0) & (trunk.depth < half.length) & wanted).astype(jnp.int32)
 
 
 def mismatch_search(layout: Layout) -> Machine:
     def start(ops: Ops, shared: Shared, half: Half) -> Search:
-        edge = jnp.where(half.direction == 0, half.length, jnp.int32(0))
         trunk = fm.begin(
-            ops,
-            layout,
-            shared.reference,
-            shared.strands,
-            half.strand,
-            half.direction,
-            edge,
-            _exact_bases(half),
+            ops, layout, shared.reference, shared.strands, half.strand, half.direction, half.edge, half.exact
         )
+        trunk = trunk._replace(size=jnp.where(half.length > 0, trunk.size, jnp.uint32(0)))
         nothing = fm.Match(jnp.uint32(0), jnp.uint32(0), jnp.int32(0))
         unfilled = Found(nothing, jnp.int32(UNFILLED))
         return Search(trunk, nothing, jnp.int32(0), unfilled, unfilled, _growing(shared, half, trunk))
 
     def step(ops: Ops, shared: Shared, half: Half, search: Search) -> Search:
         def code_at(depth: Array) -> Array:
-            at = jnp.where(half.direction == 0, half.length - 1 - depth, depth)
+            at = jnp.where(half.direction == 0, half.edge - 1 - depth, half.edge + depth)
             return read_code(ops, layout, shared.strands, half.strand, at)
 
         trunk, branch, tried, best, second, _ = search
         fork = code_at(trunk.depth)
         letter = jnp.where(tried == (fork & 7), tried + 1, tried)
         follows = branch.size != 0
-        opens = ~follows & (trunk.depth >= _exact_bases(half)) & (letter < 4)
+        opens = ~follows & (trunk.depth >= half.exact) & (letter < 4)
         match = _choose(follows, branch, trunk)
         base = jnp.where(opens, letter, code_at(match.depth) & 7)
         longer = fm.extend(ops, shared.reference, half.direction, match, base)

@@ -46,7 +46,7 @@ class Screened(NamedTuple):
     ambiguous: Array  # reference Ns covered
 
 
-def screen(layout: Layout, ops: Ops, shared: Shared, hit: Hit) -> Screened:
+def screen(layout: Layout, local: bool, ops: Ops, shared: Shared, hit: Hit) -> Screened:
     first_word, shift = signed(hit.origin >> 5), hit.origin & 31
 
     def add_word(word: Array, sums: Screened) -> Screened:
@@ -70,9 +70,13 @@ def screen(layout: Layout, ops: Ops, shared: Shared, hit: Hit) -> Screened:
             fewest = jnp.int32(MISMATCH_CAP)
             for mismatches in diagonals:
                 fewest = jnp.minimum(fewest, ops.popcount(mismatches & (inside & run)))
-            guess += fewest * penalty(run)
+            cost = fewest * penalty(run)
+            if local:  # the run may be clipped instead
+                cost = jnp.minimum(cost, 16 * shared.costs.match * ops.popcount(inside & run))
+            guess += cost
         ambiguous = ops.popcount(text_n & inside)
-        ungapped = penalty((differs | read_n) & ~text_n) + ambiguous * shared.costs.n_penalty
+        n_cost = shared.costs.n_penalty + shared.costs.match
+        ungapped = penalty((differs | read_n) & ~text_n) + ambiguous * n_cost
         return Screened(sums.ungapped + ungapped, guess, sums.ambiguous + ambiguous)
 
     zero = jnp.int32(0)

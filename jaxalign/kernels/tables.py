@@ -29,7 +29,7 @@ class DeviceIndex(NamedTuple):
 class Strands(NamedTuple):
     """Both strands of every read. Strand 2 r is read r, and strand 2 r + 1 its reverse complement."""
 
-    # uint8 [strands, 32 * words]: the base (N_CODE for N), and above it the penalty for a mismatch there.
+    # [strands, 32 * words]: the base (N_CODE for N), and above it the penalty for a mismatch there.
     codes: Array
     # uint32 [strands, words, planes]: plane p holds bit p of 32 codes.
     planes: Array
@@ -45,16 +45,22 @@ class Layout(NamedTuple):
     def width(self) -> int:
         return 32 * self.words
 
+    @property
+    def code_type(self) -> type:
+        return jnp.uint8 if self.planes <= 8 else jnp.int32
+
 
 class Costs(NamedTuple):
     """Run-time scoring. A gap's first base costs `first`, and each further one `extend`."""
 
+    match: Array  # a bonus
     n_penalty: Array
     deletion_first: Array
     deletion_extend: Array
     insertion_first: Array
     insertion_extend: Array
     gap_barrier: Array
+    reach: Array  # how far from a band's middle an alignment may start and end
 
     @property
     def cheapest_gap(self) -> Array:

@@ -185,6 +185,8 @@ class Options(Pairs, Scores, Effort, Modes):
                 f"-I {self.min_fragment} is more than -X {self.max_fragment}",
             ),
             (self.most_reported and self.mode != "best", f"-k cannot go with the mode {self.mode}"),
+            (self.min_mapq and (self.most_reported or self.mode == "all"), "-Q cannot go with -k or -a"),
+            (scoring.match_bonus > 4 and self.dpad > 15, "with --dpad over 15, --ma may be 4 at most"),
             (self.local and self.mode == "best-exact", "--mode best-exact is end-to-end: drop --local"),
             (self.local and self.scheme == "ed", "--scoring ed is end-to-end: drop --local"),
             (self.match_bonus and not self.local, "--ma needs --local"),
@@ -199,6 +201,16 @@ class Options(Pairs, Scores, Effort, Modes):
         ):
             if wrong:
                 raise UsageError(message)
+
+    @property
+    def most_listed(self) -> int:
+        """Alignments for a read, under -k or -a; else 0."""
+        return 2**31 - 1 if self.mode == "all" else self.most_reported or 0
+
+    @property
+    def lists(self) -> bool:
+        """Whether the exhaustive search follows the usual one."""
+        return self.mode == "best-exact" or self.most_listed > 1
 
     @cached_property
     def seeding(self) -> Preset:

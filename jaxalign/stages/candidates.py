@@ -14,19 +14,23 @@ from jax import Array
 
 from jaxalign.backends.work import Chunk, for_each, take
 from jaxalign.kernels import screen
+from jaxalign.kernels.dp import LOWEST_SCORE
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
 from jaxalign.stages.context import Plan, Settings, sequence_at
+from jaxalign.stages.mapping import Ranges
 from jaxalign.stages.prepare import Reads, mix, unmix
 
 PENALTY_BITS = 15
 NO_PENALTY = (1 << PENALTY_BITS) - 1  # stands for no alignment
+HOPELESS = 1 - LOWEST_SCORE  # greater penalties are cut down to this
 
 
 class Candidates(NamedTuple):
     """[slots, reads], the most promising first. Penalties are scores with the sign turned."""
 
     estimate: Array  # NO_PENALTY in an empty slot
-    ungapped: Array  # NO_PENALTY if the diagonal has no ungapped alignment
+    # Where the whole read does not fit, NO_PENALTY less the place of a base that lies in the right sequence.
+    ungapped: Array
     origin: Array  # uint32
     reverse: Array
 
@@ -54,11 +58,17 @@ def unpack(keys: Array, read_hash: Array) -> Candidates:
     )
 
 
-def home_sequence(index: DeviceIndex, origin: Array, length: Array) -> tuple[Array, Array, Array]:
-    """The sequence under a diagonal's middle base, the diagonal's place in it, and its length."""
-    sequence = sequence_at(index, origin + unsigned(length >> 1))
+def _place(index: DeviceIndex, origin: Array, sequence: Array) -> tuple[Array, Array]:
+    """A diagonal's place in a sequence, and the sequence's length."""
     first, end = take(index.starts, sequence), take(index.starts, sequence + 1)
-    return sequence, signed(origin - first), signed(end - first)
+    return signed(origin - first), signed(end - first)
+
+
+def home_of(index: DeviceIndex, candidates: Candidates) -> tuple[Array, Array]:
+    """Each one's sequence, and its diagonal there."""
+    base = jnp.where(candidates.ungapped > HOPELESS, NO_PENALTY - candidates.ungapped, 0)
+    sequence = sequence_at(index, candidates.origin + unsigned(base))
+    return sequence, _place(index, candidates.origin, sequence)[0]
 
 
 def screen_hits(
@@ -66,31 +76,39 @@ def screen_hits(
     index: DeviceIndex,
     settings: Settings,
     reads: Reads,
-    strand: Array,
+    read: Array,
+    ranges: Ranges,
     origin: Array,
     live: Array,
 ) -> Array:
-    """Each hit's key. A hit on the diagonal of the one before is not screened again, and gets none."""
+    """Each hit's key. A hit on the diagonal of the one before is not screened again, and gets none.
+
+    A hit belongs to the sequence under its read's middle; in local mode, to the one under its seed.
+    """
     shared = screen.Shared(index.text, reads.strands, settings.costs)
+    strand = 2 * read + ranges.reverse
+    seeded = (sequence_at(index, origin + unsigned(ranges.offset - ranges.direction)),) if plan.local else ()
 
     def screen_chunk(chunk: Chunk, keys: Array) -> Array:
-        own_strand, own_origin = chunk.gather((strand, origin))
+        own_strand, own_origin, *home = chunk.gather((strand, origin, *seeded))
         length, n_ceiling, read_hash = (
             take(x, own_strand >> 1) for x in (reads.length, reads.n_ceiling, reads.hash)
         )
-        _, start, room = home_sequence(index, own_origin, length)
-        in_text = unsigned(start + (length >> 1)) < unsigned(room)
+        sequence = home[0] if home else sequence_at(index, own_origin + unsigned(length >> 1))
+        start, room = _place(index, own_origin, sequence)
+        inner_base = jnp.clip(length >> 1, -start, room - 1 - start)
+        in_text = unsigned(inner_base) < unsigned(length) if plan.local else inner_base == length >> 1
         hits = screen.Hit(own_strand, jnp.where(in_text, own_origin, jnp.uint32(0)), length)
-        found = plan.backend.map(partial(screen.screen, plan.layout), shared, hits, chunk.filled)
+        found = plan.backend.map(partial(screen.screen, plan.layout, plan.local), shared, hits, chunk.filled)
         fits = (start >= 0) & (start <= room - length) & (found.ambiguous <= n_ceiling)
-        ungapped = jnp.where(fits, jnp.minimum(found.ungapped, NO_PENALTY), NO_PENALTY)
-        estimate = jnp.minimum(ungapped, settings.costs.cheapest_gap + (found.gapped_guess >> 4))
-        estimate = jnp.where(in_text, estimate, NO_PENALTY)
+        ungapped = jnp.where(fits, jnp.minimum(found.ungapped, HOPELESS), NO_PENALTY - inner_base)
+        guess = jnp.minimum(settings.costs.cheapest_gap + (found.gapped_guess >> 4), HOPELESS)
+        estimate = jnp.where(in_text, jnp.minimum(ungapped, guess), NO_PENALTY)
         return chunk.scatter(
             keys, pack(Candidates(estimate, ungapped, own_origin, own_strand & 1), read_hash)
         )
 
-    repeats = ((origin == jnp.roll(origin, 1)) & (strand == jnp.roll(strand, 1))).at[0].set(False)
+    repeats = jnp.stack([x == jnp.roll(x, 1) for x in (origin, strand, *seeded)]).all(axis=0).at[0].set(False)
     none = jnp.zeros(origin.shape, jnp.uint64)
     return for_each(live & ~repeats, plan.backend.sizes.screened_hits, screen_chunk, none)
 

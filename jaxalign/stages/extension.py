@@ -1,32 +1,62 @@
-"""The inner loop: from candidates to alignments, with DP for those where a gap could matter."""
+"""The inner loop: from candidates to alignments, with DP for those where a gap or a clip could matter."""
+
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.work import iota
-from jaxalign.kernels.dp import BAND
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
-from jaxalign.stages.candidates import NO_PENALTY, Candidates, home_sequence
+from jaxalign.stages.candidates import NO_PENALTY, Candidates, home_of
 from jaxalign.stages.context import Plan
 from jaxalign.stages.score import Search, Slots, score_bands
 
-# How far the screen's estimate may be over the penalty that DP then finds.
-ESTIMATE_SLACK = 12
-# A candidate this near the best one's diagonal has much the same band.
-SAME_BAND = BAND // 8
+# By how many mismatches the screen's estimate may be over the penalty that DP then finds.
+ESTIMATE_SLACK = 2
 # How many candidates of a read with no alignment are extended however little they promise.
 LAST_RESORTS = 8
 
 
-def _near_a_mate(slots: Slots, exists: Array, longest_fragment: Array) -> Array:
-    """Whether each slot has one of its mate's in reach, on the other strand."""
-    side = jnp.where(exists, 2 * slots.sequence + slots.reverse, -1)
+class _Progress(NamedTuple):
+    slots: Slots
+    pending: Array
+    tries: Array
+    free: Array  # extensions left that cost no try
+
+
+def ungapped_slots(plan: Plan, search: Search, candidates: Candidates) -> tuple[Slots, Array]:
+    """Each candidate's whole read on its diagonal; and whether DP might better that."""
+    index, settings, reads = search
+    sequence, diagonal = home_of(index, candidates)
+    score = jnp.where(-candidates.ungapped >= reads.min_score, -candidates.ungapped, NO_SCORE)
+    zero = jnp.zeros_like(score)
+    clips = (zero, zero) if plan.local else ()
+    slots = Slots(
+        score, sequence, candidates.reverse, diagonal, diagonal + reads.length, diagonal, zero, clips
+    )
+    # No gap can better an alignment that loses no more than one gap costs, but a clip can.
+    unbeatable = 0 if plan.local else settings.costs.cheapest_gap
+    return slots, (candidates.estimate < NO_PENALTY) & (candidates.ungapped > unbeatable)
+
+
+def compare_with_dp(plan: Plan, slots: Slots, found: Slots, length: Array) -> tuple[Array, Array]:
+    """Whether the DP's alignment is the better one; and whether it is of another placement."""
+    # At an equal score, no gap is preferred end-to-end, and the DP's own clips in local mode.
+    better = (found.score + int(plan.local) > slots.score) & (found.score > NO_SCORE)
+    # In a tandem repeat the band also holds the copy next door, which must not displace this one.
+    low, high = reduce.diagonal_span(found, length)
+    return better, ((slots.diagonal < low) | (slots.diagonal > high)) & (slots.score > NO_SCORE)
+
+
+def _near_a_mate(slots: Slots, exists: Array, fragments: reduce.Fragments, slack: Array) -> Array:
+    """Whether each slot has one of its mate's in reach, on the strand that would make a pair."""
+    side = jnp.where(exists, 2 * slots.sequence + (slots.reverse ^ reduce.turns(fragments, exists)), -1)
     mates = lax.optimization_barrier(reduce.mates_apart((side, slots.diagonal)))
     (side, diagonal), (mate_side, mate_diagonal) = reduce.crossed(*mates)
     distance = jnp.where(side == mate_side ^ 1, jnp.abs(diagonal - mate_diagonal), jnp.iinfo(jnp.int32).max)
-    return reduce.mates_together(distance.min(axis=1), distance.min(axis=0)) <= longest_fragment + BAND
+    return reduce.mates_together(distance.min(axis=1), distance.min(axis=0)) <= fragments.longest + slack
 
 
 def _first(flags: Array, count: Array) -> Array:
@@ -43,50 +73,55 @@ def extend_candidates(
 ) -> Slots:
     """Candidates are extended a few at a time, in order of promise. As in nvBowtie, an extension that
     changes neither of a read's best two costs it a try, and one that does gives all its tries back."""
-    index, settings, reads = search
+    _, settings, reads = search
+    effort, reach = settings.effort, settings.costs.reach
     exists = candidates.estimate < NO_PENALTY
-    sequence, diagonal, _ = home_sequence(index, candidates.origin, reads.length)
-    score = jnp.where(-candidates.ungapped >= reads.min_score, -candidates.ungapped, NO_SCORE)
-    zero = jnp.zeros_like(score)
-    slots = Slots(score, sequence, candidates.reverse, diagonal, diagonal + reads.length, diagonal, zero)
-    order = iota(len(exists))[:, None]
-    promise = ESTIMATE_SLACK - candidates.estimate
-    hints_at_gap = candidates.estimate < candidates.ungapped
-    may_pair = jnp.zeros_like(exists) if fragments is None else _near_a_mate(slots, exists, fragments.longest)
+    ungapped, pending = ungapped_slots(plan, search, candidates)
+    diagonal, order = ungapped.diagonal, iota(len(exists))[:, None]
+    promise = ESTIMATE_SLACK * settings.worst_mismatch - candidates.estimate
+    may_improve = (candidates.estimate < candidates.ungapped) | plan.local
+    may_pair = jnp.zeros_like(exists)
+    if fragments is not None:
+        may_pair = _near_a_mate(ungapped, exists, fragments, 2 * reach + int(plan.local) * reads.length)
 
-    def wanted(slots: Slots, pending: Array, tries: Array) -> Array:
+    def wanted(progress: _Progress) -> Array:
+        slots, pending, tries, free = progress
         best, second_score = reduce.best_two(slots, reads.length)
         may_lead = promise >= jnp.maximum(best.score, reads.min_score)
-        may_be_second = hints_at_gap & (promise >= jnp.maximum(second_score, reads.min_score))
+        may_be_second = may_improve & (promise >= jnp.maximum(second_score, reads.min_score))
         on_best_strand = (
-            (best.score > NO_SCORE) & (sequence == best.sequence) & (slots.reverse == best.reverse)
+            (best.score > NO_SCORE) & (slots.sequence == best.sequence) & (slots.reverse == best.reverse)
         )
-        apart = jnp.abs(diagonal - best.diagonal)
-        best_is_final = ~reduce.pick(pending, reduce.best_slot(slots.score))
-        covered = on_best_strand & best_is_final & (apart <= SAME_BAND)
+        # A candidate near the best one's diagonal has much the same band.
+        near_best = on_best_strand & (jnp.abs(diagonal - best.diagonal) <= (reach + 2) // 4)
+        covered = near_best & ~reduce.pick(pending, reduce.best_slot(slots.score))
         rivals = may_lead | may_be_second | ((best.score == NO_SCORE) & (order < LAST_RESORTS))
-        return ~covered & (_first(pending & ~covered & rivals, tries) | (pending & may_pair))
+        regardless = may_pair | (settings.reporting.most_listed > 1)
+        return ~covered & (_first(pending & ~covered & rivals, tries + free) | (pending & regardless))
 
-    def wave(state: tuple) -> tuple:
-        _, slots, chosen, pending, tries = state
+    def wave(state: tuple[Array, Array, _Progress]) -> tuple[Array, Array, _Progress]:
+        _, chosen, (slots, pending, tries, free) = state
         best, second_score = reduce.best_two(slots, reads.length)
         found = score_bands(plan, search, slots, chosen)
-        # In a tandem repeat the band also holds the copy next door, which must not displace this one.
-        low, high = reduce.diagonal_span(found, reads.length)
-        strays = (
-            ((diagonal < low) | (diagonal > high)) & (slots.score > NO_SCORE) & (found.score <= best.score)
-        )
-        slots = reduce.choose((found.score > slots.score) & ~strays, found, slots)
+        better, strays = compare_with_dp(plan, slots, found, reads.length)
+        slots = reduce.choose(better & ~(strays & (found.score <= best.score)), found, slots)
         new_best, new_second_score = reduce.best_two(slots, reads.length)
         improved = (new_best.score > best.score) | (new_second_score > second_score)
-        tries = jnp.where(improved, settings.tries, tries - chosen.sum(axis=0, dtype=jnp.int32))
-        pending &= ~chosen
-        chosen = wanted(slots, pending, tries)
-        return chosen.any(), slots, chosen, pending, tries
+        free -= chosen.sum(axis=0, dtype=jnp.int32)
+        tries = jnp.where(improved, effort.tries, tries + jnp.minimum(free, 0))
+        progress = _Progress(slots, pending & ~chosen, tries, jnp.maximum(free, 0))
+        plan.note("extended", chosen=chosen, found=found, best=new_best, second=new_second_score)
+        chosen = wanted(progress)
+        return chosen.any(), chosen, progress
 
-    # No gap can better an ungapped alignment that loses no more than one gap costs.
-    pending = exists & (candidates.ungapped > settings.costs.cheapest_gap)
+    best, second_score = reduce.best_two(ungapped, reads.length)
+    plan.note("candidates", candidates=candidates, slots=ungapped, best=best, second=second_score)
+    start = _Progress(
+        ungapped,
+        pending,
+        *(jnp.full_like(reads.length, n) for n in (effort.first_tries, effort.free_extensions)),
+    )
     # The most promising goes first and alone, since its score rules out most of the others.
-    first_wave = pending & (order == 0)
-    state = jnp.bool_(True), slots, first_wave, pending, jnp.full_like(reads.length, settings.tries)
-    return lax.while_loop(lambda state: state[0], wave, state)[1]
+    *_, end = lax.while_loop(lambda state: state[0], wave, (jnp.bool_(True), pending & (order == 0), start))
+    plan.note("stopped", pending=end.pending, tries=end.tries + end.free)
+    return end.slots

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 from jax import Array
 
+from jaxalign.backends.work import take
 from jaxalign.kernels.tables import DeviceIndex
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.stages.extension import extend_candidates
 from jaxalign.stages.mate_search import search_mates
 from jaxalign.stages.prepare import prepare
 from jaxalign.stages.reduce import Fragments
-from jaxalign.stages.report import report
-from jaxalign.stages.score import Search
-from jaxalign.stages.seeding import seed_reads
+from jaxalign.stages.report import choose_best, report
+from jaxalign.stages.score import Search, Slots
+from jaxalign.stages.seeding import SeedCounts, seed_reads
+from jaxalign.stages.tiles import list_hits, match_tiles
 
 
 class Inputs(NamedTuple):
@@ -25,7 +27,11 @@ class Inputs(NamedTuple):
     name_hashes: Array
 
 
-def _search(inputs: Inputs, done: dict) -> Search:
+# Each stage takes the results of those before it, by name.
+Flow = dict[str, Callable[[Plan, Inputs, dict], object]]
+
+
+def search_of(inputs: Inputs, done: dict) -> Search:
     return Search(inputs.reference, inputs.settings, done["prepare"])
 
 
@@ -34,25 +40,52 @@ def _prepare(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 
 def _seed(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return seed_reads(plan, *_search(inputs, done))
+    return seed_reads(plan, *search_of(inputs, done))
 
 
 def _extend(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return extend_candidates(plan, _search(inputs, done), done["seed"].candidates, inputs.fragments)
+    return extend_candidates(plan, search_of(inputs, done), done["seed"].candidates, inputs.fragments)
 
 
 def _find_mates(plan: Plan, inputs: Inputs, done: dict) -> object:
     assert inputs.fragments is not None
     return search_mates(
-        plan, _search(inputs, done), done["extend"], done["seed"].unseen_penalty, inputs.fragments
+        plan, search_of(inputs, done), done["extend"], done["seed"].unseen_penalty, inputs.fragments
     )
 
 
+def found_slots(done: dict) -> Slots:
+    return done.get("find mates", done["extend"])
+
+
 def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return report(plan, _search(inputs, done), done.get("find mates", done["extend"]), inputs.fragments)
+    search = search_of(inputs, done)
+    choice = choose_best(search, found_slots(done), inputs.fragments)
+    return report(plan, search, choice, done["seed"].counts, inputs.fragments is not None)
 
 
-def stages(paired: bool) -> dict[str, Callable[[Plan, Inputs, dict], object]]:
-    """Each takes the results of those before it, by name."""
+def best_flow(paired: bool) -> Flow:
     mates = {"find mates": _find_mates} if paired else {}
     return {"prepare": _prepare, "seed": _seed, "extend": _extend, **mates, "report": _report}
+
+
+def _match_tiles(plan: Plan, inputs: Inputs, done: dict) -> object:
+    return match_tiles(plan, search_of(inputs, done), found_slots(done), inputs.fragments)
+
+
+def _list_hits(plan: Plan, inputs: Inputs, done: dict) -> object:
+    return list_hits(plan, search_of(inputs, done), done["tiles"], done["first"])
+
+
+def _report_listed(plan: Plan, inputs: Inputs, done: dict) -> object:
+    (read, choice), search = done["chosen"], search_of(inputs, done)
+    counts = SeedCounts(*(take(count, read) for count in done["counts"]))
+    return report(
+        plan, search._replace(reads=search.reads.of(read)), choice, counts, inputs.fragments is not None
+    )
+
+
+# After the best flow, the host runs these as often as a batch's hits require.
+MATCH_TILES: Flow = {"match tiles": _match_tiles}
+LIST_HITS: Flow = {"list hits": _list_hits}
+REPORT_LISTED: Flow = {"report listed": _report_listed}

@@ -1,4 +1,4 @@
-"""Map: from reads to ranges of index rows, by exact seeds or by whole reads with one mismatch."""
+"""Map: from reads to ranges of index rows, by exact seeds, or by seeds or whole reads with one mismatch."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from jaxalign.kernels.tables import signed
 from jaxalign.stages.context import Plan, Settings
 
 # Two strands, two directions, and a trunk and two branches for each.
-WHOLE_READ_RANGES = 12
+MISMATCH_RANGES = 12
 SHORTER_EACH_ROUND = 2
 
 
@@ -26,6 +26,8 @@ class Ranges(NamedTuple):
     direction: Array
     # Where on the strand the match begins; in the reversed index, where it ends.
     offset: Array
+    # Where an exact seed ends; 0 for any other range.
+    seed_end: Array
 
 
 def _flat(arrays: NamedTuple, shape: tuple[int, ...]) -> NamedTuple:
@@ -33,8 +35,9 @@ def _flat(arrays: NamedTuple, shape: tuple[int, ...]) -> NamedTuple:
 
 
 def _side_by_side(plan: Plan, ranges: Ranges) -> Ranges:
-    """Flatten each read's ranges, and pad them to the one width that both searches give."""
-    reads, width = ranges.row.shape[0], max(2 * plan.seeds, WHOLE_READ_RANGES)
+    """Flatten each read's ranges, and pad them to the one width that all searches give."""
+    reads = ranges.row.shape[0]
+    width = max(plan.seeds * (MISMATCH_RANGES if plan.mismatch_seeds else 2), MISMATCH_RANGES)
 
     def pad(array: Array) -> Array:
         rows = jnp.broadcast_to(array, ranges.row.shape).reshape(reads, -1)
@@ -43,55 +46,90 @@ def _side_by_side(plan: Plan, ranges: Ranges) -> Ranges:
     return jax.tree.map(pad, ranges)
 
 
+def place_seeds(plan: Plan, settings: Settings, length: Array, round_: Array) -> tuple[Array, Array]:
+    """The end and length of each of a round's [reads, strands, seeds], spaced from the read's 5' end."""
+    effort, length = settings.effort, length[:, None, None]
+    interval = settings.seed_intervals[length]
+    seed_length = jnp.maximum(effort.seed_length - SHORTER_EACH_ROUND * round_, effort.shortest_seed)
+    seed_length = jnp.minimum(seed_length, length)
+    offset = round_ * interval // (effort.reseeds + 1) + iota(plan.seeds) * interval
+    # A count that fits the plan's whatever the batch: later rounds have no more seeds than the first.
+    in_first_round = iota(plan.seeds) * interval <= jnp.maximum(length - effort.seed_length, 0)
+    offset = jnp.minimum(offset, length - seed_length)
+    end = jnp.where(iota(2)[:, None] == 0, offset + seed_length, length - offset)
+    return end, jnp.where(in_first_round, seed_length, 0)
+
+
+def match_seeds(plan: Plan, shared: Shared, queue: Chunk, end: Array, length: Array) -> Ranges:
+    """Exact matches of [reads, strands, seeds]."""
+    reverse = iota(2)[:, None]
+    seeds = _flat(Seed(2 * queue.owner[:, None, None] + reverse, end, length), end.shape)
+    found = plan.backend.iterate(seed_search(plan.layout), shared, seeds, queue.filled * end[0].size)
+    row, size, depth = (array.reshape(end.shape) for array in found.match)
+    return Ranges(
+        row, size, reverse, jnp.int32(0), end - jnp.maximum(depth, length), end * signed(length > 0)
+    )
+
+
 def map_seeds(
     plan: Plan, settings: Settings, shared: Shared, queue: Chunk, length: Array, round_: Array
-) -> tuple[Ranges, Array]:
-    """Seeds of one round, spaced from each read's 5' end; and where each one's match ends."""
-    shape = queue.owner.size, 2, plan.seeds
-    length, reverse = length[:, None, None], iota(2)[:, None]
-    interval = settings.seed_intervals[length]
-    seed_length = jnp.minimum(settings.seed_length - SHORTER_EACH_ROUND * round_, length)
-    offset = round_ * interval // (settings.reseeds + 1) + iota(plan.seeds) * interval
-    # A count that fits the plan's whatever the batch: later rounds have no more seeds than the first.
-    in_first_round = iota(plan.seeds) * interval <= jnp.maximum(length - settings.seed_length, 0)
-    offset = jnp.minimum(offset, length - seed_length)
-    end = jnp.where(reverse == 0, offset + seed_length, length - offset)
-    seeds = Seed(2 * queue.owner[:, None, None] + reverse, end, jnp.where(in_first_round, seed_length, 0))
+) -> Ranges:
+    return _side_by_side(plan, match_seeds(plan, shared, queue, *place_seeds(plan, settings, length, round_)))
+
+
+def _map_with_mismatch(
+    plan: Plan, shared: Shared, queue: Chunk, end: Array, length: Array, subseed_length: Array
+) -> Ranges:
+    """For [reads, strands, pieces] that end at `end`. With a subseed, only the forward index is searched."""
+    end, length = jnp.broadcast_arrays(end[..., None], length[..., None])
+    shape = queue.owner.size, 2, end.shape[2], 2
+    reverse, direction = iota(2)[:, None, None], iota(2)
+    exact = jnp.where(subseed_length > 0, jnp.minimum(subseed_length, length), (length + 1 - direction) >> 1)
+    edge = jnp.where(direction == 0, end, end - length)
+    length = jnp.where((subseed_length > 0) & (direction == 1), 0, length)
+    halves = Half(2 * queue.owner[:, None, None, None] + reverse, direction, edge, length, exact)
     found = plan.backend.iterate(
-        seed_search(plan.layout), shared, _flat(seeds, shape), queue.filled * 2 * plan.seeds
+        mismatch_search(plan.layout), shared, _flat(halves, shape), queue.filled * 4 * shape[2]
     )
-    row, size, depth = (array.reshape(shape) for array in found.match)
-    ranges = Ranges(row, size, reverse, jnp.int32(0), end - jnp.maximum(depth, seed_length))
-    return _side_by_side(plan, ranges), _side_by_side(
-        plan, ranges._replace(offset=jnp.where(in_first_round, end, 0))
-    ).offset
+    matches = found.trunk, found.best.match, found.second.match
+    row, size, depth = (jnp.stack(parts).T.reshape(*shape, 3) for parts in zip(*matches, strict=True))
+    offset = edge[..., None] + (2 * direction[:, None] - 1) * depth
+    return _side_by_side(
+        plan, Ranges(row, size, reverse[..., None], direction[:, None], offset, jnp.int32(0))
+    )
 
 
 def map_whole_reads(plan: Plan, shared: Shared, queue: Chunk, length: Array) -> Ranges:
-    shape = queue.owner.size, 2, 2
-    reverse, direction = iota(2)[:, None], iota(2)
-    halves = Half(2 * queue.owner[:, None, None] + reverse, direction, length[:, None, None])
-    found = plan.backend.iterate(mismatch_search(plan.layout), shared, _flat(halves, shape), queue.filled * 4)
-    matches = found.trunk, found.best.match, found.second.match
-    row, size, depth = (jnp.stack(parts).T.reshape(*shape, 3) for parts in zip(*matches, strict=True))
-    direction = direction[:, None]
-    offset = jnp.where(direction == 0, length[:, None, None, None] - depth, depth)
-    return _side_by_side(plan, Ranges(row, size, reverse[..., None], direction, offset))
+    return _map_with_mismatch(plan, shared, queue, length[:, None, None], length[:, None, None], jnp.int32(0))
 
 
-def fewest_unseen_edits(plan: Plan, ranges: Ranges, seed_ends: Array, rows_taken: Array) -> Array:
+def map_mismatch_seeds(plan: Plan, settings: Settings, shared: Shared, queue: Chunk, length: Array) -> Ranges:
+    # Half a seed is too short to tell, so it always branches, however few rows it has.
+    shared = shared._replace(enough_rows=jnp.uint32(0))
+    seeds = place_seeds(plan, settings, length, jnp.int32(0))
+    return _map_with_mismatch(plan, shared, queue, *seeds, settings.effort.subseed_length)
+
+
+def fewest_unseen_edits(plan: Plan, ranges: Ranges, rows_taken: Array) -> Array:
     """The pigeonhole bound: an alignment that no located seed led to has an edit in each of those whose
     rows were all taken, so it has at least as many edits as there are disjoint ones on its strand."""
     shape = -1, 2, plan.seeds
-    complete = (signed(ranges.size) == rows_taken) & (seed_ends > 0)
+    complete = (signed(ranges.size) == rows_taken) & (ranges.seed_end > 0)
     complete, begins, ends = (
-        x[:, : 2 * plan.seeds].reshape(shape) for x in (complete, ranges.offset, seed_ends)
+        x[:, : 2 * plan.seeds].reshape(shape) for x in (complete, ranges.offset, ranges.seed_end)
     )
     # The reverse strand's seeds run right to left: mirror them.
     on_forward = iota(2)[:, None] == 0
     begins, ends = jnp.where(on_forward, begins, -ends), jnp.where(on_forward, ends, -begins)
-    edits, covered = jnp.int32(0), jnp.int32(-plan.layout.width)
-    for seed in range(plan.seeds):
-        disjoint = complete[..., seed] & (begins[..., seed] >= covered)
-        edits, covered = edits + signed(disjoint), jnp.where(disjoint, ends[..., seed], covered)
+
+    def add_seed(state: tuple[Array, Array], seed: tuple[Array, Array, Array]) -> tuple[tuple, None]:
+        (edits, covered), (is_complete, begin, end) = state, seed
+        disjoint = is_complete & (begin >= covered)
+        return (edits + signed(disjoint), jnp.where(disjoint, end, covered)), None
+
+    none = jnp.zeros_like(ends[..., 0])
+    seeds = jax.tree.map(lambda x: jnp.moveaxis(x, 2, 0), (complete, begins, ends))
+    (edits, _), _ = jax.lax.scan(
+        add_seed, (none, none - plan.layout.width), seeds, unroll=min(plan.seeds, 16)
+    )
     return edits.min(axis=1)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.backends.work import Chunk, for_each
 from jaxalign.kernels.dp import WINDOW, unzigzag, zigzag
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
@@ -16,21 +16,25 @@ from jaxalign.stages.score import Bounds, Search, Slots, Target, align_targets, 
 # A wide window is cut into tiles, which overlap by twice this many diagonals.
 DRIFT = 16
 TILE_STRIDE = WINDOW - 2 * DRIFT
-# Search beside an anchor if a pair there might come within this much of the best one.
-PAIR_MARGIN = 6
 # The wave in which each of a read's anchors is tried, the best first. A wave's finds spare later ones.
 ANCHOR_WAVES = 0, 1, 1, 2, 2, 2
 
 
-def _mate_bounds(search: Search, anchors: Slots, fragments: Fragments) -> Bounds:
-    """Exactly the places that make the mate concordant with each anchor."""
+def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fragments) -> Bounds:
+    """The places that may make the mate concordant with each anchor."""
     room = sequence_length(search.reference, anchors.sequence)
     start, end = anchors.start, anchors.end
+    # How far the mate may reach back past the anchor's outer end.
+    past = jnp.where(
+        fragments.overlap != 0, fragments.dovetail * reduce.of_mate(search.reads.length), start - end
+    )
     rightmost = start + jnp.minimum(fragments.longest, room - start)
-    to_the_right = Bounds(start, rightmost, jnp.maximum(end, start + fragments.shortest), rightmost)
+    least_end = jnp.maximum(end, start + fragments.shortest) - jnp.maximum(past, 0)
+    to_the_right = Bounds(jnp.maximum(start - past, 0), rightmost, least_end, rightmost)
     leftmost = jnp.maximum(end - fragments.longest, 0)
-    to_the_left = Bounds(leftmost, jnp.minimum(start, end - fragments.shortest), leftmost, end)
-    return reduce.choose(anchors.reverse == 0, to_the_right, to_the_left)
+    most_start = jnp.minimum(start, end - fragments.shortest) + jnp.maximum(past, 0)
+    to_the_left = Bounds(leftmost, most_start, leftmost, end + jnp.minimum(past, room - end))
+    return reduce.choose(upstream, to_the_right, to_the_left)
 
 
 def _anchors(slots: Slots, length: Array, fragments: Fragments) -> tuple[Slots, Array]:
@@ -53,23 +57,36 @@ def search_mates(
     length = search.reads.length
     mate_length = reduce.of_mate(length)
     anchors, best_known = _anchors(slots, length, fragments)
-    bounds = _mate_bounds(search, anchors, fragments)
-    tiles = jnp.maximum(bounds.most_end - bounds.least_start - mate_length, 0) // TILE_STRIDE + 1
+    turns = reduce.turns(fragments, length)
+    upstream, mate_reverse = anchors.reverse == turns, anchors.reverse ^ turns ^ 1 ^ reduce.of_mate(turns)
+    bounds = _mate_bounds(search, anchors, upstream, fragments)
+    settings = search.settings
+    barrier = jnp.where(settings.effort.gapped_mates != 0, settings.costs.gap_barrier, plan.layout.width)
+    search = search._replace(settings=settings._replace(costs=settings.costs._replace(gap_barrier=barrier)))
+    # A clipped mate's diagonal may lie outside the bounds by as many bases as it can afford to lose.
+    overhang = (
+        reduce.of_mate(-search.reads.min_score) // jnp.maximum(settings.costs.match, 1) * int(plan.local)
+    )
+    first_tile = bounds.least_start - overhang - DRIFT
+    tiles = (
+        jnp.maximum(bounds.most_end - bounds.least_start - mate_length + 2 * overhang, 0) // TILE_STRIDE + 1
+    )
     possible = (anchors.score > NO_SCORE) & (mate_length > 0) & (fragments.shortest <= fragments.longest)
     tiles = jnp.where(possible, tiles, 0)
     likeliest = jnp.where(
-        anchors.reverse == 0, anchors.start + fragments.typical - mate_length, anchors.end - fragments.typical
+        upstream, anchors.start + fragments.typical - mate_length, anchors.end - fragments.typical
     )
 
     def search_chunk(chunk: Chunk, winners: Array) -> Array:
         """A winner is its penalty, and below that its distance from the likeliest diagonal."""
-        anchor, own_bounds, favoured = chunk.gather((anchors, bounds, likeliest))
+        sequence, reverse, first, favoured, own_bounds = chunk.gather(
+            (anchors.sequence, mate_reverse, first_tile, likeliest, bounds)
+        )
         mate = lax.rem(chunk.owner, jnp.int32(length.size)) ^ 1
-        tile = own_bounds.least_start - DRIFT + chunk.rank * TILE_STRIDE
-        targets = Target(mate, 1 - anchor.reverse, anchor.sequence, tile, favoured, own_bounds)
-        score, _, end, _ = align_targets(plan, search, targets, chunk.filled, WINDOW)
-        distance = zigzag(end - take(length, mate) - favoured)
-        key = (-score.astype(jnp.int64) << 32) | distance.astype(jnp.int64)
+        targets = Target(mate, reverse, sequence, first + chunk.rank * TILE_STRIDE, favoured, own_bounds)
+        found, _ = align_targets(plan, search, targets, chunk.filled, WINDOW)
+        distance = zigzag(found.last_diagonal - favoured)
+        key = (-found.score.astype(jnp.int64) << 32) | distance.astype(jnp.int64)
         return winners.at[chunk.targets(winners.size)].min(key, mode="drop")
 
     def scores_of(winners: Array) -> Array:
@@ -79,8 +96,10 @@ def search_mates(
         rescued = jnp.where(scores_of(winners) > NO_SCORE, anchors.score + scores_of(winners), NO_SCORE)
         best = jnp.maximum(best_known, rescued.max(axis=0))
         promise = anchors.score - reduce.of_mate(unseen_penalty)
-        in_doubt = promise + PAIR_MARGIN >= jnp.maximum(best, reduce.of_mate(best))
+        # Search beside an anchor if a pair there might come within a mismatch of the best one.
+        in_doubt = promise + settings.worst_mismatch >= jnp.maximum(best, reduce.of_mate(best))
         chosen = in_doubt & (jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number)
+        plan.note("windows", chosen=chosen & possible, anchors=anchors, bounds=bounds)
         return for_each(jnp.where(chosen, tiles, 0), plan.backend.sizes.windows, search_chunk, winners)
 
     nothing = jnp.full(tiles.size, -NO_SCORE << 32, jnp.int64)
@@ -89,6 +108,7 @@ def search_mates(
     # The window says where to look, and the band there says what the alignment is. Held to the bounds,
     # a mate that lies a few bases too far off would be given a false gap to make it concordant.
     diagonal = likeliest + unzigzag(signed(winners)).reshape(tiles.shape)
-    beside = anchors._replace(reverse=1 - anchors.reverse, diagonal=diagonal)
+    beside = anchors._replace(reverse=mate_reverse, diagonal=diagonal)
     found = score_bands(plan, search, *reduce.of_mate((beside, scores_of(winners) > NO_SCORE)))
+    plan.note("mates", found=found)
     return jax.tree.map(lambda own, more: jnp.concatenate([own, more]), slots, found)

@@ -1,8 +1,9 @@
 """From a batch's symbols to both strands of each read, its limits and its tie-breaking hash."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxalign.alignments import Filter
@@ -14,18 +15,24 @@ from jaxalign.stages.context import Plan, Settings
 
 class Reads(NamedTuple):
     strands: Strands
+    number: Array  # which pair of strands is the read's
     length: Array  # 0 for a read that is filtered, or that only pads the batch
     min_score: Array
     n_ceiling: Array
     mean_penalty: Array  # in sixteenths
     hash: Array  # uint32, of the name, bases and penalties
     filter: Array
+    open_strands: Array  # a bit for each that may be searched
+
+    def of(self, read: Array) -> "Reads":
+        """These reads, in this order and as often as they are named."""
+        return Reads(self.strands, *(take(column, read) for column in self[1:]))
 
 
-def mix(word: Array) -> Array:
-    """A bijection of uint32 in which every bit stirs every other."""
+def mix(word: Any) -> Any:
+    """A bijection of uint32 in which every bit stirs every other. It takes NumPy's arrays too."""
     for multiplier in MIXERS:
-        word = (word ^ (word >> 16)) * jnp.uint32(multiplier)
+        word = (word ^ (word >> 16)) * np.uint32(multiplier)
     return word ^ (word >> 16)
 
 
@@ -42,11 +49,11 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
     reads, width = symbols.shape
     place = iota(width)
     inside = place < lengths[:, None]
-    base = jnp.where(symbols >= N_SYMBOL, jnp.uint8(N_CODE), symbols & 3)
-    penalty = take(settings.penalties.astype(jnp.uint8), signed(symbols >> 2))
-    forward = jnp.where(inside, base | (penalty << PENALTY_SHIFT), jnp.uint8(0))
+    base = jnp.where(symbols >= N_SYMBOL, N_CODE, symbols & 3).astype(plan.layout.code_type)
+    penalty = take(settings.penalties.astype(plan.layout.code_type), signed(symbols >> 2))
+    forward = jnp.where(inside, base | (penalty << PENALTY_SHIFT), 0)
     mirrored = take(forward, iota(reads)[:, None] * width + jnp.maximum(lengths[:, None] - 1 - place, 0))
-    reverse = jnp.where(inside, jnp.where(mirrored & N_CODE != 0, mirrored, mirrored ^ 3), jnp.uint8(0))
+    reverse = jnp.where(inside, jnp.where(mirrored & N_CODE != 0, mirrored, mirrored ^ 3), 0)
     codes = jnp.stack([forward, reverse], axis=1)
 
     by_word = unsigned(codes).reshape(reads, 2, plan.layout.words, 1, 32)
@@ -58,13 +65,17 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
     content = mix(words * unsigned(2 * iota(words.shape[1]) + 1)).sum(axis=1, dtype=jnp.uint32)
     n_ceiling = take(settings.n_ceilings, lengths)
     too_many_ns = (forward & N_CODE != 0).sum(axis=1, dtype=jnp.int32) > n_ceiling
-    why_filtered = signed(jnp.select([lengths < 2, too_many_ns], [int(Filter.LN), int(Filter.NS)], 0))
+    min_score = take(settings.min_scores, lengths)
+    filters = {Filter.LN: lengths < settings.shortest_read, Filter.NS: too_many_ns, Filter.SC: min_score > 0}
+    why_filtered = signed(jnp.select(list(filters.values()), list(map(int, filters)), 0))
     return Reads(
         strands=Strands(codes.reshape(-1), planes.reshape(-1)),
+        number=iota(reads),
         length=jnp.where(why_filtered == 0, lengths, 0),
-        min_score=take(settings.min_scores, lengths),
+        min_score=min_score,
         n_ceiling=n_ceiling,
         mean_penalty=16 * (forward >> PENALTY_SHIFT).sum(axis=1, dtype=jnp.int32) // jnp.maximum(lengths, 1),
         hash=mix(content ^ name_hashes ^ mix(unsigned(settings.tie_seed))),
         filter=why_filtered,
+        open_strands=take(settings.open_strands, iota(reads) & 1),
     )

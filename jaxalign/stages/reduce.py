@@ -15,11 +15,16 @@ Tree = TypeVar("Tree")
 
 
 class Fragments(NamedTuple):
-    """The outer spans that make a pair concordant, inclusive, and the likeliest of them."""
+    """What makes a pair concordant: its outer span, inclusive, and how its mates lie."""
 
     shortest: Array
     longest: Array
     typical: Array
+    # Bit m is set if mate m + 1 lies on the reverse strand when it is the upstream one.
+    turned: Array
+    dovetail: Array
+    contain: Array
+    overlap: Array
 
 
 class BestPair(NamedTuple):
@@ -55,9 +60,16 @@ def of_mate(arrays: Tree) -> Tree:
     return mates_together(*reversed(mates_apart(arrays)))
 
 
+def turns(fragments: Fragments, like: Array) -> Array:
+    """For each read: what turns its strand into its side of a pair, 0 for upstream and 1 for downstream."""
+    return fragments.turned >> (iota(like.shape[-1]) & 1) & 1
+
+
 def diagonal_span(slots: Slots, length: Array) -> tuple[Array, Array]:
-    """The lower and higher of the diagonals on which an alignment starts and ends."""
-    return jnp.minimum(slots.start, slots.end - length), jnp.maximum(slots.start, slots.end - length)
+    """The lower and higher of the diagonals on which an alignment starts and ends. It takes NumPy's too."""
+    xp, (left, right) = slots.start.__array_namespace__(), slots.clips or (0, 0)
+    first, last = slots.start - left, slots.end + right - length
+    return xp.minimum(first, last), xp.maximum(first, last)
 
 
 def same_placement(one: Slots, other: Slots, length: Array) -> Array:
@@ -76,15 +88,24 @@ def best_two(slots: Slots, length: Array) -> tuple[Slots, Array]:
     return best, best_other_score(slots, best, length)
 
 
-def concordant_span(one: Slots, other: Slots, fragments: Fragments) -> Array:
-    """The outer span of two mates that face each other with no dovetail, within the limits; else -1."""
-    forward, reverse = choose(one.reverse == 0, (one, other), (other, one))
-    span = reverse.end - forward.start
-    aligned = (one.score > NO_SCORE) & (other.score > NO_SCORE)
-    facing = (one.sequence == other.sequence) & (one.reverse != other.reverse)
-    in_order = (forward.start <= reverse.start) & (forward.end <= reverse.end)
-    fits = (span >= fragments.shortest) & (span <= fragments.longest)
-    return jnp.where(aligned & facing & in_order & fits, span, -1)
+def concordant_span(first: Slots, second: Slots, fragments: Fragments) -> Array:
+    """The outer span of two mates if they are concordant; else -1. It takes NumPy's arrays too."""
+    xp = first.start.__array_namespace__()
+    side, other_side = first.reverse ^ fragments.turned & 1, second.reverse ^ fragments.turned >> 1
+    # How far the downstream mate starts, and ends, after the other.
+    lags = (second.start - first.start) * (1 - 2 * side), (second.end - first.end) * (1 - 2 * side)
+    least_lag, most_lag = xp.minimum(*lags), xp.maximum(*lags)
+    span = xp.maximum(first.end, second.end) - xp.minimum(first.start, second.start)
+    overlaps = span < (first.end - first.start) + (second.end - second.start)
+    concordant = (
+        ((first.score > NO_SCORE) & (second.score > NO_SCORE))
+        & ((first.sequence == second.sequence) & (side != other_side))
+        & ((span >= fragments.shortest) & (span <= fragments.longest))
+        & ((least_lag >= 0) | (overlaps & (fragments.dovetail != 0)))
+        & ((least_lag > 0) | (most_lag < 0) | (fragments.contain != 0))
+        & (~overlaps | (fragments.overlap != 0))
+    )
+    return xp.where(concordant, span, -1)
 
 
 def crossed(first: Tree, second: Tree) -> tuple[Tree, Tree]:

@@ -5,51 +5,63 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.alignments import ALIGNMENT, NO_SCORE, Kind
+from jaxalign.alignments import ALIGNMENT, NO_SCORE, Kind, Role
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
 from jaxalign.stages.mapq import mapping_quality
-from jaxalign.stages.prepare import Reads
 from jaxalign.stages.score import Search, Slots
+from jaxalign.stages.seeding import SeedCounts
 from jaxalign.stages.traceback import trace_gaps
 
+NO_MAPQ = 255
 
-class _Choice(NamedTuple):
+
+class Choice(NamedTuple):
+    """What a record is to say. Mates lie side by side."""
+
     winner: Slots
-    second_score: Array
-    mapq: Array
+    second_score: Array  # the read's own
+    rival_score: Array  # that MAPQ rests on: the same, or for a concordant pair the second pair's
     kind: Array
-    second_pair: Array
+    role: Array
 
 
-def _choose_singly(reads: Reads, slots: Slots, kind: Kind) -> _Choice:
-    best, second_score = reduce.best_two(slots, reads.length)
-    mapq = mapping_quality(best.score, second_score, reads.min_score)
-    return _Choice(best, second_score, mapq, jnp.full_like(mapq, kind), jnp.zeros_like(mapq))
-
-
-def _choose_in_pairs(reads: Reads, slots: Slots, fragments: reduce.Fragments) -> _Choice:
-    """A concordant pair if there is one; else discordant if each mate has just one alignment; else mixed."""
-    mixed = _choose_singly(reads, slots, Kind.UP)
-    pair = reduce.best_two_pairs(slots, reads.length, fragments)
-    concordant, second_pair_score = (jnp.repeat(x, 2) for x in (pair.score > NO_SCORE, pair.second_score))
-    unique = (mixed.winner.score > NO_SCORE) & (mixed.second_score == NO_SCORE)
-    winner = reduce.choose(concordant, reduce.pick(slots, reduce.mates_together(*pair.slots)), mixed.winner)
-    score, least = (x + reduce.of_mate(x) for x in (winner.score, reads.min_score))
-    together = _Choice(
-        winner,
-        reduce.best_other_score(slots, winner, reads.length),
-        mapping_quality(score, second_pair_score, least),
-        signed(jnp.where(concordant, int(Kind.CP), int(Kind.DP))),
-        signed(second_pair_score > NO_SCORE),
+def _choose_singly(search: Search, slots: Slots, kind: Kind) -> Choice:
+    best, second_score = reduce.best_two(slots, search.reads.length)
+    return Choice(
+        best, second_score, second_score, *(jnp.full_like(best.score, x) for x in (kind, Role.PRIMARY))
     )
-    return reduce.choose(concordant | (unique & reduce.of_mate(unique)), together, mixed)
+
+
+def _choose_in_pairs(search: Search, slots: Slots, fragments: reduce.Fragments) -> Choice:
+    length, mixed = search.reads.length, _choose_singly(search, slots, Kind.UP)
+    pair = reduce.best_two_pairs(slots, length, fragments)
+    concordant, rival_score = (jnp.repeat(x, 2) for x in (pair.score > NO_SCORE, pair.second_score))
+    winner = reduce.pick(slots, reduce.mates_together(*pair.slots))
+    second_score, kind = reduce.best_other_score(slots, winner, length), jnp.full_like(length, Kind.CP)
+    return reduce.choose(concordant, Choice(winner, second_score, rival_score, kind, mixed.role), mixed)
+
+
+def choose_best(search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Choice:
+    """A concordant pair if there is one; else each read's own best."""
+    if fragments is None:
+        return _choose_singly(search, slots, Kind.UU)
+    return _choose_in_pairs(search, slots, fragments)
+
+
+def _classify_mates(search: Search, choice: Choice) -> Choice:
+    """Mates that are not concordant are discordant if each has just one alignment, and else mixed."""
+    reporting, winner = search.settings.reporting, choice.winner
+    unique = (choice.kind == int(Kind.UP)) & (winner.score > NO_SCORE) & (choice.second_score == NO_SCORE)
+    kind = jnp.where(unique & reduce.of_mate(unique) & (reporting.discordant != 0), int(Kind.DP), choice.kind)
+    score = jnp.where((kind == int(Kind.UP)) & (reporting.mixed == 0), NO_SCORE, winner.score)
+    return choice._replace(winner=winner._replace(score=score), kind=kind)
 
 
 def _pack(**fields: Array) -> Array:
-    """int32 [reads, words] with the bytes of ALIGNMENT."""
-    words = [jnp.zeros_like(fields["score"])] * (ALIGNMENT.itemsize // 4)
+    """int32 [records, words] with the bytes of ALIGNMENT."""
+    words = [jnp.zeros_like(fields["read"])] * (ALIGNMENT.itemsize // 4)
     for name, value in fields.items():
         kind, offset = ALIGNMENT.fields[name][:2]  # type: ignore[index]
         bits = signed(value) if kind.itemsize == 4 else signed(value) & ((1 << 8 * kind.itemsize) - 1)
@@ -58,29 +70,45 @@ def _pack(**fields: Array) -> Array:
 
 
 def report(
-    plan: Plan, search: Search, slots: Slots, fragments: reduce.Fragments | None
+    plan: Plan, search: Search, choice: Choice, counts: SeedCounts, paired: bool
 ) -> tuple[Array, Array]:
-    """The two arrays that `alignments` describes."""
-    reads = search.reads
-    if fragments is None:
-        choice = _choose_singly(reads, slots, Kind.UU)
-    else:
-        choice = _choose_in_pairs(reads, slots, fragments)
-    winner = choice.winner
-    aligned = winner.score > NO_SCORE
+    """The two arrays of `alignments.Alignments`."""
+    _, settings, reads = search
+    winner, second_score, rival_score, kind, role = _classify_mates(search, choice) if paired else choice
+    most_listed = settings.reporting.most_listed
+    second_score, rival_score = (
+        jnp.where(most_listed == 1, NO_SCORE, x) for x in (second_score, rival_score)
+    )
+    score, least = winner.score, reads.min_score
+    if paired:
+        score, least = (jnp.where(kind == int(Kind.UP), x, x + reduce.of_mate(x)) for x in (score, least))
+    mapq = mapping_quality(score, rival_score, least, plan.local)
+    mapq = jnp.where(
+        (most_listed > 0) & ((rival_score == NO_SCORE) | (role != int(Role.PRIMARY))), NO_MAPQ, mapq
+    )
+    plan.note("mapq", score=score, rival=rival_score, least=least, kind=kind, mapq=mapq)
     gap_count, gaps = trace_gaps(plan, search, winner)
+    withheld = (mapq < settings.reporting.min_mapq) | (gap_count > plan.most_gaps)
+    aligned = (winner.score > NO_SCORE) & ~withheld
+    perfect = settings.costs.match * reads.length
     packed = _pack(
-        read=jnp.arange(aligned.size),
+        read=reads.number,
         sequence=jnp.where(aligned, winner.sequence, -1),
         position=jnp.where(aligned, winner.start, -1),
-        score=winner.score,
-        second_score=choice.second_score,
-        mapq=jnp.where(aligned, choice.mapq, 0),
+        score=jnp.where(aligned, winner.score + perfect, NO_SCORE),
+        second_score=jnp.where(aligned & (second_score > NO_SCORE), second_score + perfect, NO_SCORE),
+        **{
+            name: clip * signed(aligned)
+            for name, clip in zip(("left_clip", "right_clip"), winner.clips, strict=False)
+        },
+        mapq=jnp.where(aligned, mapq, 0),
         reverse=jnp.where(aligned, winner.reverse, 0),
-        kind=choice.kind,
+        kind=jnp.where(aligned & reduce.of_mate(aligned), kind, int(Kind.UP)) if paired else kind,
         filter=reads.filter,
-        gap_count=gap_count,
-        second_pair=choice.second_pair,
-        exact=(winner.score == 0) & (search.settings.penalties.min() > 0),
+        gap_count=jnp.where(aligned, gap_count, 0),
+        second_pair=(kind == int(Kind.CP)) & (rival_score > NO_SCORE),
+        exact=(winner.score == 0) & (settings.penalties.min() > 0),
+        role=role,
+        **counts._asdict(),
     )
     return packed, gaps

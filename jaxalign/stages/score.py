@@ -33,6 +33,7 @@ class Slots(NamedTuple):
     end: Array
     diagonal: Array  # the middle of the band that holds it
     gapped: Array
+    clips: tuple[Array, ...] = ()  # in local mode: left and right
 
 
 class Bounds(NamedTuple):
@@ -59,43 +60,46 @@ def sequence_length(index: DeviceIndex, sequence: Array) -> Array:
     return signed(take(index.starts, sequence + 1) - take(index.starts, sequence))
 
 
-def band_around(read: Array, slots: Slots, bounds: Bounds) -> Target:
-    return Target(read, slots.reverse, slots.sequence, slots.diagonal - dp.BAND // 2, slots.diagonal, bounds)
+def band_around(plan: Plan, index: DeviceIndex, read: Array, slots: Slots) -> Target:
+    room = sequence_length(index, slots.sequence)
+    anywhere = Bounds(jnp.int32(0), room, jnp.int32(0), room)
+    first = slots.diagonal - plan.band // 2
+    return Target(read, slots.reverse, slots.sequence, first, slots.diagonal, anywhere)
 
 
 def align_targets(
     plan: Plan, search: Search, targets: Target, count: Array, diagonals: int, recording: bool = False
-) -> tuple[Array, Array, Array, Array | None]:
-    """Each target's best score (NO_SCORE under the minimum), start and end, and the DP's record."""
+) -> tuple[dp.Found, Array | None]:
+    """Each target's winner, with NO_SCORE if it is under the minimum; and the DP's record."""
     index, settings, reads = search
+    shape, sizes = dp.Shape(diagonals, plan.local), plan.backend.sizes
     strips = dp.Strip(
-        2 * targets.read + targets.reverse,
+        2 * take(reads.number, targets.read) + targets.reverse,
         take(reads.length, targets.read),
         take(index.starts, targets.sequence) + unsigned(targets.first),
         jnp.clip(targets.favoured - targets.first, 0, diagonals - 1),
         *(bound - targets.first for bound in targets.bounds),
     )
-    sizes = plan.backend.sizes
-    lanes = (
-        dp.BAND // dp.RECORDED_CELLS
-        if recording
-        else sizes.band_lanes
-        if diagonals == dp.BAND
-        else sizes.window_lanes
-    )
-    sweep = Sweep(lanes, plan.layout.width + lanes - 1, plan.fits_int16, recording)
+    lanes = sizes.band_lanes * diagonals // dp.NARROWEST_BAND if shape.is_band else sizes.window_lanes
+    lanes = dp.RECORDING_LANES if recording else lanes
+    record_bits = 4 * diagonals // lanes if recording else 0
+    sweep = Sweep(lanes, plan.layout.width + lanes - 1, plan.fits_int16, record_bits)
     shared = dp.Shared(index.text, reads.strands, settings.costs, strips.length.max())
     winner, record = plan.backend.sweep(
-        partial(dp.align_strip, plan.layout, diagonals), sweep, shared, strips, count
+        partial(dp.align_strip, plan.layout, shape), sweep, shared, strips, count
     )
-    score, start, end = dp.unpack(winner, strips)
-    valid = score >= take(reads.min_score, targets.read)
-    return jnp.where(valid, score, NO_SCORE), targets.first + start, targets.first + end, record
+    found = dp.unpack(shape, winner, strips)
+    score = found.score - settings.costs.match * strips.length
+    return found._replace(
+        score=jnp.where(score >= take(reads.min_score, targets.read), score, NO_SCORE),
+        first_diagonal=targets.first + found.first_diagonal,
+        last_diagonal=targets.first + found.last_diagonal,
+    ), record
 
 
 def _ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Array, end: Array) -> Array:
     origin = take(index.starts, sequence) + unsigned(start)
-    word = iota(plan.layout.words + dp.BAND // 32 + 1)[:, None]
+    word = iota(plan.layout.words + plan.band // 32 + 1)[:, None]
     before = signed(origin & 31) - 32 * word
     covered = low_bits(before + (end - start)) & ~low_bits(before)
     flags = take(index.text, (signed(origin >> 5) + word) * BASE_PLANES + 2)
@@ -105,18 +109,20 @@ def _ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Arr
 def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slots:
     """For the wanted slots, the best alignment in the band around each one's diagonal. The rest are empty."""
 
-    def score_chunk(chunk: Chunk, results: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        read = lax.rem(chunk.owner, jnp.int32(wanted.shape[1]))
-        own = chunk.gather(slots)
-        room = sequence_length(search.reference, own.sequence)
-        targets = band_around(read, own, Bounds(jnp.int32(0), room, jnp.int32(0), room))
-        score, start, end, _ = align_targets(plan, search, targets, chunk.filled, dp.BAND)
-        start = jnp.where(chunk.live, start, targets.first)
-        too_ambiguous = _ambiguous_bases(plan, search.reference, targets.sequence, start, end) > take(
-            search.reads.n_ceiling, read
-        )
-        return chunk.scatter(results, (jnp.where(too_ambiguous, NO_SCORE, score), start, end))
+    def score_chunk(chunk: Chunk, results: tuple) -> tuple:
+        read = lax.rem(chunk.owner, jnp.int32(wanted.shape[-1]))
+        targets = band_around(plan, search.reference, read, chunk.gather(slots))
+        found, _ = align_targets(plan, search, targets, chunk.filled, plan.band)
+        start = jnp.where(chunk.live, found.first_diagonal + found.first_row, targets.first)
+        end = found.last_diagonal + found.end_row
+        ambiguous = _ambiguous_bases(plan, search.reference, targets.sequence, start, end)
+        score = jnp.where(ambiguous > take(search.reads.n_ceiling, read), NO_SCORE, found.score)
+        clips = (found.first_row, take(search.reads.length, read) - found.end_row) if plan.local else ()
+        return chunk.scatter(results, (score, start, end, clips))
 
-    empty = jnp.full_like(slots.score, NO_SCORE), slots.start, slots.end
-    score, start, end = for_each(wanted, plan.backend.sizes.bands, score_chunk, empty)
-    return slots._replace(score=score, start=start, end=end, gapped=jnp.ones_like(slots.gapped))
+    empty = jnp.full_like(slots.score, NO_SCORE), slots.start, slots.end, slots.clips
+    score, start, end, clips = for_each(wanted, plan.backend.sizes.bands, score_chunk, empty)
+    may_gap = jnp.broadcast_to(
+        signed(2 * search.settings.costs.gap_barrier < search.reads.length), score.shape
+    )
+    return slots._replace(score=score, start=start, end=end, gapped=may_gap, clips=clips)

@@ -7,78 +7,113 @@ from jax import Array, lax
 
 from jaxalign.backends.work import Chunk, for_each, take
 from jaxalign.kernels.seed_search import Shared
-from jaxalign.kernels.tables import DeviceIndex, unsigned
+from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
 from jaxalign.stages import mapping
 from jaxalign.stages.candidates import Candidates, keep_best, screen_hits, unpack
 from jaxalign.stages.context import SLOTS, Plan, Settings
-from jaxalign.stages.locate import first_rows, locate, select
+from jaxalign.stages.locate import first_rows, locate, select, smallest_range
 from jaxalign.stages.prepare import Reads
 
-# Reseed unless whatever was missed should lose to the best found by this much.
-RESEED_MARGIN = 4
+# A seed with more rows than this grows until it has no more. The next two rounds each allow four times as
+# many rows, to a seed and to a read.
+SEED_ROWS = 8
+DEEPEST = 2
+EXACT_SEEDS, WHOLE_READS, MISMATCH_SEEDS = range(3)
+
+
+class SeedCounts(NamedTuple):
+    """As in `alignments.ALIGNMENT`."""
+
+    seed_ranges: Array
+    seed_rows: Array
+    top_rows: Array
+    most_rows: Array
 
 
 class Seeded(NamedTuple):
     candidates: Candidates
     # What an alignment that is not among the candidates would probably lose, at the least.
     unseen_penalty: Array
+    counts: SeedCounts
 
 
 class _Progress(NamedTuple):
     keys: Array  # [slots, reads]
     unseen_edits: Array
+    repetitive: Array  # the last round's seeds were
+    counts: SeedCounts
 
 
 def _unseen_penalty(reads: Reads, progress: _Progress) -> Array:
     return progress.unseen_edits * reads.mean_penalty >> 4
 
 
+def _count(sizes: Array) -> SeedCounts:
+    sizes = jnp.minimum(sizes, 2**31 // sizes.shape[1] - 1)  # so that the sum fits
+    ranges, rows = ((x.sum(axis=1, dtype=jnp.int32)) for x in (sizes > 0, sizes))
+    return SeedCounts(ranges, rows, signed(smallest_range(sizes)), signed(sizes.max(axis=1)))
+
+
+def on_open_strands(ranges: mapping.Ranges, open_strands: Array) -> mapping.Ranges:
+    return ranges._replace(size=ranges.size * unsigned(open_strands[:, None] >> ranges.reverse & 1))
+
+
 def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads) -> Seeded:
-    """Rounds 0 to `reseeds` use exact seeds. The last searches whole reads, for those reads whose seeds
-    leave open that a placement with one mismatch or none was missed."""
-    sizes = plan.backend.sizes
+    """Rounds 0 to `reseeds` use exact seeds. The next searches whole reads, for those reads whose seeds
+    leave open that a placement with one mismatch or none was missed. Under -N 1, one more follows."""
+    sizes, effort = plan.backend.sizes, settings.effort
 
     def run_round(round_: Array, progress: _Progress) -> _Progress:
-        whole = round_ > settings.reseeds
-        deeper = 2 * jnp.where(whole, 1, round_)
-        rows_per_range, rows_per_read = settings.seed_rows << deeper, settings.hits << deeper
+        kind = jnp.maximum(round_ - effort.reseeds, 0)
+        depth = jnp.where(kind == EXACT_SEEDS, jnp.minimum(round_, DEEPEST), 1)
+        rows_per_range = SEED_ROWS << 2 * depth
+        rows_per_read = jnp.maximum(effort.most_hits >> 2 * (DEEPEST - depth), 1)
         shared = Shared(index, reads.strands, unsigned(rows_per_range))
 
         def seed_chunk(queue: Chunk, progress: _Progress) -> _Progress:
-            length, read_hash, known_edits = queue.gather((reads.length, reads.hash, progress.unseen_edits))
-
-            def by_whole_reads() -> tuple[mapping.Ranges, Array]:
-                ranges = mapping.map_whole_reads(plan, shared, queue, length)
-                return ranges, jnp.zeros_like(ranges.offset)
-
-            ranges, seed_ends = lax.cond(
-                whole,
-                by_whole_reads,
+            length, read_hash, open_strands = queue.gather((reads.length, reads.hash, reads.open_strands))
+            searches = [
                 lambda: mapping.map_seeds(plan, settings, shared, queue, length, round_),
-            )
-            taken = jnp.where(queue.live[:, None], select(ranges.size, rows_per_range, rows_per_read), 0)
-            edits = jnp.maximum(known_edits, mapping.fewest_unseen_edits(plan, ranges, seed_ends, taken))
-            ranges = first_rows(ranges, taken, read_hash)
+                lambda: mapping.map_whole_reads(plan, shared, queue, length),
+                lambda: mapping.map_mismatch_seeds(plan, settings, shared, queue, length),
+            ]
+            ranges = on_open_strands(lax.switch(kind, searches[: 2 + plan.mismatch_seeds]), open_strands)
+            taken = select(effort, ranges.size, rows_per_range, rows_per_read)
+            taken = jnp.where(queue.live[:, None], taken, 0)
+            edits = mapping.fewest_unseen_edits(plan, ranges, taken)
+            ranges, counts = first_rows(effort, ranges, taken, read_hash), _count(ranges.size)
+            plan.note("ranges", round=round_, kind=kind, queue=queue, ranges=ranges, taken=taken)
 
             def add_hits(hits: Chunk, kept: Array) -> Array:
                 own, place = hits.gather(ranges), lax.div(hits.owner, jnp.int32(taken.shape[1]))
-                strand = 2 * take(queue.owner, place) + own.reverse
-                keys = screen_hits(
-                    plan, index, settings, reads, strand, locate(plan, index, hits, own), hits.live
-                )
+                read, origin = take(queue.owner, place), locate(plan, index, hits, own)
+                keys = screen_hits(plan, index, settings, reads, read, own, origin, hits.live)
+                plan.note("hits", hits=hits, read=read, ranges=own, origin=origin)
                 return keep_best(kept, keys, place)
 
             kept = for_each(taken, sizes.hits, add_hits, progress.keys[:, queue.owner])
-            keys = progress.keys.at[:, queue.targets(reads.length.size)].set(kept, mode="drop")
-            return _Progress(keys, queue.scatter(progress.unseen_edits, edits))
+            repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
+            first_round = queue._replace(filled=jnp.where(round_ == 0, queue.filled, 0))
+            return _Progress(
+                progress.keys.at[:, queue.targets(reads.length.size)].set(kept, mode="drop"),
+                queue.scatter(progress.unseen_edits, jnp.maximum(queue.gather(progress.unseen_edits), edits)),
+                queue.scatter(progress.repetitive, repetitive),
+                first_round.scatter(progress.counts, counts),
+            )
 
-        best = unpack(progress.keys[0], reads.hash).estimate
+        # Reseed unless whatever was missed should lose to the best found by most of a mismatch.
+        best, unseen = unpack(progress.keys[0], reads.hash).estimate, _unseen_penalty(reads, progress)
         in_doubt = jnp.where(
-            whole, progress.unseen_edits < 2, best + RESEED_MARGIN > _unseen_penalty(reads, progress)
+            kind == WHOLE_READS,
+            (progress.unseen_edits < 2) & (effort.whole_read_search != 0),
+            (best + (2 * settings.worst_mismatch + 2) // 3 > unseen) | progress.repetitive,
         )
+        plan.note("round", round=round_, kind=kind, in_doubt=in_doubt, best=best, unseen=unseen)
         return for_each(in_doubt & (reads.length > 0), sizes.seeded_reads, seed_chunk, progress)
 
-    nothing = _Progress(jnp.zeros((SLOTS, reads.length.size), jnp.uint64), jnp.zeros_like(reads.length))
-    progress = lax.fori_loop(jnp.int32(0), settings.reseeds + 2, run_round, nothing)
+    zero = jnp.zeros_like(reads.length)
+    nothing = _Progress(jnp.zeros((SLOTS, zero.size), jnp.uint64), zero, zero != 0, SeedCounts(*[zero] * 4))
+    progress = lax.fori_loop(jnp.int32(0), effort.reseeds + (2 + plan.mismatch_seeds), run_round, nothing)
     candidates = unpack(progress.keys, reads.hash)
-    return Seeded(candidates, jnp.minimum(_unseen_penalty(reads, progress), candidates.estimate[-1]))
+    unseen = jnp.minimum(_unseen_penalty(reads, progress), candidates.estimate[-1])
+    return Seeded(candidates, unseen, progress.counts)

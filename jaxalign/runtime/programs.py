@@ -21,11 +21,11 @@ from jax.stages import Compiled, Traced
 from llvmlite import binding as llvm
 
 from jaxalign.caches import code_folder
-from jaxalign.devices import Device
 from jaxalign.errors import DataError
 from jaxalign.files import atomic_output
-from jaxalign.stages.context import Plan, make_plan
-from jaxalign.stages.flow import Inputs, stages
+from jaxalign.runtime.devices import Device
+from jaxalign.stages.context import Plan
+from jaxalign.stages.flow import Flow, Inputs
 
 Programs = dict[str, Compiled]
 
@@ -40,20 +40,17 @@ def tracing() -> Iterator[None]:
         yield
 
 
-def trace_stages(plan: Plan, inputs: Inputs) -> Iterator[tuple[str, Traced]]:
+def trace_stages(plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Iterator[tuple[str, Traced]]:
     """Call within `tracing()`."""
-    done: dict = {}
-    for name, stage in stages(inputs.fragments is not None).items():
+    for name, stage in flow.items():
         traced = jax.jit(stage, static_argnums=0).trace(plan, inputs, done)
         yield name, traced
         done = {**done, name: traced.out_info}
 
 
-def load_programs(device: Device, inputs: Inputs) -> Programs:
-    """The stages for inputs of these shapes and settings, compiled unless they have been."""
-    # Even stored Pallas kernels need their back end imported, which tells XLA where their runtime is.
-    plan = make_plan(device.backend(), jax.device_get(inputs.settings), inputs.symbols.shape[1])
-    path = _cache_path(device, plan, inputs)
+def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Programs:
+    """The flow's stages for inputs of these shapes, compiled unless they have been."""
+    path = _cache_path(device, plan, flow, inputs)
     with ThreadPoolExecutor() as pool:
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
             stored = pickle.loads(path.read_bytes())
@@ -62,9 +59,11 @@ def load_programs(device: Device, inputs: Inputs) -> Programs:
         with tracing():
             compiling = {
                 name: pool.submit(traced.lower().compile, options)
-                for name, traced in trace_stages(plan, inputs)
+                for name, traced in trace_stages(plan, flow, inputs, done)
             }
     programs = {name: future.result() for name, future in compiling.items()}
+    if plan.observer:  # a program that calls back into this process cannot be stored
+        return programs
     with contextlib.suppress(OSError, DataError):  # the run does not depend on the cache
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_output(path) as stream:
@@ -77,12 +76,12 @@ def _deserialize(device: Device, stored: tuple[bytes, Any, Any]) -> Compiled:
     return serialize_executable.deserialize_and_load(*stored, backend=client, execution_devices=devices)
 
 
-def _cache_path(device: Device, plan: Plan, inputs: Inputs) -> Path:
+def _cache_path(device: Device, plan: Plan, flow: Flow, inputs: Inputs) -> Path:
     hardware = device.jax_device
     key = (
         (jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS"), hardware.client.platform_version),
         (hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
         [(leaf.shape, leaf.dtype.name) for leaf in jax.tree.leaves(inputs)],
-        plan,
+        (plan, *flow),
     )
     return code_folder() / f"stages-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"

@@ -1,7 +1,6 @@
 """Moving the index to a device, and results back."""
 
 import mmap
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -47,10 +46,10 @@ def flat_tables(index: Index) -> DeviceIndex:
     return DeviceIndex(**flat)
 
 
-def to_host(arrays: Sequence[jax.Array], jax_device: Any) -> list[np.ndarray]:
+def to_host(arrays: Any, jax_device: Any) -> Any:
     """Views, not copies. From a GPU they go through pinned memory, which is recycled and far faster."""
     if jax_device.platform != "cpu":
         arrays = jax.device_put(
             arrays, jax.sharding.SingleDeviceSharding(jax_device, memory_kind="pinned_host")
         )
-    return [np.from_dlpack(array) for array in jax.block_until_ready(arrays)]
+    return jax.tree.map(np.from_dlpack, jax.block_until_ready(arrays))

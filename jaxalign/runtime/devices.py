@@ -9,7 +9,7 @@ import jax
 from jaxalign.backends.base import Backend, Sizes
 from jaxalign.backends.xla import XlaBackend
 from jaxalign.errors import JaxalignError, UsageError
-from jaxalign.gpu_memory import LARGEST_BATCH
+from jaxalign.runtime.gpu_memory import LARGEST_BATCH
 
 Kernels = Literal["pallas", "xla"]
 

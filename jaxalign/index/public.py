@@ -1,0 +1,22 @@
+"""Opening and building an index from Python."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from jaxalign.index import build, cache
+from jaxalign.index.layout import Index
+from jaxalign.index.reference import Reference
+from jaxalign.options.files import usable_cores
+
+_log = logging.getLogger("jaxalign")
+
+
+def open_index(path: str | Path) -> Index:
+    """Takes what `-x` does: an index's prefix, ours or Bowtie2's, or a FASTA file."""
+    return cache.open_index(path, usable_cores(), _log.info)
+
+
+def build_index(sequences: Mapping[str, str | bytes]) -> Index:
+    """From each sequence's name and letters, with no file involved."""
+    return build.build_index(Reference.from_sequences(sequences), usable_cores())

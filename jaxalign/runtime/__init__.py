@@ -1,0 +1,1 @@
+"""Devices, their memory, and the compiled programs that run on them."""

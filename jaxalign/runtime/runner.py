@@ -1,0 +1,104 @@
+"""Running stages on one device, and going on when it runs out of memory or cannot run the kernels."""
+
+import threading
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import jax
+
+from jaxalign.index.layout import Index
+from jaxalign.options import Options
+from jaxalign.runtime import gpu_memory
+from jaxalign.runtime.devices import Device
+from jaxalign.runtime.placement import flat_tables, to_host
+from jaxalign.runtime.programs import Programs, load_programs
+from jaxalign.stages.context import Observer, make_plan
+from jaxalign.stages.flow import Flow, Inputs
+from jaxalign.timing import Clock
+
+
+def _out_of_memory(error: Exception) -> bool:
+    return "RESOURCE_EXHAUSTED" in str(error) or "OUT_OF_MEMORY" in str(error)
+
+
+class Runner:
+    """Any number of threads may use one at once. Each passes the `device` that it saw when it began."""
+
+    def __init__(
+        self,
+        index: Index,
+        options: Options,
+        device: Device,
+        clock: Clock,
+        notify: Callable[[str], None],
+        observer: Observer | None = None,
+    ) -> None:
+        tables = flat_tables(index)
+        self._turn: AbstractContextManager = nullcontext()
+        if device.is_gpu:
+            index_bytes = sum(table.nbytes for table in jax.tree.leaves(tables))
+            fitting = gpu_memory.batch_that_fits(index_bytes, gpu_memory.free_bytes(device.jax_device))
+            device = replace(device, batch_reads=min(device.batch_reads, fitting))
+            self._turn = threading.Semaphore(gpu_memory.BATCHES_AT_ONCE)
+        self.index, self.options, self.device, self.clock = index, options, device, clock
+        self._notify, self._observer = notify, observer
+        self.tables = jax.device_put(tables, device.jax_device)
+        self._programs: dict[tuple, Programs] = {}
+        self._lock = threading.Lock()
+
+    def place(self, arrays: Any) -> Any:
+        with self.clock("to device"):
+            return jax.block_until_ready(jax.device_put(arrays, self.device.jax_device))
+
+    def fetch(self, arrays: Any) -> Any:
+        with self.clock("from device"):
+            return to_host(arrays, self.device.jax_device)
+
+    def run(self, device: Device, flow: Flow, inputs: Inputs, done: dict, keep: Collection[str]) -> dict:
+        """The results of the stages named in `keep`. The rest are freed before another batch's turn."""
+        programs = self._programs_for(device, flow, inputs, done)
+        with self._turn:
+            for name, program in programs.items():
+                with self.clock(name):
+                    done = {**done, name: program(inputs, done)}
+                    if self.clock.exact:
+                        jax.block_until_ready(done[name])
+            done = jax.block_until_ready({name: done[name] for name in keep})
+        return done
+
+    def halve_batch(self, device: Device, error: Exception) -> None:
+        """Raises the error unless a smaller batch may mend it."""
+        if not _out_of_memory(error) or device.batch_reads <= gpu_memory.SMALLEST_BATCH:
+            raise error
+        self._change(device, replace(device, batch_reads=device.batch_reads // 2), "Out of memory")
+
+    def _programs_for(self, device: Device, flow: Flow, inputs: Inputs, done: dict) -> Programs:
+        width = inputs.symbols.shape[1]
+        key = device, width, inputs.fragments is None, *flow
+        try:
+            with self._lock:
+                if key not in self._programs:
+                    with self.clock("load or compile"):
+                        # Even stored kernels need their back end imported, for XLA to find their runtime.
+                        plan = make_plan(
+                            device.backend(), self.options, jax.device_get(inputs.settings), width
+                        )
+                        plan = replace(plan, observer=self._observer)
+                        self._programs[key] = load_programs(device, plan, flow, inputs, done)
+            return self._programs[key]
+        except Exception as error:
+            if device.kernels != "pallas" or _out_of_memory(error):
+                raise
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        fallback = replace(device, kernels="xla")
+        self._change(device, fallback, f"The Pallas kernels cannot run here ({cause})")
+        return self._programs_for(fallback, flow, inputs, done)
+
+    def _change(self, old: Device, new: Device, why: str) -> None:
+        """Several threads may meet one obstacle; the first makes the change."""
+        with self._lock:
+            if self.device == old:
+                self.device = new
+                self._notify(f"{why}; going on with {new.batch_reads:,} reads at a time on {new}")

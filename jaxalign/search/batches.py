@@ -1,0 +1,141 @@
+"""A batch of reads of any lengths, cut to the shapes that the stages are compiled for, and joined again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxalign.alignments import ALIGNMENT, Alignments, Filter
+from jaxalign.buffers import BufferPool
+from jaxalign.reads.batch import ReadBatch, pack_symbols
+from jaxalign.runtime.runner import Runner
+from jaxalign.search.fragments import apart, outer_spans
+from jaxalign.search.listing import list_alignments
+from jaxalign.stages.context import Settings, make_settings
+from jaxalign.stages.flow import Inputs, best_flow
+from jaxalign.stages.reduce import Fragments
+
+# Reads are padded to one of these widths. The short ones go together, at the width of the longest among
+# them. Each long width goes apart, so that it does not slow the rest, and with fewer reads at a time.
+SHORT_WIDTHS = 64, 128, 160
+LONG_WIDTHS = 256, 512, 1024
+
+
+class _Job(NamedTuple):
+    batch: ReadBatch
+    settings: Settings
+    fragments: Fragments | None
+    lists: bool
+
+
+def _by_width(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    narrower, longest = -1, lengths.max(initial=-1)
+    for widest in SHORT_WIDTHS[-1], *LONG_WIDTHS:
+        if longest > narrower and (rows := np.flatnonzero((lengths > narrower) & (lengths <= widest))).size:
+            own_longest = longest if longest <= widest else lengths[rows].max()
+            yield next(w for w in SHORT_WIDTHS + LONG_WIDTHS if w >= own_longest), rows.astype(np.int32)
+        narrower = widest
+
+
+def _joined(parts: Sequence[Alignments], mates: int) -> Alignments:
+    """In the order of their reads, or pairs."""
+    if len(parts) == 1:
+        return parts[0]
+    widest = max(part.gaps.shape[1] for part in parts)
+    gaps = np.concatenate([np.pad(part.gaps, [(0, 0), (0, widest - part.gaps.shape[1])]) for part in parts])
+    words = np.concatenate([part.records[:, None].view(np.int32) for part in parts])
+    order = np.argsort(words.view(ALIGNMENT)["read"][:, 0] // mates, kind="stable")
+    return Alignments(words.take(order, axis=0).view(ALIGNMENT)[:, 0], gaps.take(order, axis=0))
+
+
+def _merged(streams: list[Iterator[Alignments]], mates: int) -> Iterator[Alignments]:
+    """Streams that are each in order, as one. Only one part of each is held at a time."""
+    held = {stream: next(stream) for stream in streams}
+    while len(held) > 1:
+        last = min(part.records["read"][-1] for part in held.values())
+        ready = []
+        for stream, part in list(held.items()):
+            count = mates * int(np.searchsorted(part.records["read"][mates - 1 :: mates], last, "right"))
+            ready.append(Alignments(*(array[:count] for array in part)))
+            rest = Alignments(*(array[count:] for array in part))
+            if following := rest if len(rest.records) else next(stream, None):
+                held[stream] = following
+            else:
+                del held[stream]
+        yield _joined(ready, mates)
+    for stream, part in held.items():
+        yield part
+        yield from stream
+
+
+class BatchSearch:
+    """Aligns batches on one device. Any number of threads may use it at once."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner, options = runner, runner.options
+        plain = replace(options, mode="best", most_reported=None, min_mapq=0, mixed=True)
+        self._single, self._paired, self._learning = runner.place(
+            [make_settings(options, False), make_settings(options, True), make_settings(plain, True)]
+        )
+        self._symbols = BufferPool(runner.device.batch_reads * SHORT_WIDTHS[-1])
+
+    def align(self, batch: ReadBatch, fragments: Fragments) -> Iterator[Alignments]:
+        settings, own_fragments = (self._paired, fragments) if batch.paired else (self._single, None)
+        return self._align(_Job(batch, settings, own_fragments, self.runner.options.lists))
+
+    def outer_spans(self, batch: ReadBatch, pairs: int) -> np.ndarray:
+        """Of the batch's first pairs, with the mates placed each on its own merits."""
+        batch, fragments = replace(batch, reads=batch.reads[: 2 * pairs]), apart(self.runner.options)
+        parts = self._align(_Job(batch, self._learning, fragments, lists=False))
+        records = np.concatenate([np.zeros(0, ALIGNMENT), *(part.records for part in parts)])
+        return outer_spans(records, batch.reads["length"], fragments)
+
+    def _align(self, job: _Job) -> Iterator[Alignments]:
+        lengths, paired = job.batch.reads["length"], job.batch.paired
+        lengths = np.maximum(lengths[0::2], lengths[1::2]).repeat(2) if paired else lengths.copy()
+        return _merged([self._in_parts(job, *group) for group in _by_width(lengths)], 1 + paired)
+
+    def _in_parts(self, job: _Job, width: int, rows: np.ndarray) -> Iterator[Alignments]:
+        """As many rows at a time as the device takes, which is halved whenever its memory runs out."""
+        runner, flow = self.runner, best_flow(job.batch.paired)
+        while rows.size:
+            device = runner.device
+            capacity = device.batch_reads * 128 // width if width in LONG_WIDTHS else device.batch_reads
+            own = rows[:capacity]
+            failed = job.batch.reads["failed_qc"][own] != 0
+            try:
+                packed = self._pack(job.batch, own, failed, (capacity, width))
+                inputs = Inputs(runner.tables, job.settings, *runner.place((job.fragments, *packed)))
+                done = runner.run(device, flow, inputs, {}, keep=flow if job.lists else ["report"])
+            except (jax.errors.JaxRuntimeError, ValueError) as error:
+                runner.halve_batch(device, error)
+                continue
+            if job.lists:
+                parts = list_alignments(runner, device, inputs, done, own.size)
+            else:
+                parts = iter([[array[: own.size] for array in runner.fetch(done["report"])]])
+            del inputs, done, packed
+            for words, gaps in parts:
+                yield Alignments(_numbered(words, own, failed), gaps)
+            rows = rows[capacity:]
+
+    def _pack(self, batch: ReadBatch, rows: np.ndarray, failed: np.ndarray, shape: tuple[int, int]) -> tuple:
+        with self.runner.clock("pack"):
+            symbols = self._symbols.take()[: shape[0] * shape[1]].reshape(shape)
+            pack_symbols(batch, rows, symbols)
+            lengths, hashes = np.zeros(shape[0], np.int32), np.zeros(shape[0], np.uint32)
+            lengths[: rows.size] = batch.reads["length"][rows] * ~failed
+            hashes[: rows.size] = batch.reads["name_hash"][rows]
+        return symbols, lengths, hashes
+
+
+def _numbered(words: np.ndarray, rows: np.ndarray, failed: np.ndarray) -> np.ndarray:
+    """The device numbers the rows that it was given, and took those that failed QC for empty."""
+    if rows[-1] == rows.size - 1 and not failed.any():
+        return words.view(ALIGNMENT)[:, 0]
+    records = words.copy().view(ALIGNMENT)[:, 0]
+    records["filter"][failed[records["read"]]] = Filter.QC
+    records["read"] = rows[records["read"]]
+    return records

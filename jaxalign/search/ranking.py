@@ -1,0 +1,208 @@
+"""From any number of alignments for each read to the records that -k, -a and best-exact report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxalign.alignments import NO_SCORE, Kind, Role
+from jaxalign.index.layout import Index
+from jaxalign.native import native
+from jaxalign.options import Options
+from jaxalign.stages.prepare import mix
+from jaxalign.stages.reduce import Fragments, concordant_span, diagonal_span
+from jaxalign.stages.report import Choice
+from jaxalign.stages.score import Slots
+
+NONE = -1  # the row of no alignment
+# How many combinations of mates are tried at a time.
+COMBINATIONS = 1 << 20
+
+
+class Listed(NamedTuple):
+    """Alignments, a row each."""
+
+    read: np.ndarray
+    slots: Slots
+
+    def of(self, rows: np.ndarray) -> "Listed":
+        return jax.tree.map(lambda array: array[rows], self)
+
+    @staticmethod
+    def joined(parts: Sequence["Listed"]) -> "Listed":
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+class Ranked(NamedTuple):
+    """Records in the order that they are written."""
+
+    read: np.ndarray
+    row: np.ndarray  # of `alignments`, whose last is empty
+    verdicts: Sequence[np.ndarray]  # the rest of a Choice
+    alignments: Slots
+
+    def part(self, start: int, size: int) -> tuple[np.ndarray, Choice]:
+        """Padded with empty records."""
+
+        def cut(array: np.ndarray, padding: int = 0) -> np.ndarray:
+            own = array[start : start + size].astype(np.int32)
+            return np.pad(own, (0, size - len(own)), constant_values=padding)
+
+        row = cut(self.row, NONE)
+        fields: list = [jax.tree.map(lambda array: array[row], self.alignments), *map(cut, self.verdicts)]
+        return cut(self.read), Choice(*fields)
+
+
+class Runs(NamedTuple):
+    """Where each owner's rows lie, in a list that is sorted by owner."""
+
+    starts: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, owners: np.ndarray, size: int) -> "Runs":
+        counts = np.bincount(owners, minlength=size)
+        return cls(counts.cumsum() - counts, counts)
+
+    def nth(self, owner: np.ndarray, rank: np.ndarray | int) -> np.ndarray:
+        return np.where(rank < self.counts[owner], self.starts[owner] + rank, NONE)
+
+
+def _units(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit's owner, and which of its owner's it is."""
+    owner = np.arange(len(counts)).repeat(counts)
+    return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+
+
+def _by_turns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.stack([first, second], axis=1).reshape(-1)
+
+
+@native
+def _unshadowed(turns: np.ndarray, strand: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Of spans of diagonals, sorted by strand and low end: those that meet none kept at an earlier turn."""
+    kept, widest = np.zeros(len(low), np.bool_), (high - low).max() if len(low) else 0
+    for own in turns:
+        other = own
+        while other and strand[other - 1] == strand[own] and low[other - 1] >= low[own] - widest:
+            other -= 1
+        free = True
+        while free and other < len(low) and strand[other] == strand[own] and low[other] <= high[own]:
+            free = not kept[other] or high[other] < low[own]
+            other += 1
+        kept[own] = free
+    return kept
+
+
+@dataclass(frozen=True)
+class Ranker:
+    index: Index
+    options: Options
+    fragments: Fragments | None
+    lengths: np.ndarray
+    hashes: np.ndarray
+
+    @property
+    def mates(self) -> int:
+        return 1 if self.fragments is None else 2
+
+    def rank(self, listed: Listed, reads: range) -> Ranked:
+        """`listed` is all that was found for these reads, in any order and with any repeats."""
+        listed = self._distinct(listed)
+        slots = jax.tree.map(lambda array: np.append(array, np.int32(0)), listed.slots)
+        slots.score[NONE] = NO_SCORE
+        runs, most = Runs.of(listed.read, reads.stop), max(self.options.most_listed, 1)
+        if self.fragments is not None:
+            return self._rank_pairs(listed, slots, runs, reads, most)
+        read, rank = _units(runs.counts[reads.start :].clip(1, most))
+        read += reads.start
+        second_score, role = slots.score[runs.nth(read, 1)], np.where(rank, Role.SECONDARY, Role.PRIMARY)
+        verdicts = second_score, second_score, np.full_like(read, Kind.UU), role
+        return Ranked(read, runs.nth(read, rank), verdicts, slots)
+
+    def _places(self, listed: Listed) -> np.ndarray:
+        """In the text."""
+        return self.index.tables.starts[listed.slots.sequence].astype(np.int64) + listed.slots.start
+
+    def _distinct(self, listed: Listed) -> Listed:
+        """The best version of each placement, by read and falling score. Ties fall by the read's hash."""
+        read, slots = jax.tree.map(lambda array: array.astype(np.int64), listed)
+        lot = mix(
+            mix(self._places(listed).astype(np.uint32) ^ self.hashes[read]) + slots.reverse.astype(np.uint32)
+        )
+        version = (slots.end - slots.start) << 16 | (slots.diagonal - slots.start) & 0xFFFF
+        merit = np.lexsort(
+            (lot.astype(np.int64) << 31 | version, read << 17 | -slots.score << 1 | slots.gapped)
+        )
+        strand, (low, high) = (
+            read << 32 | slots.sequence << 1 | slots.reverse,
+            diagonal_span(slots, self.lengths[read]),
+        )
+        along = np.lexsort((low, strand))
+        turns = np.empty_like(along)
+        turns[along] = np.arange(len(along))
+        turns = turns[merit]
+        return listed.of(merit[_unshadowed(turns, strand[along], low[along], high[along])[turns]])
+
+    def _concordant(self, listed: Listed) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of each concordant pair's mates: by pair, falling score, and then likelier span."""
+        fragments, place = self.fragments, (listed.read.astype(np.int64) >> 1 << 33) + self._places(listed)
+        assert fragments is not None
+        firsts, seconds = (np.flatnonzero(listed.read & 1 == mate) for mate in (0, 1))
+        seconds = seconds[np.argsort(place[seconds], kind="stable")]
+        near, far = np.searchsorted(
+            place[seconds], place[firsts] + [[-fragments.longest], [fragments.longest]]
+        )
+        found = []
+        for block in np.split(
+            np.arange(len(firsts)), np.flatnonzero(np.diff((far - near).cumsum() // COMBINATIONS))
+        ):
+            owner, rank = _units((far - near)[block])
+            one, other = firsts[block][owner], seconds[near[block][owner] + rank]
+            span = np.asarray(concordant_span(listed.of(one).slots, listed.of(other).slots, fragments))
+            found.append(np.stack([one, other, span])[:, span >= 0])
+        one, other, span = np.concatenate(found, axis=1)
+        penalty = -listed.slots.score[one] - listed.slots.score[other]
+        order = np.argsort(
+            listed.read[one].astype(np.int64) << 36
+            | penalty.astype(np.int64) << 20
+            | abs(span - fragments.typical),
+            kind="stable",
+        )
+        return one[order], other[order]
+
+    def _rank_pairs(self, listed: Listed, slots: Slots, runs: Runs, reads: range, most: int) -> Ranked:
+        """A pair with no concordant placing has its mates' primaries, and then each mate's secondaries."""
+        one, other = self._concordant(listed)
+        pairs = Runs.of(listed.read[one] >> 1, reads.stop // 2)
+        one, other = np.append(one, NONE), np.append(other, NONE)
+        singly = runs.counts.clip(1, most if self.options.mixed else 1)
+        lines = np.where(pairs.counts, pairs.counts.clip(1, most), singly[0::2] + singly[1::2] - 1)
+        pair, line = _units(lines[reads.start // 2 :])
+        pair += reads.start // 2
+        read, concordant = _by_turns(2 * pair, 2 * pair + 1), (pairs.counts[pair] > 0).repeat(2)
+        rank = _by_turns(line * (line < singly[2 * pair]), np.maximum(line - singly[2 * pair] + 1, 0))
+
+        def rows(line: np.ndarray | int, rank: np.ndarray | int) -> np.ndarray:
+            at = pairs.nth(pair, line)
+            return np.where(concordant, _by_turns(one[at], other[at]), runs.nth(read, rank))
+
+        best = runs.nth(read, 0)
+        second_score = slots.score[np.where(rows(0, 0) == best, runs.nth(read, 1), best)]
+        runner_up = pairs.nth(pair, 1)
+        second_pair = np.where(
+            runner_up == NONE, NO_SCORE, slots.score[one[runner_up]] + slots.score[other[runner_up]]
+        )
+        verdicts = (
+            second_score,
+            np.where(concordant, second_pair.repeat(2), second_score),
+            np.where(concordant, Kind.CP, Kind.UP),
+            np.select(
+                [line.repeat(2) == 0, concordant | (rank > 0)],
+                [Role.PRIMARY, Role.SECONDARY],
+                Role.POINTED_TO,
+            ),
+        )
+        return Ranked(read, rows(line, rank), verdicts, slots)

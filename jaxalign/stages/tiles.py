@@ -1,0 +1,127 @@
+"""The exhaustive search behind -k, -a and best-exact. docs/algorithm.md proves its bound.
+
+A read is cut into disjoint tiles. An alignment with fewer edits than there are tiles leaves one of them
+whole, so it lies in the band around one of that tile's hits.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.alignments import NO_SCORE
+from jaxalign.backends.work import Chunk, gather_ranges, iota, take
+from jaxalign.kernels.seed_search import Shared
+from jaxalign.kernels.tables import PENALTY_SHIFT, signed, unsigned
+from jaxalign.stages import mapping, reduce
+from jaxalign.stages.candidates import screen_hits, unpack
+from jaxalign.stages.context import FEWEST_TILES, SLOTS, Plan
+from jaxalign.stages.extension import compare_with_dp, ungapped_slots
+from jaxalign.stages.locate import first_rows, locate, select
+from jaxalign.stages.score import Search, Slots, score_bands
+from jaxalign.stages.seeding import on_open_strands
+
+# Under -k N a seed gives this many times N rows, and a mate's more, since the other mate must meet them.
+ROWS_FOR_EACH_WANTED = 2, 8
+SEEDS_TAKEN_IN_FULL = 4
+LARGEST_CAPPED_K = 1 << 16
+_NO_LIMIT = 2**32 - 1
+_OFFSET_BITS = 10
+
+
+class Tiles(NamedTuple):
+    ranges: mapping.Ranges  # [reads, ranges]
+    ends: Array  # int64: the prefix sum of the rows to take
+    read_ends: Array  # the same at each read's last range
+    min_score: Array  # of the alignments that are wanted
+
+
+def _place_tiles(plan: Plan, search: Search) -> tuple[Array, Array]:
+    """The end and length of [reads, strands, tiles]."""
+    length = jnp.broadcast_to(search.reads.length[:, None, None], (search.reads.length.size, 2, 1))
+    count = jnp.maximum(length // search.settings.effort.seed_length, FEWEST_TILES)
+    begin, end = (jnp.minimum(iota(plan.tiles) + k, count) * length // count for k in (0, 1))
+    return end, end - begin
+
+
+def _score_to_beat(slots: Slots, fragments: reduce.Fragments | None) -> Array:
+    """Each mate of a better pair scores more than the best pair does in all."""
+    if fragments is None:
+        return slots.score.max(axis=0)
+    return jnp.repeat(reduce.pair_scores(slots, fragments)[1].max(axis=(0, 1)), 2)
+
+
+def _needed_tiles(plan: Plan, search: Search, sizes: Array, min_score: Array) -> Array:
+    """One more than an alignment of this score can break, and the rarest."""
+    _, settings, reads = search
+    penalties = signed(reads.strands.codes.reshape(-1, 2, plan.layout.width)[:, 0] >> PENALTY_SHIFT)
+    cheapest = jnp.minimum(settings.costs.cheapest_gap, settings.costs.insertion_extend)
+    cheapest = (
+        jnp.where(iota(plan.layout.width) < reads.length[:, None], penalties, cheapest)
+        .min(axis=1)
+        .clip(0, cheapest)
+    )
+    breakable = jnp.where(cheapest > 0, -min_score // jnp.maximum(cheapest, 1), plan.tiles)
+    own, rival, order = sizes[..., None], sizes[..., None, :], iota(plan.tiles)
+    rarer = ((rival < own) | ((rival == own) & (order < order[:, None]))).sum(axis=-1, dtype=jnp.int32)
+    return (rarer <= breakable[:, None, None]) & (min_score <= 0)[:, None, None]
+
+
+def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Tiles:
+    """Best-exact wants only what betters the slots. The lists want all, and use the usual seeds too."""
+    index, settings, reads = search
+    most_listed = settings.reporting.most_listed
+    exact, count = most_listed == 0, reads.length.size
+    min_score = jnp.maximum(reads.min_score, jnp.where(exact, _score_to_beat(slots, fragments) + 1, NO_SCORE))
+    tiles = _place_tiles(plan, search)
+    seeded_length = jnp.where(exact, 0, reads.length)
+    seeds = jnp.broadcast_arrays(*mapping.place_seeds(plan, settings, seeded_length, jnp.int32(0)))
+    end, length = (jnp.concatenate(both, axis=2) for both in zip(tiles, seeds, strict=True))
+    everyone = Chunk(iota(count), jnp.zeros_like(reads.length), jnp.int32(count))
+    ranges = mapping.match_seeds(
+        plan, Shared(index, reads.strands, jnp.uint32(_NO_LIMIT)), everyone, end, length
+    )
+    tile_sizes = jnp.where(tiles[1] > 0, ranges.size[..., : plan.tiles], jnp.uint32(_NO_LIMIT))
+    needed = jnp.pad(_needed_tiles(plan, search, tile_sizes, min_score), [(0, 0), (0, 0), (0, plan.seeds)])
+    ranges = ranges._replace(size=ranges.size * unsigned(needed | ~exact))
+    ranges = jax.tree.map(lambda array: jnp.broadcast_to(array, end.shape).reshape(count, -1), ranges)
+    ranges = on_open_strands(ranges, reads.open_strands)
+
+    cap = jnp.clip(most_listed, 0, LARGEST_CAPPED_K) * ROWS_FOR_EACH_WANTED[fragments is not None] + SLOTS
+    capped = unsigned(select(settings.effort, ranges.size, cap, SEEDS_TAKEN_IN_FULL * cap))
+    taken = jnp.where(exact | (most_listed > LARGEST_CAPPED_K), ranges.size, capped)
+    ends = jnp.cumsum(taken.reshape(-1), dtype=jnp.int64)
+    return Tiles(
+        first_rows(settings.effort, ranges, taken, reads.hash),
+        ends,
+        ends.reshape(count, -1)[:, -1],
+        min_score,
+    )
+
+
+def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[Array, Slots]:
+    """For a chunk of hits: each one's read, and as [2, hits] its alignments without and with DP."""
+    index, settings, reads = search
+    hits = gather_ranges(tiles.ends, first, plan.backend.sizes.hits)
+    own = hits.gather(tiles.ranges)
+    strand = 2 * (hits.owner // tiles.ranges.size.shape[1]) + own.reverse
+    # Sorted, the hits on one diagonal lie together, and the screen takes only the first.
+    key = strand.astype(jnp.int64) << 32 | locate(plan, index, hits, own).astype(jnp.int64)
+    key = key << _OFFSET_BITS | own.offset.astype(jnp.int64)
+    key = jax.lax.sort(jnp.where(hits.live, key, key[0]), is_stable=False)
+    strand, origin = signed(key >> 32 + _OFFSET_BITS), unsigned(key >> _OFFSET_BITS)
+    own = own._replace(reverse=strand & 1, offset=signed(key) & (1 << _OFFSET_BITS) - 1)
+    read = strand >> 1
+    keys = screen_hits(plan, index, settings, reads, read, own, origin, jnp.bool_(True))
+
+    reads = reads.of(read)._replace(min_score=take(tiles.min_score, read))
+    search = search._replace(reads=reads)
+    slots, pending = ungapped_slots(plan, search, unpack(keys, reads.hash))
+    found = score_bands(
+        plan, search, slots, pending & (plan.local | (reads.min_score <= -settings.costs.cheapest_gap))
+    )
+    better, strays = compare_with_dp(plan, slots, found, reads.length)
+    slots = slots._replace(score=jnp.where(better & ~strays, NO_SCORE, slots.score))
+    found = found._replace(score=jnp.where(better, found.score, NO_SCORE))
+    return read, jax.tree.map(lambda *both: jnp.stack(both), slots, found)
