@@ -44,8 +44,8 @@ def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader
 def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
     """A file that gets its name only if the block succeeds. Devices, pipes and "-" are written in place."""
     path = Path(path)
-    with _writing(path):
-        in_place = _is_stream(path)
+    with writing(path):
+        in_place = is_stream(path)
     if in_place:
         with _buffered_output(1 if path == STANDARD_STREAM else path, "a", path) as stream:
             yield stream
@@ -61,11 +61,11 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
                     held = os.dup(stream.fileno())  # so that the lock lasts until the file has its name
                     lock.callback(os.close, held)
                     fcntl.flock(held, fcntl.LOCK_EX)
-                with _writing(path), suppress(FileNotFoundError):
+                with writing(path), suppress(FileNotFoundError):
                     os.close(os.open(target, os.O_WRONLY))  # a rename would ignore write protection
                     shutil.copymode(target, partial)
                 yield stream
-            with _writing(path):
+            with writing(path):
                 partial.replace(target)
     finally:
         with suppress(OSError):
@@ -87,7 +87,7 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
                 partial.unlink()
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     # /dev/stdout and /dev/fd/N stand for a descriptor, even where that leads to a regular file.
     if path in (STANDARD_STREAM, Path("/dev/stdout")) or path.parent == Path("/dev/fd"):
         return True
@@ -96,12 +96,12 @@ def _is_stream(path: Path) -> bool:
 
 @contextmanager
 def _buffered_output(file: Path | int, mode: str, path: Path) -> Iterator[BinaryIO]:
-    with _writing(path):
+    with writing(path):
         raw = _Output(file, mode, path)
     stream = io.BufferedWriter(raw, BUFFER_BYTES)
     try:
         yield stream
-        with _writing(path):
+        with writing(path):
             stream.close()
     finally:
         with suppress(OSError):
@@ -127,7 +127,7 @@ class _Output(io.FileIO):
         self._path = path
 
     def write(self, data: Any) -> int:
-        with _writing(self._path):
+        with writing(self._path):
             return super().write(data)
 
 
@@ -144,7 +144,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
