@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from jaxalign.alignments import Alignments
 from jaxalign.index.layout import Index
@@ -30,6 +30,7 @@ class Run:
     threads: int
     clock: Clock
     notify: Callable[[str], None]
+    gpu: Any = None  # a JAX device that a sink may use
 
 
 class Sink(Protocol):

@@ -69,7 +69,8 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             release_pages(index)
         longest = None if pairs is None else int(fragments.longest)
         names = [str(device) for device in aligner.devices]
-        run = Run(index, source, options, command_line, names, longest, comments, threads, clock, notify)
+        gpu = aligner.devices[0].jax_device if aligner.devices[0].is_gpu else None
+        run = Run(index, source, options, command_line, names, longest, comments, threads, clock, notify, gpu)
         with progress_bar(not running.quiet) as progress, clock("all batches"):
             summary = align_chunks(run, aligner, chunks, fragments, sinks, progress)
         notify(summary.text(options).rstrip("\n"))
