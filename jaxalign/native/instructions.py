@@ -115,6 +115,11 @@ def lowest_one(code: Code, bits: ir.Value) -> ir.Value:
 
 
 @instruction(types.int64)
+def bit_length(code: Code, bits: ir.Value) -> ir.Value:
+    return code.builder.sub(LONG(64), code.builder.ctlz(bits, cgutils.false_bit))
+
+
+@instruction(types.int64)
 def call(code: Code, function: ir.Value, arguments: ir.Value) -> ir.Value:
     """Calls the C function at an address with a tuple of pointers and sizes.
 
