@@ -11,9 +11,10 @@ from jaxalign.index.export import sequence_checksums
 from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
 from jaxalign.index.partition import Piece
 from jaxalign.index.reference import Reference
+from jaxalign.index.search import rows_with_base, step_back
 from jaxalign.index.sorting import map_sorted_pieces
 from jaxalign.index.suffixes import new_suffix, pack_words, position_of, symbol_of
-from jaxalign.native import inlined, native
+from jaxalign.native import native
 from jaxalign.native.instructions import count_ones
 
 LONGEST_DENSELY_SAMPLED = 2**28
@@ -132,14 +133,6 @@ def _merge_bits(bits: np.ndarray, first_word: int, blocks: np.ndarray, marks: np
         marks[word, 0] |= bits[place, 2]
 
 
-@inlined
-def _rows_with_base(blocks: np.ndarray, block: int, base: int) -> int:
-    """A bit for each of the block's 64 rows."""
-    low = np.int64(blocks[block, 4]) | np.int64(blocks[block, 5]) << 32
-    high = np.int64(blocks[block, 6]) | np.int64(blocks[block, 7]) << 32
-    return (low ^ ((base & 1) - 1)) & (high ^ ((base >> 1) - 1))  # type: ignore[return-value]
-
-
 @native
 def _write_counts(blocks: np.ndarray, marks: np.ndarray, length: int, first_sample: int) -> None:
     for word in range(len(marks)):
@@ -149,14 +142,14 @@ def _write_counts(blocks: np.ndarray, marks: np.ndarray, length: int, first_samp
     # First rows are counted back from the end, since the unused rows of the last block read as As.
     cs = gs = ts = 0
     for block in range(len(blocks)):
-        cs += count_ones(_rows_with_base(blocks, block, 1))
-        gs += count_ones(_rows_with_base(blocks, block, 2))
-        ts += count_ones(_rows_with_base(blocks, block, 3))
+        cs += count_ones(rows_with_base(blocks, block, 1))
+        gs += count_ones(rows_with_base(blocks, block, 2))
+        ts += count_ones(rows_with_base(blocks, block, 3))
     rows = length + 1
     blocks[0, 0], blocks[0, 1], blocks[0, 2], blocks[0, 3] = 1, rows - ts - gs - cs, rows - ts - gs, rows - ts
     for block in range(len(blocks) - 1):
         for base in range(4):
-            blocks[block + 1, base] = blocks[block, base] + count_ones(_rows_with_base(blocks, block, base))
+            blocks[block + 1, base] = blocks[block, base] + count_ones(rows_with_base(blocks, block, base))
 
 
 @native
@@ -174,7 +167,5 @@ def _write_jumps(
                 for side in range(2):
                     row = int(np.int64(jumps[key, side]))
                     for base in range(4):
-                        earlier = _rows_with_base(blocks, row >> 6, base) & ((1 << (row & 63)) - 1)
-                        no_symbol = base == 0 and row > whole_text_row
                         longer_key = key | (base & 1 | base >> 1 << jump_length) << bit
-                        jumps[longer_key, side] = blocks[row >> 6, base] + count_ones(earlier) - no_symbol
+                        jumps[longer_key, side] = step_back(blocks, whole_text_row, row, base)

@@ -17,11 +17,14 @@ BASES_AT_ONCE = LINE_WIDTH * 2**14
 BASES_PER_TASK = 2**23
 
 
+def reference_of(index: Index) -> Reference:
+    return Reference(index.names, index.tables.starts, index.tables.text, index.rare_letters)
+
+
 def write_fasta(index: Index, stream: BinaryIO) -> None:
     """Every line of bases but a sequence's last has LINE_WIDTH letters."""
-    reference = Reference(index.names, index.tables.starts, index.tables.text, index.rare_letters)
     named = -1
-    for number, letters in _pieces(reference, 0, len(index.names)):
+    for number, letters in _pieces(reference_of(index), 0, len(index.names)):
         if number != named:
             stream.write(f">{index.names[number]}\n".encode())
             named = number
@@ -54,13 +57,13 @@ def _pieces(reference: Reference, first: int, stop: int) -> Iterator[tuple[int, 
             end = min(start + BASES_AT_ONCE, sequence_end)
             if end > offset + len(window):
                 window, offset = (
-                    _letters(reference, start, min(start + BASES_AT_ONCE, starts[-1])).data,
+                    letters_between(reference, start, min(start + BASES_AT_ONCE, starts[-1])).data,
                     start,
                 )
             yield number, window[start - offset : end - offset]
 
 
-def _letters(reference: Reference, start: int, end: int) -> np.ndarray:
+def letters_between(reference: Reference, start: int, end: int) -> np.ndarray:
     words = reference.text[start // 32 : (end + 31) // 32]
     low, high, ambiguous = np.ascontiguousarray(words.T, "<u4").view(np.uint8)
     letters = _eight_letters().take(low | high.astype(np.uint16) << 8).view(np.uint8)
