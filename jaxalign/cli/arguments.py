@@ -172,7 +172,11 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
     merge.add_argument("shards", type=Path, nargs="+", help="all of a sample's shards, in any order")
     _add_group(merge, Output, MERGE_FIELDS)
 
-    for command in index, inspect, merge:
+    report = add_command("report", "add up the metrics of a sample's shards, and print their summary")
+    report.add_argument("parts", type=Path, nargs="+", metavar="METRICS", help="files from `align --metrics`")
+    _add_group(report, Output, ("metrics", "report")).title = "output"
+
+    for command in index, inspect, merge, report:
         _add_group(command, Common)
     given = vars(parser.parse_args(argv))
     given["read_groups"] = tuple(_read_groups(given.pop("read_group_parts", [])))

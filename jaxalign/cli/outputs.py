@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from jaxalign.errors import UsageError
 from jaxalign.files import atomic_output
+from jaxalign.metrics.evidence import Advisor
 from jaxalign.options import Input, Output
 from jaxalign.output.file import open_alignment_file
 from jaxalign.sink import Claim, Sink
@@ -41,4 +42,6 @@ def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack) ->
         from jaxalign.metrics.sink import MetricsFiles
 
         sinks.append(MetricsFiles(output, claim))
+    else:
+        sinks.append(Advisor())
     return sinks

@@ -9,7 +9,19 @@ from jaxalign.native import native
 from jaxalign.options import Options
 
 NEVER, ONCE, SEVERAL = range(3)
-CONCORDANT, PRIMARY = Kind.CP.value, Role.PRIMARY.value
+CONCORDANT, DISCORDANT, PRIMARY = Kind.CP.value, Kind.DP.value, Role.PRIMARY.value
+
+# The names of the counts in a metrics file: each one's cell, and the reads that make one.
+KEYS = {
+    "concordant_once": (Kind.CP, ONCE, 2),
+    "concordant_several": (Kind.CP, SEVERAL, 2),
+    "discordant": (Kind.DP, ONCE, 2),
+    **{
+        f"{who}_{times}": (kind, column, 1)
+        for who, kind in (("mates", Kind.UP), ("unpaired", Kind.UU))
+        for times, column in (("unaligned", NEVER), ("once", ONCE), ("several", SEVERAL))
+    },
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +37,22 @@ class Summary:
         _count(summary.counts, alignments)
         return summary
 
+    @classmethod
+    def from_keys(cls, keys: dict[str, int]) -> "Summary":
+        summary = cls()
+        for key, (kind, column, reads) in KEYS.items():
+            summary.counts[kind, column] = keys[key] * reads
+        return summary
+
+    def as_keys(self) -> dict[str, int]:
+        totals = {
+            "reads": self.reads,
+            "aligned": self.aligned,
+            "pairs": self.pairs,
+            "unpaired": self.unpaired,
+        }
+        return totals | {key: int(self.counts[kind, column]) // n for key, (kind, column, n) in KEYS.items()}
+
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.counts + other.counts)
 
@@ -33,10 +61,21 @@ class Summary:
         """How many were counted, each mate as one."""
         return int(self.counts.sum())
 
+    @property
+    def aligned(self) -> int:
+        return self.reads - int(self.counts[:, NEVER].sum())
+
+    @property
+    def unpaired(self) -> int:
+        return int(self.counts[Kind.UU].sum())
+
+    @property
+    def pairs(self) -> int:
+        return (self.reads - self.unpaired) // 2
+
     def text(self, options: Options) -> str:
         """Whole lines, in which a pair counts as one read."""
-        unpaired = int(self.counts[Kind.UU].sum())
-        pairs = (self.reads - unpaired) // 2
+        pairs, unpaired = self.pairs, self.unpaired
         total = pairs + unpaired
         lines = [f"{total} reads; of these:" if total else "0 reads"]
         if pairs:
@@ -44,8 +83,7 @@ class Summary:
         if unpaired:
             lines += [f"  {_share(unpaired, total)} were unpaired; of these:"]
             lines += _times_lines("    ", "aligned", self.counts[Kind.UU].tolist())
-        aligned = self.reads - int(self.counts[:, NEVER].sum())
-        lines.append(f"{_percent(aligned, self.reads)} overall alignment rate")
+        lines.append(f"{_percent(self.aligned, self.reads)} overall alignment rate")
         return "\n".join(lines) + "\n"
 
     def _pair_lines(self, pairs: int, options: Options) -> list[str]:
@@ -79,7 +117,7 @@ def _count(counts: np.ndarray, alignments: np.ndarray) -> None:
         if read.kind >= len(counts):
             raise ValueError("an alignment is of no known kind")
         has_second = read.second_pair != 0 if read.kind == CONCORDANT else read.second_score != NO_SCORE
-        counts[read.kind, (read.sequence >= 0) * (ONCE + has_second)] += 1
+        counts[read.kind, (read.sequence >= 0) * (ONCE + (has_second & (read.kind != DISCORDANT)))] += 1
 
 
 def _times_lines(indent: str, verb: str, counts: list[int]) -> list[str]:

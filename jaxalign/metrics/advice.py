@@ -1,0 +1,53 @@
+"""The one line of advice that a run ends with, where its figures point at a mistake."""
+
+from collections.abc import Mapping
+
+from jaxalign.options import Options
+
+# By the strands of mates 1 and 2 when mate 1 is upstream, as two bits.
+ORIENTATIONS = "ff", "fr", "rf", "rr"
+MANY = 0.05  # of all reads
+ALMOST_NONE = 0.05
+FEWEST = 20  # reads or pairs, under which a share may be chance
+
+
+def advice_for(evidence: Mapping[str, int], options: Options) -> str | None:
+    """No line may look like part of Bowtie2's summary or command, or MultiQC would take it for one."""
+    if evidence["reads"] < FEWEST:
+        return None
+    line = _other_orientation(evidence, options) or _local(evidence, options) or _nothing(evidence)
+    return line and f"Advice: {line}"
+
+
+def _other_orientation(evidence: Mapping[str, int], options: Options) -> str | None:
+    commonest = max(ORIENTATIONS, key=evidence.__getitem__)
+    count, pairs = evidence[commonest], sum(evidence[orientation] for orientation in ORIENTATIONS)
+    if commonest == options.orientation or count < FEWEST or 2 * count <= pairs:
+        return None
+    return (
+        f"{count / pairs:.0%} of the pairs whose mates lie near each other have the orientation "
+        f"{commonest}, not {options.orientation}; try --{commonest}"
+    )
+
+
+def _local(evidence: Mapping[str, int], options: Options) -> str | None:
+    share = evidence["match_in_part"] / evidence["reads"]
+    if options.local or share < MANY:
+        return None
+    return (
+        f"about {share:.0%} of the reads did not align but match the reference in part, "
+        "as reads with adapter do; trim them, or try --local"
+    )
+
+
+def _nothing(evidence: Mapping[str, int]) -> str | None:
+    reads, unaligned = evidence["reads"], evidence["unaligned"]
+    if reads - unaligned >= ALMOST_NONE * reads:
+        return None
+    if 2 * evidence["filtered"] > unaligned:
+        cause = "as most were filtered as too short, full of Ns or failed; check the trimming and the YF tags"
+    elif 2 * (evidence["match_whole"] + evidence["match_in_part"]) > unaligned:
+        cause = "yet most match the reference; check the limits on pairs, strands, scores and MAPQ"
+    else:
+        cause = "and few match the reference even in part; check that it is the right one"
+    return f"only {1 - unaligned / reads:.2%} of the reads aligned, {cause}"

@@ -1,0 +1,263 @@
+"""The report: one page of HTML that needs no script and no other file. All text from a run is escaped."""
+
+import heapq
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from jaxalign.metrics.charts import Bar, Series, bars, heat_map, histogram, lines, short
+from jaxalign.metrics.document import Document
+
+MOST_SEQUENCES = 25
+NO_MAPQ = 255
+FILTERS = {
+    "LN": "too short",
+    "NS": "too many Ns",
+    "SC": "unable to reach the minimum score",
+    "QC": "failed QC",
+}
+SEED_FIGURES = {
+    "ranges": "Seeds with hits",
+    "hits": "Hits of all seeds",
+    "rarest_hits": "Hits of the rarest seed",
+    "commonest_hits": "Hits of the commonest seed",
+}
+
+
+def as_html(document: Document) -> str:
+    inputs = list(dict.fromkeys(Path(name).name for run in document["runs"] for name in run["inputs"]))
+    subject = escape(", ".join(inputs[:4]) + f" and {len(inputs) - 4} more" * (len(inputs) > 4))
+    style = resources.files("jaxalign.metrics").joinpath("page.css").read_text()
+    advice = f'<p class="advice">{escape(document["advice"])}</p>' if document["advice"] else ""
+    sections = {
+        "Alignments": _alignment_cards(document),
+        "Search": _search_cards(document),
+        "Run": _run_cards(document),
+    }
+    body = "\n".join(
+        f'<h2>{title}</h2><div class="cards">{cards}</div>'
+        for title, each in sections.items()
+        if (cards := "\n".join(each))
+    )
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>jaxalign report: {subject}</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>jaxalign report</h1>
+<p class="subject">{subject}</p>
+{advice}
+{_headlines(document)}
+{body}
+</body>
+</html>
+"""
+
+
+def _percent(part: float, whole: float) -> str:
+    return f"{part / (whole or 1):.2%}"
+
+
+def _median(counts: Sequence[int]) -> int:
+    left = sum(counts) / 2
+    return next(value for value, count in enumerate(counts) if (left := left - count) <= 0)
+
+
+def _card(title: str, content: str, note: str = "", wide: bool = False) -> str:
+    caption = f'<p class="note">{escape(note)}</p>' if note else ""
+    kind = ' class="wide"' * wide
+    return f"<section{kind}><h3>{title}</h3>{content}{caption}</section>"
+
+
+def _pairs_of(rows: Iterable[tuple[str, Any]], kind: str) -> str:
+    items = "".join(
+        f"<div><dt>{escape(name)}</dt><dd>{escape(str(value))}</dd></div>" for name, value in rows
+    )
+    return f'<dl class="{kind}">{items}</dl>'
+
+
+def _headlines(document: Document) -> str:
+    summary, histograms = document["summary"], document["histograms"]
+    reads = summary["reads"]
+    rows = [
+        ("reads" + f", in {summary['pairs']:,} pairs" * (0 < reads == 2 * summary["pairs"]), f"{reads:,}"),
+        ("aligned", _percent(summary["aligned"], reads)),
+        ("with MAPQ 30 or more", _percent(sum(histograms["mapq"][30:NO_MAPQ]), reads)),
+    ]
+    if summary["pairs"]:
+        concordant = summary["concordant_once"] + summary["concordant_several"]
+        rows.append(("of pairs concordant", _percent(concordant, summary["pairs"])))
+    if histograms["concordant_fragments"]:
+        rows.append(("median fragment", f"{_median(histograms['concordant_fragments']):,}"))
+    if reads:
+        rows.append(("median read length", f"{_median(histograms['read_length']):,}"))
+    return _pairs_of(rows, "headlines")
+
+
+def _alignment_cards(document: Document) -> Iterator[str]:
+    yield _classes(document)
+    histograms = document["histograms"]
+    if not document["summary"]["aligned"]:
+        return
+    yield _mapq(histograms["mapq"])
+    distances = histograms["edit_distance"]
+    mean = sum(distance * count for distance, count in enumerate(distances)) / sum(distances)
+    plot = histogram([Series("reads", "main", distances)], "edit distance (NM)", "reads", log=True)
+    yield _card(
+        "Edit distance", plot, f"{_percent(distances[0], sum(distances))} have none; the mean is {mean:.2f}."
+    )
+    if histograms["concordant_fragments"] or histograms["discordant_fragments"]:
+        yield _fragments(document)
+    yield _cycles(document["cycles"])
+    if scores := document["best_and_second"]:
+        tied = sum(reads for best, second, reads in scores if second >= best)
+        note = (
+            f"{sum(reads for *_, reads in scores):,} reads have a second alignment (XS); for {tied:,} it is "
+            "as good or better. A mate's place is decided with its pair, so it can lie above the diagonal."
+        )
+        yield _card(
+            "Best against second-best score", heat_map(scores, "best score", "second-best score"), note
+        )
+    yield _sequences(document["sequences"])
+
+
+def _classes(document: Document) -> str:
+    summary = document["summary"]
+    classes = [
+        ("Concordant, one place", 2 * summary["concordant_once"], "main"),
+        ("Concordant, several places", 2 * summary["concordant_several"], "soft"),
+        ("Discordant", 2 * summary["discordant"], "other"),
+        ("Lone mate, one place", summary["mates_once"], "other"),
+        ("Lone mate, several places", summary["mates_several"], "other"),
+    ] * (summary["pairs"] > 0)
+    classes += [
+        ("Unpaired, one place", summary["unpaired_once"], "main"),
+        ("Unpaired, several places", summary["unpaired_several"], "soft"),
+    ] * (summary["unpaired"] > 0)
+    reads = summary["reads"]
+    classes.append(("Unaligned", reads - summary["aligned"], "none"))
+    rows = (
+        Bar(name, n / (reads or 1), f"{n:,} · {_percent(n, reads)}", colour) for name, n, colour in classes
+    )
+    filtered = ", ".join(f"{n:,} {FILTERS[tag]}" for tag, n in document["filtered"].items() if n)
+    note = "Each mate counts as a read." * (summary["pairs"] > 0) + f" Filtered: {filtered}." * bool(filtered)
+    return _card("Alignment classes", bars(rows), note if reads else "The input held no reads.")
+
+
+def _mapq(counts: list[int]) -> str:
+    known, unknown = counts[:NO_MAPQ], sum(counts[NO_MAPQ:])
+    while known and not known[-1]:
+        known.pop()
+    plot = histogram([Series("reads", "main", known)], "MAPQ", "reads", log=True) if known else ""
+    if unknown:
+        note = f"{unknown:,} reads have MAPQ {NO_MAPQ}, which -k and -a give when no second place was found."
+    else:
+        note = f"{_percent(sum(known[:10]), sum(known))} of the aligned reads are under 10."
+    return _card("Mapping quality", plot, note)
+
+
+def _fragments(document: Document) -> str:
+    series = [
+        Series(f"{kind} pairs", colour, document["histograms"][f"{kind}_fragments"])
+        for kind, colour in (("concordant", "main"), ("discordant", "other"))
+    ]
+    limit = max(run["longest_fragment"] or 0 for run in document["runs"])
+    origin = "learnt" if document["options"]["max_fragment"] is None else "given"
+    plot = histogram(
+        series, "outer span in bases", "pairs", mark=(limit, f"limit {limit:,}") if limit else None
+    )
+    note = f"The limit (-X) was {origin}. Discordant pairs are counted up to twice the limit."
+    return _card("Fragment lengths", plot, note)
+
+
+def _cycles(cycles: dict[str, list[int]]) -> str:
+    series = []
+    for mate, colour in (1, "main"), (2, "other"):
+        counts = zip(cycles[f"mismatches_{mate}"], cycles[f"aligned_{mate}"], strict=True)
+        if rates := [100 * mismatches / (aligned or 1) for mismatches, aligned in counts]:
+            series.append(Series(f"mate {mate}", colour, rates))
+    note = (
+        "Of the aligned bases at each cycle, counted from the 5' end after trimming. Ns count as mismatches."
+    )
+    return _card("Mismatches by cycle", lines(series, "cycle", "% mismatched"), note)
+
+
+def _sequences(sequences: dict[str, list]) -> str:
+    names, lengths, reads = sequences["names"], sequences["lengths"], sequences["reads"]
+    shown = [n for n in heapq.nlargest(MOST_SEQUENCES, range(len(names)), key=reads.__getitem__) if reads[n]]
+    rows = (
+        Bar(names[n], reads[n] / reads[shown[0]], f"{reads[n]:,} · {short(1000 * reads[n] / lengths[n])}/kb")
+        for n in shown
+    )
+    note = f"Sequences with reads: {len(reads) - reads.count(0):,} of {len(reads):,}."
+    if rest := sum(reads) - sum(reads[n] for n in shown):
+        note += f" Those not shown have {rest:,} reads; --metrics lists them all."
+    return _card("Reads per sequence", bars(rows), note, wide=True)
+
+
+def _search_cards(document: Document) -> Iterator[str]:
+    reads = document["summary"]["reads"]
+    if not reads:
+        return
+
+    def least(bits: int) -> int:
+        return 1 << bits >> 1
+
+    for key, title, note in (
+        ("seed_hits", "Hits of all seeds", "How repetitive the reads are, by their first round of seeds."),
+        ("rarest_seed_hits", "Hits of the rarest seed", "A read with one hit here has a seed of its own."),
+    ):
+        plot = histogram(
+            [Series("reads", "main", document["histograms"][key])],
+            "hits in the reference, at least",
+            "reads",
+            log=True,
+            label=lambda bits: short(least(bits)),
+            describe=lambda bits, _: f"{least(bits):,} to {least(bits + 1) - 1:,} hits",
+        )
+        yield _card(title, plot, note)
+    rows = "".join(
+        f"<tr><th>{name}</th><td>{document['seed_totals'][key] / reads:,.2f}</td>"
+        f"<td>{document['seed_maxima'][key]:,}</td></tr>"
+        for key, name in SEED_FIGURES.items()
+    )
+    yield _card("Seeds for each read", f"<table><tr><td></td><th>mean</th><th>most</th></tr>{rows}</table>")
+
+
+def _run_cards(document: Document) -> Iterator[str]:
+    stages = document["stage_seconds"]
+    longest = max(stages.values(), default=0) or 1
+    rows = (Bar(stage, seconds / longest, f"{seconds:,.2f} s") for stage, seconds in stages.items())
+    note = (
+        "Summed over threads and shards. Stages overlap, so they do not add up to the time elapsed. "
+        "A GPU's stages are timed exactly only with --time."
+    )
+    yield _card("Time per stage", bars(rows), note, wide=True)
+    for run in document["runs"]:
+        facts = {
+            "Device": ", ".join(run["devices"]),
+            "Threads": run["threads"],
+            "Elapsed": f"{run['seconds']:,.2f} s",
+            "Version": run["version"],
+        }
+        title = "Shard {:d} of {:d}".format(*run["shard"]) if run["shard"] else "Command and device"
+        command = f"<pre>{escape(shlex.join(run['command']))}</pre>"
+        yield _card(title, command + _pairs_of(facts.items(), "facts"), wide=True)
+    options = ((name.replace("_", " "), _in_words(value)) for name, value in document["options"].items())
+    yield _card("Options in force", _pairs_of(options, "options"), wide=True)
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return "not set" if value is None else str(value)

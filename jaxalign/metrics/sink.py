@@ -1,0 +1,51 @@
+"""--metrics and --report."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxalign.alignments import Alignments
+from jaxalign.metrics.counts import Counts, count_batch
+from jaxalign.metrics.document import describe
+from jaxalign.metrics.evidence import FARTHEST, Advisor
+from jaxalign.metrics.files import claim_files
+from jaxalign.options import Output
+from jaxalign.output.summary import Summary
+from jaxalign.reads.batch import ReadBatch
+from jaxalign.sink import Claim, Run
+
+
+class MetricsFiles:
+    """Takes the place of the Advisor, since the files hold its advice."""
+
+    def __init__(self, output: Output, claim: Claim) -> None:
+        self._began = time.perf_counter()
+        self._write = claim_files(output.metrics, output.report, claim)
+        self._advisor = Advisor()
+
+    def begin(self, run: Run) -> None:
+        self._advisor.begin(run)
+        self._run = run
+        # Discordant pairs past the limit show whether it cuts the library short.
+        self._longest_span = 2 * (run.longest_fragment or run.options.max_fragment or FARTHEST)
+        self._summary, self._counts = Summary(), Counts.none(self._longest_span)
+        self._on_sequences = np.zeros(len(run.index.names), np.int64)
+
+    def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
+        add_evidence, summary = self._advisor.take(batch, alignments), Summary.of(alignments.records)
+        counts, on_sequences = count_batch(self._run.index, batch, alignments, self._longest_span)
+
+        def add() -> None:
+            add_evidence()
+            self._summary += summary
+            self._counts.add(counts)
+            self._on_sequences[on_sequences.keys] += on_sequences.counts
+
+        return add
+
+    def finish(self) -> None:
+        evidence, advice = self._advisor.conclude()
+        seconds = time.perf_counter() - self._began
+        document = describe(self._run, self._summary, self._counts, self._on_sequences, seconds)
+        self._write(document | {"evidence": evidence, "advice": advice})

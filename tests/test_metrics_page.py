@@ -1,0 +1,106 @@
+"""The HTML report, as a parser sees it."""
+
+import random
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from metrics_samples import measure
+from output_oracle import Genome, Read
+from output_samples import arrays_of
+
+from jaxalign.alignments import Kind
+from jaxalign.metrics.charts import BOTTOM, TOP, Series, histogram
+
+BASES = "".join(random.Random(1).choices("ACGT", k=400))
+GENOME = Genome({"one": BASES})
+ALWAYS = {"Alignment classes", "Time per stage", "Command and device", "Options in force"}
+IF_ALIGNED = {"Mapping quality", "Edit distance", "Mismatches by cycle", "Reads per sequence"}
+SEEDS = {"Hits of all seeds", "Hits of the rarest seed", "Seeds for each read"}
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.elements, self.texts = [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        if text.strip():
+            self.texts.append((self.lasttag, text))
+
+    def within(self, *tags):
+        return [text for tag, text in self.texts if tag in tags]
+
+
+def page_of(folder, reads, genome=GENOME, index=None, **more):
+    measure(folder, index or genome.index, [arrays_of(reads, genome)] if reads else [], **more)
+    return Page((folder / "run.html").read_text())
+
+
+def pair():
+    one = Read(BASES[:50], sequence=0, kind=Kind.CP, mapq=42, second_score=-12)
+    return [one, replace(one, bases=BASES[250:300], position=250, reverse=True)]
+
+
+def test_pairs_have_every_plot_and_need_nothing_else(tmp_path):
+    page = page_of(tmp_path, pair() * 3)
+    plots = {"Fragment lengths", "Best against second-best score"}
+    assert set(page.within("h3")) == ALWAYS | IF_ALIGNED | SEEDS | plots
+    assert {"300 to 309: 3 concordant pairs", "42: 6 reads"} <= set(page.within("title"))
+    assert "limit 700" in page.within("text")
+    assert not [
+        tag for tag, attributes in page.elements if tag == "script" or {"src", "href"} & set(attributes)
+    ]
+    assert not any("url(" in style or "@import" in style for style in page.within("style"))
+    # MultiQC would take a file with these words for a second log of the sample.
+    assert not any("reads; of these:" in file.read_text() for file in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("reads", "cards"),
+    [
+        ([], ALWAYS),
+        ([Read("", filter=1)], ALWAYS | SEEDS),
+        ([Read("T" + BASES[:30], sequence=0, left_clip=1, score=60, mapq=255)], ALWAYS | SEEDS | IF_ALIGNED),
+    ],
+    ids=["no reads", "none aligned", "one clipped read"],
+)
+def test_there_are_plots_only_of_what_there_is(tmp_path, reads, cards):
+    assert set(page_of(tmp_path, reads, local=True).within("h3")) == cards
+
+
+def test_names_stay_text(tmp_path):
+    name = "<b id=name>&amp;\"'é"
+    genome = Genome({name: BASES})
+    measure(tmp_path, genome.index, [arrays_of(pair(), genome)], reads=f"{name}\udcff.fq")
+    page = Page((tmp_path / "run.html").read_text())
+    assert not [tag for tag, attributes in page.elements if "id" in attributes]
+    assert name in page.within("span") and f"{name}\\udcff.fq" in page.within("p")
+
+
+def test_of_many_sequences_the_fullest_are_shown(tmp_path):
+    starts = GENOME.index.tables.starts[0] + np.arange(100_001, dtype=np.uint32) * 2
+    text = np.zeros((starts[-1] // 32 + 200, 3), np.uint32)
+    tables = GENOME.index.tables._replace(starts=starts, text=text)
+    index = replace(GENOME.index, names=[f"s{n}" for n in range(100_000)], tables=tables)
+    batch, alignments = arrays_of([Read("AA", sequence=0) for _ in range(102)], GENOME)
+    alignments.records["sequence"] = [*range(100), 99_999, 99_999]
+    document = measure(tmp_path, index, [(batch, alignments)])
+    html = (tmp_path / "run.html").read_text()
+    shown = [text for text in Page(html).within("span") if text.startswith("s") and text[1:].isdigit()]
+    assert shown == ["s99999", *(f"s{n}" for n in range(24))]
+    assert "101 of 100,000. Those not shown have 76 reads" in html and len(html) < 50_000
+    assert len(document["sequences"]["reads"]) == 100_000
+
+
+def test_bars_are_as_tall_as_their_counts():
+    page = Page(histogram([Series("a", "main", [50, 0, 10]), Series("b", "other", [50])], "x", "y"))
+    boxes = [(float(box["y"]), float(box["height"])) for tag, box in page.elements if tag == "rect"]
+    unit = (BOTTOM - TOP) / 100
+    expected = [(BOTTOM - 50 * unit, 50 * unit), (TOP, 50 * unit), (BOTTOM - 10 * unit, 10 * unit)]
+    assert np.allclose(boxes, expected, atol=0.1)
