@@ -36,10 +36,10 @@ def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
     while len(head) < bgzf.SIZED_HEADER_BYTES and (more := file.read(bgzf.SIZED_HEADER_BYTES - len(head))):
         head += more
     if bgzf.block_size(head):
-        return _Concatenated(_inflate_blocks(head, file, threads))
+        return Concatenated(_inflate_blocks(head, file, threads))
     content = _Decoded(_Rewound(head, file))
     if head.startswith(GZIP_MAGIC) and file.seekable():  # to wait for a whole part could stall a pipe
-        return _Concatenated(_inflate_ahead(content))
+        return Concatenated(_inflate_ahead(content))
     return content
 
 
@@ -78,7 +78,9 @@ class _Decoded(io.RawIOBase):
         return size
 
 
-class _Concatenated(io.RawIOBase):
+class Concatenated(io.RawIOBase):
+    """A stream of the parts that a generator yields."""
+
     def __init__(self, parts: Generator[memoryview, None, None]) -> None:
         self._parts, self._unread = parts, memoryview(b"")
 

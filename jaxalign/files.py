@@ -26,6 +26,11 @@ def input_name(path: Path) -> str:
     return "standard input" if path == STANDARD_STREAM else str(path)
 
 
+def input_status(path: Path) -> os.stat_result:
+    with _reading(path):
+        return os.fstat(0) if path == STANDARD_STREAM else path.stat()
+
+
 @contextmanager
 def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader]:
     """The decompressed content of a file, a pipe or "-". `threads` inflate it if it is BGZF."""

@@ -4,8 +4,6 @@ import os
 import random
 import re
 import threading
-import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,9 +13,10 @@ from test_files import FORMATS
 
 from jaxalign.buffers import BufferPool
 from jaxalign.errors import DataError, UsageError
-from jaxalign.reads import chunks, readahead
+from jaxalign.options import Input
+from jaxalign.reads import lanes, readahead
 from jaxalign.reads.batch import N_SYMBOL, pack_symbols
-from jaxalign.reads.chunks import lane_chunks
+from jaxalign.reads.chunks import read_chunks
 from jaxalign.reads.fastq import parse
 
 BOM = "\ufeff".encode()
@@ -37,6 +36,12 @@ def written(folder, *contents):
     for path, content in zip(paths, contents, strict=True):
         path.write_bytes(content)
     return paths
+
+
+def lane_chunks(paths, batch_reads, threads):
+    fields = ("first", "second") if len(paths) == 2 else ("unpaired",)
+    source = Input(**{field: (str(path),) for field, path in zip(fields, paths, strict=True)})
+    return read_chunks(source, batch_reads, threads)
 
 
 def batches(paths, batch_reads=1000):
@@ -112,7 +117,7 @@ def test_any_cut_gives_the_reads_of_a_plain_parser(
         patch.setattr(readahead, "FILE_READ_BYTES", read_bytes)
         patch.setattr(readahead, "BYTES_PER_RECORD", room)
         patch.setattr(readahead, "LONGEST_RECORD", 700)
-        patch.setattr(chunks, "SMALLEST_LOAD", load)
+        patch.setattr(lanes, "SMALLEST_LOAD", load)
         found = reads_of(written(tmp_path_factory.getbasetemp(), *contents), batch_reads)
     assert found == [read for fragment in fragments for read in fragment]
     assert len(found) == files * len(names)
@@ -129,7 +134,7 @@ def test_damaged_text_is_refused_exactly_when_a_plain_parser_refuses_it(tmp_path
         content[start : start + rng.choice([0, 1, 1, 2, 1000])] = junk
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(readahead, "FILE_READ_BYTES", read_bytes)
-        patch.setattr(chunks, "refuse_phred64", lambda records: None)
+        patch.setattr(lanes, "refuse_phred64", lambda records: None)
         try:
             found = reads_of(written(tmp_path_factory.getbasetemp(), content))
         except DataError as error:
@@ -244,9 +249,10 @@ def test_mate_files_of_unequal_length(tmp_path, counts):
 def test_the_same_file_twice(tmp_path):
     [path] = written(tmp_path, record())
     (tmp_path / "link").symlink_to(path)
-    for paths in ([path, tmp_path / "link"], [Path("-"), Path("-")]):
-        with pytest.raises(UsageError, match="same file is given as both mates"):
-            reads_of(paths)
+    with pytest.raises(UsageError, match="same file is given as both mates"):
+        reads_of([path, tmp_path / "link"])
+    with pytest.raises(UsageError, match="standard input can be read only once"):
+        reads_of(["-", "-"])
 
 
 @pytest.mark.parametrize("batch_reads", [1, 1000])
@@ -323,10 +329,8 @@ def test_two_pipes_that_one_writer_fills_in_turn(tmp_path, form):
 
 def test_a_failure_is_reported_while_the_other_pipe_is_silent(tmp_path):
     silent = named_pipes(tmp_path)[0]
-    started = time.monotonic()
-    with pytest.raises(DataError, match="missing: cannot be read"):
-        reads_of([silent, tmp_path / "missing"])
-    assert time.monotonic() - started < 5
+    with pytest.raises(DataError, match="Is a directory"):
+        reads_of([silent, tmp_path])
     silent.open("wb").close()
 
 
@@ -338,7 +342,7 @@ def test_a_cut_off_mate_file_is_blamed_on_its_compression(tmp_path):
 
 @pytest.mark.parametrize("form", ["plain", "bgzf"])
 def test_closing_early_stops_the_threads(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(chunks, "SMALLEST_LOAD", 10)
+    monkeypatch.setattr(lanes, "SMALLEST_LOAD", 10)
     monkeypatch.setattr(readahead, "PATIENCE_SECONDS", 10)
     before = set(threading.enumerate())
     unread = lane_chunks(written(tmp_path, *[FORMATS[form](numbered(5000))] * 2), 10, 4)

@@ -8,8 +8,15 @@ from typing import Any, NamedTuple
 from jaxalign.errors import UsageError
 from jaxalign.options import values
 from jaxalign.options.declare import check_limits, choice, number, switch, value
+from jaxalign.options.search import LONGEST_READ
 
 CODECS = "gz", "bz2", "zst"
+FORMATS = {"-q": "fastq", "-f": "fasta", "-r": "raw", "-c": "literal", "--qseq": "qseq"}
+
+
+class ReadGroup(NamedTuple):
+    id: str
+    fields: tuple[str, ...] = ()  # each TAG:VALUE
 
 
 def _sources(usage: str, help: str) -> Any:
@@ -31,7 +38,7 @@ class Input:
     preserve_tags: bool = switch(False, "--preserve-tags", "with -b, copy each record's tags to the output")
     format: str = choice(
         "fastq",
-        {"-q": "fastq", "-f": "fasta", "-r": "raw", "-c": "literal", "--qseq": "qseq"},
+        FORMATS,
         "FASTQ, FASTA, a sequence on each line, sequences in place of file names, or Illumina's qseq",
     )
     windows: tuple[int, int] | None = value(
@@ -39,20 +46,16 @@ class Input:
     )
     qualities: str = choice(
         "phred33",
-        {
-            "--phred33": "phred33",
-            "--phred64": "phred64",
-            "--solexa-quals": "solexa",
-            "--int-quals": "integers",
-        }
+        {"--phred33": "phred33", "--phred64": "phred64", "--solexa-quals": "solexa"}
         | {"--phred33-quals": "phred33", "--phred64-quals": "phred64", "--solexa1.3-quals": "phred64"},
         "how qualities are written",
     )
+    integer_qualities: bool = switch(False, "--int-quals --integer-quals", "as numbers between spaces")
     qc_filter: bool = switch(False, "--qc-filter", "filter reads that qseq marks as failed")
     whole_names: bool = switch(False, "--sam-no-qname-trunc", "keep what follows a space in a name")
     append_comment: bool = switch(False, "--sam-append-comment", "append each read's comment as tags")
     skip: int = number(0, "-s --skip", "skip the first N reads or pairs", most=2**62)
-    upto: int | None = number(None, "-u --upto --qupto --max-reads", "then take only N", most=2**62)
+    upto: int | None = number(None, "-u --upto --qupto --max-reads", "then take only N", 1, 2**62)
     trim5: int = number(0, "-5 --trim5", "trim N bases from the 5' end")
     trim3: int = number(0, "-3 --trim3", "trim N bases from the 3' end")
     trim_to: tuple[int, int] | None = value(
@@ -61,6 +64,8 @@ class Input:
     shard: tuple[int, int] | None = value(
         None, "--shard I/N", "align every Nth read or pair from the Ith, for `jaxalign merge`", values.part_of
     )
+    # The output's. If there are any, a read's own RG tag gives way to them.
+    read_groups: tuple[ReadGroup, ...] = ()
 
     def __post_init__(self) -> None:
         check_limits(self)
@@ -70,20 +75,85 @@ class Input:
             )
         if not self.lanes:
             raise UsageError("give reads: -U READS, or both -1 R1 and -2 R2")
-        if self.trim_to and (self.trim5 or self.trim3):
-            raise UsageError("--trim-to cannot go with -5 or -3")
+        for is_wrong, message in self._rules():
+            if is_wrong:
+                raise UsageError(message)
+
+    def _rules(self) -> list[tuple[Any, str]]:
+        """No option may be left with nothing to act on."""
+        tabbed, in_format = self.tab5 or self.tab6, self.first or self.unpaired or self.interleaved
+        form = "windows" if self.windows else self.format
+        flag = "-F" if self.windows else {name: flag for flag, name in FORMATS.items()}[form]
+        has_qualities = tabbed or (in_format and form in ("fastq", "literal", "qseq"))
+        has_comments = tabbed or (in_format and form in ("fastq", "fasta"))
+        return [
+            ("" in self.files, "a list of read files has an empty name; remove the stray comma"),
+            (self.files.count("-") > 1, "standard input can be read only once; give - for one file"),
+            (
+                form != "fastq" and not in_format,
+                f"{flag} does not apply to -b, --tab5 or --tab6; leave it out",
+            ),
+            (
+                form == "literal" and (self.interleaved or tabbed or self.bam),
+                "-c takes sequences from -U, -1 and -2; give files of reads in a run of their own",
+            ),
+            (
+                self.windows and self.format not in ("fastq", "fasta"),
+                "-F reads FASTA; leave out -r, -c, --qseq",
+            ),
+            (
+                self.windows and (self.first or self.interleaved),
+                "-F makes unpaired reads; give its file with -U",
+            ),
+            (
+                self.windows and self.windows[0] > LONGEST_READ,
+                f"-F cuts reads of at most {LONGEST_READ:,} bases; give a smaller K",
+            ),
+            (
+                self.quality_flags and not has_qualities,
+                f"{' '.join(self.quality_flags)}: these reads have no qualities as text; leave it out",
+            ),
+            (
+                self.integer_qualities and self.qualities == "phred64",
+                "--int-quals reads numbers and --phred64 letters; give one of them",
+            ),
+            (self.qc_filter and form != "qseq", "--qc-filter reads qseq's last column; give --qseq too"),
+            (self.bam_pairs and not self.bam, "--align-paired-reads is for BAM; give the reads with -b"),
+            (self.preserve_tags and not self.bam, "--preserve-tags is for BAM; give the reads with -b"),
+            (
+                self.append_comment and not has_comments,
+                "--sam-append-comment: these reads have no comments; leave it out",
+            ),
+            (self.trim_to and (self.trim5 or self.trim3), "--trim-to cannot go with -5 or -3; give either"),
+        ]
+
+    @property
+    def quality_flags(self) -> list[str]:
+        """The options that say how qualities differ from Phred+33 letters."""
+        scale = {"phred33": [], "phred64": ["--phred64"], "solexa": ["--solexa-quals"]}[self.qualities]
+        return scale + ["--int-quals"] * self.integer_qualities
+
+    @property
+    def is_plain_fastq(self) -> bool:
+        """Whether all reads are parsed where they lie, in no more room than they came in."""
+        other_formats = self.tab5 or self.tab6 or self.bam or self.windows or self.format != "fastq"
+        return not (other_formats or self.interleaved or self.append_comment)
+
+    @property
+    def files(self) -> list[str]:
+        return [] if self.format == "literal" else [name for _, names in self.lanes for name in names]
 
     @property
     def lanes(self) -> list[tuple[str, tuple[str, ...]]]:
         """Each source of reads in the order that they are read: the field that names it, and its files."""
-        lanes = [("mates", mates) for mates in zip(self.first, self.second, strict=True)]
+
+        def listed(kind: str) -> tuple[str, ...]:
+            names = getattr(self, kind)
+            return (",".join(names),) if names and self.format == "literal" else names  # as if one file
+
+        lanes = [("mates", mates) for mates in zip(listed("first"), listed("second"), strict=True)]
         kinds = "interleaved", "tab5", "tab6", "bam", "unpaired"
-        return [*lanes, *((kind, (name,)) for kind in kinds for name in getattr(self, kind))]
-
-
-class ReadGroup(NamedTuple):
-    id: str
-    fields: tuple[str, ...] = ()  # each TAG:VALUE
+        return [*lanes, *((kind, (name,)) for kind in kinds for name in listed(kind))]
 
 
 class ReadFile(NamedTuple):

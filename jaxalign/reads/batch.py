@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxalign.native import inlined, native
+from jaxalign.reads.records import Records
 
 # A symbol is base + 4 * min(quality, 62), with ACGT as 0 to 3; any other letter is N_SYMBOL.
 N_SYMBOL = 4 * 63
@@ -34,12 +35,14 @@ class ReadBatch:
     # Read or pair i is number `first + i * stride` of those that the run takes in, counting from 0.
     first: int = 0
     stride: int = 1
+    as_read: tuple[Records, ...] = ()  # the input's own records, untrimmed: single ones, or each mate's
 
     def shard(self, number: int, count: int) -> "ReadBatch":
         """Every `count`th read or pair of the run, from the `number`th, which counts from 1."""
         skipped = (number - 1 - self.first) % count
         reads = self.reads.reshape(-1, 1 + self.paired)[skipped::count].flatten()
-        return replace(self, reads=reads, first=self.first + skipped, stride=count)
+        as_read = tuple(records[skipped::count] for records in self.as_read)
+        return replace(self, reads=reads, first=self.first + skipped, stride=count, as_read=as_read)
 
 
 def pack_symbols(batch: ReadBatch, rows: np.ndarray, out: np.ndarray) -> None:

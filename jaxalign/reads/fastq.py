@@ -1,19 +1,20 @@
-"""Turns a chunk of FASTQ records into a batch of reads, checking every name, base and quality."""
+"""Turns a chunk, as FASTQ records, into a batch of reads, checking every name, base and quality."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, lowest_one
 from jaxalign.native.vectors import SPAN, between
-from jaxalign.options import LONGEST_READ
+from jaxalign.options import LONGEST_READ, Input
 from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.reads.chunks import Chunk
+from jaxalign.reads.lanes import Mates
+from jaxalign.reads.layouts.bam import Bam
+from jaxalign.reads.layouts.columns import Qseq, failed_qc
 from jaxalign.reads.names import (
-    DOT,
     FIRST_VISIBLE,
     LAST_VISIBLE,
     LONGEST_NAME,
@@ -22,44 +23,80 @@ from jaxalign.reads.names import (
     name_end,
     name_hash,
 )
-from jaxalign.reads.records import BASES, END, HEADER, QUALITIES, SEPARATOR, Records, is_blank, quoted
+from jaxalign.reads.qualities import convert_qualities
+from jaxalign.reads.records import (
+    BASES,
+    END,
+    HEADER,
+    LONGEST_RECORD,
+    QUALITIES,
+    SEPARATOR,
+    copied_together,
+    quoted,
+)
+from jaxalign.reads.scanning import DOT, SPACE, TAB, ZERO, before_blanks, is_blank
+from jaxalign.reads.tags import room_for_comments, tags_from_bam, tags_from_comments
 
-UPPER_A, UPPER_Z, LOWER_A, LOWER_Z, ZERO = b"AZaz0"
+UPPER_A, UPPER_Z, LOWER_A, LOWER_Z = b"AZaz"
 NUMBER_DIGITS = 20
 
 NO_FAULT, NO_ROOM, BAD_NAME, LONG_NAME, LONG_READ, UNEQUAL, BAD_BASE, BAD_QUALITY, OUT_OF_STEP = range(9)
+BAD_WHOLE_NAME = 9
+
+
+class _Trimming(NamedTuple):
+    from_start: int
+    from_end: int
+    to_length: int
+    keeps_end: bool  # where a read is cut to that length
+
+    @classmethod
+    def of(cls, source: Input) -> "_Trimming":
+        end, length = source.trim_to or (3, LONGEST_RECORD)
+        return cls(source.trim5, source.trim3, min(length, LONGEST_RECORD), end == 5)
 
 
 def parse(chunk: Chunk) -> ReadBatch:
-    mates, paired = chunk.mates, len(chunk.mates) == 2
-    reads = np.zeros(chunk.fragments * len(mates), READ)
-    # Other chunks may share the text, so the numbers of nameless reads need a copy with room for them.
+    source, layout = chunk.source, chunk.mates[0].layout
+    mates = tuple(layout.as_fastq(records) for records in chunk.mates)
+    reads = np.zeros(chunk.reads, READ)
+    converts = layout.has_qualities and bool(source.quality_flags)
+    takes_comments = source.append_comment and not isinstance(layout, Bam)
+
+    def fill(mates: Mates, room: int) -> tuple[int, int]:
+        text, number = mates[0].text, source.skip + chunk.first
+        return _parse(text, mates[0].lines, mates[-1].lines, number, room, _Trimming.of(source), reads)
+
+    # The text is shared with other chunks and with --un, so whatever must be written needs a copy.
     read, fault = 0, NO_ROOM
-    if mates[0].text is mates[-1].text:
-        read, fault = _parse(mates[0].text, mates[0].lines, mates[-1].lines, mates[0].first, 0, reads)
+    if mates[0].text is mates[-1].text and not (converts or takes_comments):
+        read, fault = fill(mates, 0)
     if fault == NO_ROOM:
-        room = NUMBER_DIGITS * len(reads)
-        mates = _copied_together(mates, room)
-        read, fault = _parse(mates[0].text, mates[0].lines, mates[-1].lines, mates[0].first, room, reads)
+        room = NUMBER_DIGITS * len(reads) + (sum(map(room_for_comments, mates)) if takes_comments else 0)
+        mates = copied_together(mates, room)
+        for records in mates if converts else ():
+            convert_qualities(records, source)
+        read, fault = fill(mates, room)
+    if source.whole_names and not fault:
+        read, fault = _take_whole_names(mates[0].text, mates[0].lines, mates[-1].lines, reads)
     if fault:
         record, mate = divmod(read, len(mates))
         raise mates[mate].refusal(record, _problem(fault, mates, mate, record))
-    return ReadBatch(mates[0].text[: mates[-1].lines[-1, END] + SPAN], reads, paired)
+
+    tags_end = 0
+    for mate, records in enumerate(mates):
+        own = reads[mate :: len(mates)]
+        if takes_comments:
+            tags_end = tags_from_comments(records, own, tags_end, bool(source.read_groups))
+        if source.preserve_tags and isinstance(layout, Bam):
+            tags_from_bam(records, own, bool(source.read_groups))
+        if source.qc_filter and isinstance(layout, Qseq):
+            own["failed_qc"] = failed_qc(records)
+    text = mates[0].text[: mates[-1].lines[-1, END] + SPAN]
+    return ReadBatch(text, reads, chunk.paired, chunk.lane, chunk.first, as_read=chunk.mates)
 
 
-def _copied_together(mates: Sequence[Records], room: int) -> tuple[Records, ...]:
-    """The records in one new text, which begins with `room` free bytes."""
-    spans = [(int(records.lines[0, HEADER]), int(records.lines[-1, END])) for records in mates]
-    text = np.empty(room + sum(end - start for start, end in spans) + SPAN, np.uint8)
-    copies, position = [], room
-    for records, (start, end) in zip(mates, spans, strict=True):
-        text[position : position + end - start] = records.text[start:end]
-        copies.append(replace(records, text=text, lines=records.lines - start + position))
-        position += end - start
-    return tuple(copies)
-
-
-def _problem(fault: int, mates: Sequence[Records], mate: int, record: int) -> str:
+def _problem(fault: int, mates: Mates, mate: int, record: int) -> str:
     header, bases, qualities = (mates[mate].line(record, column) for column in (HEADER, BASES, QUALITIES))
 
     def first_match(pattern: bytes, line: bytes) -> str:
@@ -67,10 +104,15 @@ def _problem(fault: int, mates: Sequence[Records], mate: int, record: int) -> st
 
     if fault == BAD_NAME:
         return f"SAM forbids {first_match(b'[^!-?A-~]', header[1:])} in a read's name; rename the read"
+    if fault == BAD_WHOLE_NAME:
+        return f"SAM forbids {first_match(b'[^ -~]', header)} in a name; leave out --sam-no-qname-trunc"
     if fault == LONG_NAME:
         return f"its name is longer than the {LONGEST_NAME} characters that BAM allows; shorten it"
     if fault == LONG_READ:
-        return f"it has {len(bases):,} bases and the limit is {LONGEST_READ:,}; trim or leave out such reads"
+        return (
+            f"it has {len(bases):,} bases and the limit is {LONGEST_READ:,} after trimming; "
+            f"give --trim-to {LONGEST_READ}, or leave out such reads"
+        )
     if fault == UNEQUAL:
         return (
             f"it has {len(bases):,} bases but {len(qualities):,} qualities; "
@@ -80,19 +122,10 @@ def _problem(fault: int, mates: Sequence[Records], mate: int, record: int) -> st
         return f"{first_match(b'[^A-Za-z.]', bases)} is not a base; give bases as letters"
     if fault == BAD_QUALITY:
         return f"{first_match(b'[^!-~]', qualities)} is not a quality; give Phred+33, from '!' to '~'"
-    return (
-        f"its mate in {mates[0].source} is {quoted(mates[0].line(record, HEADER))}, so the files are out of "
-        "step; give mate files with the same reads in the same order"
-    )
-
-
-@inlined
-def _line_length(text: np.ndarray, start: int, end: int) -> int:
-    """Without the newline and any white space before it."""
-    end -= 1
-    while end > start and is_blank(text[end - 1]):
-        end -= 1
-    return end - start
+    partner = f"its mate in {mates[0].source} is {quoted(mates[0].line(record, HEADER))}"
+    if mates[0].mate:
+        return f"{partner}, so the mates are out of step; give each first mate and then its second"
+    return f"{partner}, so the files are out of step; give mate files with the same reads in the same order"
 
 
 @inlined
@@ -125,6 +158,7 @@ def _parse(
     last_mates: np.ndarray,
     first: int,
     room: int,
+    trimming: _Trimming,
     reads: np.ndarray,
 ) -> tuple[int, int]:
     """Fills `reads`, and names the nameless in text[:room]. Returns the first faulty read and its fault."""
@@ -153,10 +187,12 @@ def _parse(
             return index, OUT_OF_STEP
         mate_name, mate_name_length = name, name_length
 
-        length = _line_length(text, bases, lines[record, SEPARATOR])
-        if length > LONGEST_READ:
+        length = before_blanks(text, bases, lines[record, SEPARATOR] - 1) - bases
+        kept = min(max(length - trimming.from_start - trimming.from_end, 0), trimming.to_length)
+        cut = length - kept if trimming.keeps_end else min(trimming.from_start, length)
+        if kept > LONGEST_READ:
             return index, LONG_READ
-        if length != _line_length(text, qualities, lines[record, END]):
+        if length != before_blanks(text, qualities, lines[record, END] - 1) - qualities:
             return index, UNEQUAL
         fault = _check_letters(text, bases, qualities, length)
         if fault:
@@ -164,6 +200,30 @@ def _parse(
 
         read = reads[index]
         read["name"], read["name_length"] = name, name_length
-        read["bases"], read["qualities"], read["length"] = bases, qualities, length
+        read["bases"], read["qualities"], read["length"] = bases + cut, qualities + cut, kept
         read["name_hash"] = name_hash(text, name, name_length)
+    return 0, NO_FAULT
+
+
+@native
+def _take_whole_names(
+    text: np.ndarray, first_mates: np.ndarray, last_mates: np.ndarray, reads: np.ndarray
+) -> tuple[int, int]:
+    """Lets each name run on to a tab, which would end SAM's field, or to the end of its line."""
+    paired = len(reads) // len(first_mates) - 1
+    for index in range(len(reads)):
+        lines = last_mates if index & paired else first_mates
+        name = end = lines[index >> paired, HEADER] + 1
+        line_end = before_blanks(text, name, lines[index >> paired, BASES])
+        while end < line_end and SPACE <= text[end] <= LAST_VISIBLE:
+            end += 1
+        if end < line_end and text[end] != TAB:
+            return index, BAD_WHOLE_NAME
+        length = before_blanks(text, name, end) - name
+        if paired and has_mate_suffix(text, name, length):
+            length -= 2
+        if length > LONGEST_NAME:
+            return index, LONG_NAME
+        if length:
+            reads[index]["name"], reads[index]["name_length"] = name, length
     return 0, NO_FAULT

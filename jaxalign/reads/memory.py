@@ -7,9 +7,11 @@ import numpy as np
 
 from jaxalign.errors import UsageError
 from jaxalign.native.vectors import SPAN
+from jaxalign.options import Input
 from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.reads.chunks import Chunk
 from jaxalign.reads.fastq import parse
+from jaxalign.reads.layouts.fastq import FASTQ
 from jaxalign.reads.records import END, HEADER, Records
 
 MOST_BYTES = 2**30  # of one batch, whose positions have 32 bits
@@ -40,9 +42,10 @@ def batch_from_sequences(
     text, lines = _laid_out(zip(headers, letters, itertools.repeat(b"+"), scores))
     sources = ("first mates", "second mates") if paired else ("reads",)
     mates = (
-        Records(source, 0, text, lines[mate :: len(sources)].copy()) for mate, source in enumerate(sources)
+        Records(FASTQ, source, 0, text, lines[mate :: len(sources)].copy())
+        for mate, source in enumerate(sources)
     )
-    return parse(Chunk(tuple(mates)))
+    return parse(Chunk(tuple(mates), Input(unpaired=("-",))))
 
 
 def _encoded(texts: Texts) -> list[bytes]:

@@ -5,9 +5,10 @@ import numpy as np
 from jaxalign.native import inlined
 from jaxalign.native.instructions import load64, lowest_one
 from jaxalign.native.vectors import SPAN, between
+from jaxalign.reads.scanning import DOT
 
 LONGEST_NAME = 254
-SLASH, DOT, ONE, TWO, THREE, AT, FIRST_VISIBLE, LAST_VISIBLE = b"/.123@!~"
+SLASH, ONE, TWO, THREE, AT, FIRST_VISIBLE, LAST_VISIBLE = b"/123@!~"
 
 
 @inlined

@@ -1,26 +1,20 @@
 """A thread for each read file, which fills buffers with whole records before they are asked for."""
 
+import os
 import queue
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from io import BufferedReader
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
 
 from jaxalign.buffers import BufferPool
-from jaxalign.files import STANDARD_STREAM, input_name, open_input
+from jaxalign.errors import DataError
+from jaxalign.files import STANDARD_STREAM
 from jaxalign.native.vectors import SPAN
-from jaxalign.reads.records import (
-    END,
-    LONGEST_RECORD,
-    NEWLINE,
-    Records,
-    find_records,
-    layout_problem,
-    refusal,
-)
+from jaxalign.reads.records import END, LONGEST_RECORD, Layout, Records
 
 FILE_READ_BYTES = 1 << 22  # large, since this thread waits for the GIL after each read and each search
 PIPE_READ_BYTES = 1 << 19  # a codec waits until it has this much, while the writer may wait on the mate
@@ -32,8 +26,8 @@ PATIENCE_SECONDS = 0.4
 class Shelves:
     """Buffers with a region for each file, so that load n of both mates is read into one array."""
 
-    def __init__(self, files: int, load_records: int) -> None:
-        self.load_records = load_records
+    def __init__(self, files: int, load_records: int, most_records: int) -> None:
+        self.load_records, self.most_records = load_records, most_records
         self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + FILE_READ_BYTES
         self._files = files
         self._pool = BufferPool(files * (self._region_bytes + SPAN))
@@ -54,14 +48,14 @@ class Shelves:
 
 
 class ReadAhead:
-    def __init__(self, path: Path, file: int, shelves: Shelves, threads: int) -> None:
-        self.source = input_name(path)
-        self._file, self._shelves = file, shelves
+    def __init__(self, name: str, layout: Layout, file: int, shelves: Shelves, threads: int) -> None:
+        self.source = layout.name(name)
+        self._layout, self._file, self._shelves = layout, file, shelves
         self._ready: queue.Queue[Records | Exception | None] = queue.Queue(WAITING_LOADS)
         self._failure: Exception | None = None
         self._stopped = threading.Event()
         # A daemon, because nothing can wake a thread that waits on a silent pipe.
-        self._thread = threading.Thread(target=self._run, args=(path, threads), name="read", daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(name, threads), name="read", daemon=True)
         self._thread.start()
 
     def take(self, readers: Sequence["ReadAhead"]) -> Records | None:
@@ -84,23 +78,27 @@ class ReadAhead:
                 self._ready.get_nowait()
         self._thread.join(PATIENCE_SECONDS)
 
-    def _run(self, path: Path, threads: int) -> None:
+    def _run(self, name: str, threads: int) -> None:
         with ExitStack() as stack:
             try:
-                stream = stack.enter_context(open_input(path, threads))
-                is_file = path != STANDARD_STREAM and path.is_file()
+                stream = stack.enter_context(self._layout.open(name, threads))
+                is_file = Path(name) != STANDARD_STREAM and os.path.isfile(name)  # noqa: PTH113
                 for records in self._loads(stream, FILE_READ_BYTES if is_file else PIPE_READ_BYTES):
                     self._ready.put(records)
                 self._ready.put(None)
+                # A writer of both mates' pipes must be able to go on until the other has enough too.
+                with suppress(DataError):
+                    while not (is_file or self._stopped.is_set()) and stream.read1(PIPE_READ_BYTES):
+                        pass
             except Exception as error:
                 self._failure = error
                 self._ready.put(error)
                 # Closing a pipe now could kill its writer, and so cut off the mate's file and blame that.
                 self._stopped.wait()
 
-    def _loads(self, stream: BufferedReader, read_bytes: int) -> Iterator[Records]:
+    def _loads(self, stream: BufferedIOBase, read_bytes: int) -> Iterator[Records]:
         """Loads of `load_records` records. One that outgrows its region comes in parts."""
-        load_records = self._shelves.load_records
+        layout, load_records, most = self._layout, self._shelves.load_records, self._shelves.most_records
         left_over = np.empty(0, np.uint8)
         total, shared_loads, ended = 0, 0, False
         while True:
@@ -109,26 +107,27 @@ class ReadAhead:
             shared_loads = load + 1
             end = start + len(left_over)
             text[start:end] = left_over
-            lines = np.empty((shared_loads * load_records - total, END + 1), np.int32)
+            lines = np.empty((min(shared_loads * load_records, most) - total, END + 1), np.int32)
             count = 0
             while True:
-                found, start, fault = find_records(text, start, end, lines[count:])
+                found, start, fault = layout.find(text, start, end, ended, lines[count:])
                 count += found
                 if fault or ended or count == len(lines) or end == limit:
                     break
                 size = stream.readinto1(text[end : min(end + read_bytes, limit)].data)
                 if self._stopped.is_set():
                     return
-                if size == 0:  # the last line may lack its newline
-                    text[end], size, ended = NEWLINE, 1, True
+                if size == 0:
+                    size, ended = len(layout.ending), True
+                    text.data[end : end + size] = layout.ending
                 end += size
             left_over = text[start:end]
             if count:
-                yield Records(self.source, total, text, lines[:count])
+                yield Records(layout, self.source, total, text, lines[:count])
             total += count
             exhausted = ended and count < len(lines)
             if fault or (exhausted and len(left_over)):
                 rest = left_over.tobytes()
-                raise refusal(self.source, total, rest, layout_problem(fault, rest))
-            if exhausted or self._stopped.is_set():
+                raise layout.refusal(self.source, total, rest, layout.problem(fault, rest))
+            if exhausted or total == most or self._stopped.is_set():
                 return

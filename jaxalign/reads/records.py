@@ -1,125 +1,154 @@
-"""Finds the four lines of each FASTQ record, and refuses text that is not laid out that way."""
+"""Tables of where records lie in a text, and what a format must provide to make and read them."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from io import BufferedIOBase
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from jaxalign.errors import DataError
-from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, load64, lowest_one
-from jaxalign.native.vectors import SPAN, between
+from jaxalign.files import input_name, open_input
+from jaxalign.native import native
+from jaxalign.native.instructions import borrowed
+from jaxalign.native.vectors import SPAN
 from jaxalign.options import LONGEST_READ
+from jaxalign.output.fields import put_bytes
+from jaxalign.reads.scanning import BLANKS
 
 LONGEST_RECORD = 1 << 16
-NEWLINE, RETURN, TAB, SPACE, AT, PLUS = b"\n\r\t @+"
-BYTE_ORDER_MARK = int.from_bytes("\ufeff".encode(), "little")
 
-# The columns of a table of records: where each line starts, and where the last one has ended.
+# The columns of a table of FASTQ records: where each line starts, and where the last one has ended.
+# In another format, HEADER and END bound the record and its layout has the use of the rest.
 HEADER, BASES, SEPARATOR, QUALITIES, END = range(5)
 
-# What stopped a search for records.
-NO_FAULT, NO_HEADER, NO_SEPARATOR, TOO_LONG = range(4)
+# What stopped a search for records. Layouts number faults of their own from OWN_FAULTS.
+NO_FAULT, NO_HEADER, TOO_LONG, OWN_FAULTS = range(4)
+
+_OPENINGS = {
+    b">": "this looks like FASTA; give -f for reads in FASTA, and the reference with -x",
+    b"@": "this looks like FASTQ; give it with -U, or -1 and -2, and no option for another format",
+    b"BAM\1": "this looks like BAM; give it with -b",
+}
+
+
+class Layout(ABC):
+    """A format of reads. `find` runs on the thread that reads a file, and `as_fastq` on the workers."""
+
+    description: str  # of a valid file, for remedies
+    has_qualities = True  # as text, in the encoding that the user names
+    ending = b"\n"  # is added to every file, since its last line may lack a newline
+    mates_share_record = False
+
+    def name(self, given: str) -> str:
+        """What messages call the file."""
+        return input_name(Path(given))
+
+    def open(self, given: str, threads: int) -> AbstractContextManager[BufferedIOBase]:
+        return open_input(given, threads)
+
+    @abstractmethod
+    def find(
+        self, text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray
+    ) -> tuple[int, int, int]:
+        """Fills `lines` from text[start:end]. Returns the count, the start of what is left, and a fault."""
+
+    @abstractmethod
+    def as_fastq(self, records: "Records") -> "Records":
+        """The same reads as four lines each, to be checked as FASTQ is."""
+
+    def paired(self, records: "Records") -> np.ndarray:
+        """Which records say that they belong to a pair."""
+        return np.zeros(len(records), bool)
+
+    def qualities(self, records: "Records") -> np.ndarray:
+        """The qualities of each record's first read, with white space between them."""
+        reads = self.as_fastq(records)
+        return joined(reads.text, reads.lines[:, QUALITIES:])
+
+    def copied(self, records: "Records") -> np.ndarray:
+        """The text for --un and its kin."""
+        return joined(records.text, records.lines[:, [HEADER, END]])
+
+    def label(self, record: bytes) -> bytes:
+        """What a message quotes to identify the record."""
+        return b"".join(record.splitlines()[:1]).rstrip(BLANKS)
+
+    def problem(self, fault: int, text: bytes) -> str:
+        """Why `text` does not begin with a record. With NO_FAULT, it is all that is left of the file."""
+        if fault == TOO_LONG:
+            limits = f"{self.description} and reads of at most {LONGEST_READ:,} bases"
+            return f"it runs past {LONGEST_RECORD:,} bytes; give {limits}"
+        if fault == NO_FAULT:
+            return "the file ends inside the record; copy or download the file again"
+        likely = (hint for opening, hint in _OPENINGS.items() if text.startswith(opening))
+        return next(likely, f"it does not start as a record should; give {self.description}")
+
+    def refusal(self, source: str, record: int, text: bytes, problem: str) -> DataError:
+        """An error about the record with that 0-based number, which begins with `text`."""
+        return DataError(f"{source}: record {record + 1:,} ({quoted(self.label(text))}): {problem}")
 
 
 @dataclass(frozen=True)
 class Records:
-    """Consecutive records of one file."""
+    """Record i is number `first + i * step` of its file, counting from 0."""
 
+    layout: Layout
     source: str
-    first: int  # how many records of the file come before
+    first: int
     text: np.ndarray  # uint8, with SPAN spare bytes at the end
     lines: np.ndarray  # int32[records, 5]
+    step: int = 1
+    mate: int = 0  # 1 or 2 where a file holds both mates
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def split(self, count: int) -> tuple[Self, Self]:
-        rest = replace(self, first=self.first + count, lines=self.lines[count:])
-        return replace(self, lines=self.lines[:count]), rest
+    def __getitem__(self, part: slice) -> Self:
+        start, _, step = part.indices(len(self))
+        lines = np.ascontiguousarray(self.lines[part])
+        return replace(self, first=self.first + start * self.step, step=self.step * step, lines=lines)
 
     def line(self, record: int, column: int) -> bytes:
         start, end = self.lines[record, column : column + 2]
-        return self.text[start:end].tobytes().rstrip(b"\n\r\t ")
+        return self.text[start:end].tobytes().rstrip(BLANKS)
+
+    def whole(self, record: int) -> bytes:
+        return self.text[self.lines[record, HEADER] : self.lines[record, END]].tobytes()
 
     def refusal(self, record: int, problem: str) -> DataError:
-        return refusal(self.source, self.first + record, self.line(record, HEADER), problem)
-
-
-def refusal(source: str, record: int, text: bytes, problem: str) -> DataError:
-    """An error about the record with that 0-based number, which begins with `text`."""
-    return DataError(f"{source}: record {record + 1:,} ({quoted(text.splitlines()[0])}): {problem}")
+        return self.layout.refusal(self.source, self.first + record * self.step, self.whole(record), problem)
 
 
 def quoted(text: bytes, longest: int = 60) -> str:
     return repr(text[:longest])[1:] + ("..." if len(text) > longest else "")
 
 
-def layout_problem(fault: int, text: bytes) -> str:
-    """Why `text`, which find_records left over, is no record."""
-    if fault == NO_HEADER and text.startswith(b">"):
-        return "this looks like FASTA; give reads as FASTQ, and the reference with -x"
-    if fault == NO_HEADER and text.startswith(b"BAM\1"):
-        return "this looks like BAM; convert it with `samtools fastq`"
-    if fault == NO_HEADER:
-        return "it does not start with '@'; give FASTQ as ASCII text, four lines to a record"
-    if b"\r+" in text and b"\n" not in text.rstrip():
-        return "its lines end in carriage returns alone; convert them with `tr '\\r' '\\n'`"
-    if fault == NO_SEPARATOR:
-        return "its third line does not start with '+'; give FASTQ with four lines to a record"
-    if fault == TOO_LONG:
-        return (
-            f"it runs past {LONGEST_RECORD:,} bytes; give FASTQ with four lines to a record "
-            f"and reads of at most {LONGEST_READ:,} bases"
-        )
-    return "the file ends before the record's fourth line; copy or download the file again"
+def copied_together(mates: Sequence[Records], room: int) -> tuple[Records, ...]:
+    """FASTQ records in one new text, which begins with `room` free bytes."""
+    spans = [(int(records.lines[0, HEADER]), int(records.lines[-1, END])) for records in mates]
+    text = np.empty(room + sum(end - start for start, end in spans) + SPAN, np.uint8)
+    copies, position = [], room
+    for records, (start, end) in zip(mates, spans, strict=True):
+        text[position : position + end - start] = records.text[start:end]
+        copies.append(replace(records, text=text, lines=records.lines - start + position))
+        position += end - start
+    return tuple(copies)
 
 
-@inlined
-def is_blank(byte: int) -> bool:
-    return (byte == NEWLINE) | (byte == RETURN) | (byte == SPACE) | (byte == TAB)
-
-
-@inlined
-def _next_line(text: np.ndarray, position: int, end: int) -> int:
-    """The position after the next newline; past `end` if there is none before that."""
-    while position < end:
-        newlines = between(text, position, NEWLINE, NEWLINE)
-        if newlines:
-            return position + lowest_one(newlines) + 1
-        position += SPAN
-    return end + 1
+def joined(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """The parts of `text` between each start and end of `spans`, one after the other."""
+    spans = np.ascontiguousarray(spans).reshape(-1, 2)
+    out = np.empty(np.diff(spans).sum() + SPAN, np.uint8)
+    return out[: _join(text, spans, out)]
 
 
 @native
-def find_records(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[int, int, int]:
-    """Fills `lines` from text[start:end]. Returns the count, the start of what is left, and a fault."""
-    text, count = borrowed(text), 0
-    while count < len(lines) and start < end:
-        if text[start] != AT:
-            if is_blank(text[start]):
-                start += 1
-            elif end - start < 3:
-                break
-            elif np.int64(load64(text, start)) & 0xFFFFFF == BYTE_ORDER_MARK:
-                start += 3
-            else:
-                return count, start, NO_HEADER
-            continue
-        limit = min(end, start + LONGEST_RECORD)
-        bases = _next_line(text, start, limit)
-        separator = _next_line(text, bases, limit)
-        if separator < limit and text[separator] != PLUS:
-            return count, start, NO_SEPARATOR
-        qualities = _next_line(text, separator, limit)
-        following = _next_line(text, qualities, limit)
-        if following > limit:
-            return count, start, TOO_LONG if limit < end else NO_FAULT
-        lines[count, HEADER] = start
-        lines[count, BASES] = bases
-        lines[count, SEPARATOR] = separator
-        lines[count, QUALITIES] = qualities
-        lines[count, END] = following
-        count += 1
-        start = following
-    return count, start, NO_FAULT
+def _join(text: np.ndarray, spans: np.ndarray, out: np.ndarray) -> int:
+    text, out, at = borrowed(text), borrowed(out), 0
+    for span in range(len(spans)):
+        at = put_bytes(out, at, text, spans[span, 0], spans[span, 1] - spans[span, 0])
+    return at
