@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -24,9 +23,9 @@ from jaxalign.kernels.seed_search import Search as SeedState
 from jaxalign.kernels.seed_search import Seed, Shared, seed_search
 from jaxalign.kernels.tables import BASE_PLANES, read_word, signed, unsigned
 from jaxalign.kernels.walk import WALK, Row
-from jaxalign.options import Options
+from jaxalign.options import Input, Options
 from jaxalign.reads.batch import pack_symbols
-from jaxalign.reads.chunks import lane_chunks
+from jaxalign.reads.chunks import read_chunks
 from jaxalign.reads.fastq import parse
 from jaxalign.runtime.devices import choose_devices
 from jaxalign.runtime.placement import flat_tables
@@ -160,7 +159,8 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
 
 def main(prefix: str, *read_files: str) -> None:
     device = choose_devices()[0]
-    with closing(lane_chunks([Path(name) for name in read_files], device.batch_reads, 1)) as chunks:
+    source = Input(first=read_files[:1], second=read_files[1:])
+    with closing(read_chunks(source, device.batch_reads, 1)) as chunks:
         batch = parse(next(chunks))
     symbols = np.zeros((len(batch.reads), WIDTH), np.uint8)
     pack_symbols(batch, np.arange(len(symbols), dtype=np.int32), symbols)
