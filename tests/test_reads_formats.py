@@ -318,12 +318,11 @@ def test_comments_become_tags():
         " ": "",
         "\t" + EVERY_TYPE: EVERY_TYPE,
         " 1:N:0:A\tRX:Z:ACG": "BC:Z:1:N:0:A\tRX:Z:ACG",
-        " NM:i:7\tRG:Z:old\tYT:Z:UU\tXY:f:.5": "RG:Z:old\tXY:f:0.5",
+        " NM:i:+7\tYT:Z:UU\tXY:f:.5": "NM:i:7\tYT:Z:UU\tXY:f:0.5",
     }
     content = b"".join(record(comment.encode()) for comment in comments)
     assert tags("--interleaved a --sam-append-comment", a=content) == list(comments.values())
     assert names("-U a --sam-append-comment") == "0,1,2,3,4,5"
-    assert tags("-U a --sam-append-comment --rg-id new")[-1] == "XY:f:0.5"
     assert tags("-U a") == [""] * len(comments)
     assert tags("-f -U f --tab5 t --sam-append-comment", f=b">r x\nA", t=b"r y\tA\tI") == ["BC:Z:y", "BC:Z:x"]
 
@@ -332,12 +331,11 @@ def test_bam_tags_are_preserved():
     with pysam.AlignmentFile(
         "a", "wb", text="@HD\tVN:1.6\n", reference_names=[], reference_lengths=[]
     ) as file:
-        for flag, own in ("77", f"AS:i:0\t{EVERY_TYPE}\tXS:i:300"), ("141", "RG:Z:old\tXY:i:10"):
+        for flag, own in ("77", EVERY_TYPE), ("141", "RG:Z:old\tXY:i:10"):
             line = "\t".join(["r", flag, *"*00**00AI", own])
             file.write(pysam.AlignedSegment.fromstring(line, file.header))
     assert tags("-b a --preserve-tags") == [EVERY_TYPE, "RG:Z:old\tXY:i:10"]
-    assert tags("-b a --preserve-tags --align-paired-reads --rg-id new") == [EVERY_TYPE, "XY:i:10"]
-    assert tags("-b a") == ["", ""]
+    assert tags("-b a --align-paired-reads") == ["", ""]
 
 
 QSEQ = b"M\t1\t2\t3\t4\t5\t0\t1\tACGT\t%s\t%s\n"

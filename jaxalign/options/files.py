@@ -14,11 +14,6 @@ CODECS = "gz", "bz2", "zst"
 FORMATS = {"-q": "fastq", "-f": "fasta", "-r": "raw", "-c": "literal", "--qseq": "qseq"}
 
 
-class ReadGroup(NamedTuple):
-    id: str
-    fields: tuple[str, ...] = ()  # each TAG:VALUE
-
-
 def _sources(usage: str, help: str) -> Any:
     return value((), usage, help, values.comma_list, repeats=True)
 
@@ -64,8 +59,6 @@ class Input:
     shard: tuple[int, int] | None = value(
         None, "--shard I/N", "align every Nth read or pair from the Ith, for `jaxalign merge`", values.part_of
     )
-    # The output's. If there are any, a read's own RG tag gives way to them.
-    read_groups: tuple[ReadGroup, ...] = ()
 
     def __post_init__(self) -> None:
         check_limits(self)
@@ -154,6 +147,11 @@ class Input:
         lanes = [("mates", mates) for mates in zip(listed("first"), listed("second"), strict=True)]
         kinds = "interleaved", "tab5", "tab6", "bam", "unpaired"
         return [*lanes, *((kind, (name,)) for kind in kinds for name in listed(kind))]
+
+
+class ReadGroup(NamedTuple):
+    id: str
+    fields: tuple[str, ...] = ()  # each TAG:VALUE
 
 
 class ReadFile(NamedTuple):

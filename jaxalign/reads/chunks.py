@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from jaxalign.options import Input
-from jaxalign.reads.lanes import Mates, check_files, read_lane
+from jaxalign.reads.lanes import Mates, checked_files, read_lane
 from jaxalign.reads.records import END, HEADER
 
 MOST_READS = 2_000_000  # in a chunk; keeps the positions in its buffer under 2^31
@@ -41,7 +41,7 @@ def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Chun
     A chunk is smaller where a lane ends, where pairs give way to single reads or the reverse, and where
     records are so long that a full one would overflow its buffer.
     """
-    check_files(source)
+    checked_files(source)
     batch_reads = min(batch_reads, MOST_READS)
     to_skip, wanted, taken = source.skip, source.upto or sys.maxsize, 0
     for lane in range(len(source.lanes)):

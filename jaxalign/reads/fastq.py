@@ -87,9 +87,9 @@ def parse(chunk: Chunk) -> ReadBatch:
     for mate, records in enumerate(mates):
         own = reads[mate :: len(mates)]
         if takes_comments:
-            tags_end = tags_from_comments(records, own, tags_end, bool(source.read_groups))
+            tags_end = tags_from_comments(records, own, tags_end)
         if source.preserve_tags and isinstance(layout, Bam):
-            tags_from_bam(records, own, bool(source.read_groups))
+            tags_from_bam(records, own)
         if source.qc_filter and isinstance(layout, Qseq):
             own["failed_qc"] = failed_qc(records)
     text = mates[0].text[: mates[-1].lines[-1, END] + SPAN]

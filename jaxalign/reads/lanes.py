@@ -25,10 +25,10 @@ Mates = tuple[Records, ...]
 SMALLEST_LOAD = 4 * SAMPLED_RECORDS
 
 
-def check_files(source: Input) -> None:
+def checked_files(source: Input) -> list[Path]:
     """Finds a missing file of any lane before the first is read. It opens none, as a pipe would notice."""
     if source.format == "literal":
-        return
+        return []
     for _, names in source.lanes:
         found = [input_status(Path(name)) for name in names]
         if len(names) == 2 and names[0] != os.devnull and os.path.samestat(*found):
@@ -36,6 +36,7 @@ def check_files(source: Input) -> None:
                 f"{input_name(Path(names[1]))}: the same file is given as both mates; "
                 "give -1 and -2 a file each"
             )
+    return [Path("/dev/stdin" if name == "-" else name) for name in source.files]
 
 
 def read_lane(

@@ -8,20 +8,21 @@ import numpy as np
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, load8, load16, load32, signed, store16, store32
 from jaxalign.output.fields import as_number
+from jaxalign.output.tags import ARRAY, CHARACTER, FLOAT, HEXADECIMAL, OUR_TAGS, STRING
 from jaxalign.reads.names import FIRST_VISIBLE, LAST_VISIBLE, name_end
 from jaxalign.reads.records import BASES, HEADER, QUALITIES, SEPARATOR, Records, quoted
 from jaxalign.reads.scanning import NINE, SPACE, TAB, ZERO, after_gap, after_next, before_blanks, read_number
 
-COLON, COMMA, UPPER_A, UPPER_F, LOWER_A, LOWER_Z = b":,AFaz"
-CHARACTER, STRING, HEX, ARRAY, SIGNED, UNSIGNED, REAL = b"AZHBiIf"
+COLON, COMMA, UPPER_A, UPPER_F, LOWER_A, LOWER_Z, SIGNED, UNSIGNED = b":,AFaziI"
 BARCODE = as_number("BC")
-# Those that the aligner writes. A read's own of the same type are from an earlier alignment.
-OWN_INTEGERS, OWN_STRINGS = "AS XS XN XM XO XG NM YS", "MD YT YF"
+# The output drops a read's tags that have the names of its own, as those of an earlier alignment. Text
+# under the name of a number is something else, such as Drop-seq's molecular barcode in XM.
+OUR_INTEGERS = tuple(tag for tag in OUR_TAGS if tag not in map(as_number, ["MD", "YT", "YF", "MC"]))
 
 # By the letter of a numeric type.
 SIZES, LEAST, MOST = np.zeros(256, np.int64), np.zeros(256), np.zeros(256)
 for _letter, _type in zip(b"cCsSiIf", "bBhHiIf", strict=True):
-    _limits = np.finfo(_type) if _letter == REAL else np.iinfo(_type)
+    _limits = np.finfo(_type) if _letter == FLOAT else np.iinfo(_type)
     SIZES[_letter], LEAST[_letter], MOST[_letter] = _limits.bits // 8, _limits.min, _limits.max
 
 NO_FAULT, BAD_COMMENT, BAD_TAG, REPEATED, CLASH = range(5)
@@ -38,31 +39,27 @@ def room_for_comments(records: Records) -> int:
     return 3 * int((records.lines[:, BASES] - records.lines[:, HEADER]).sum())
 
 
-def tags_from_comments(records: Records, reads: np.ndarray, at: int, own_group: bool) -> int:
+def tags_from_comments(records: Records, reads: np.ndarray, at: int) -> int:
     """Writes them to records.text[at:], and returns where they end."""
     spans = np.empty((len(records), 2), np.int32)
     record, place = _encode_comments(records.text, records.lines, at, spans)
     if record >= 0:
         field = records.text[place : records.lines[record, BASES]].tobytes().split(b"\t")[0].rstrip()
         raise _refusal(records, record, BAD_COMMENT, field, "--sam-append-comment")
-    _attach(records, reads, spans, own_group, "--sam-append-comment")
+    _attach(records, reads, spans, "--sam-append-comment")
     return int(spans[-1, 1])
 
 
-def tags_from_bam(records: Records, reads: np.ndarray, own_group: bool) -> None:
+def tags_from_bam(records: Records, reads: np.ndarray) -> None:
     spans = np.stack([records.lines[:, SEPARATOR] + 1, records.lines[:, QUALITIES] - 1], axis=1)
-    _attach(records, reads, spans, own_group, "--preserve-tags")
+    _attach(records, reads, spans, "--preserve-tags")
 
 
-def _attach(records: Records, reads: np.ndarray, spans: np.ndarray, own_group: bool, option: str) -> None:
-    own_types = np.zeros(1 << 16, np.uint8)
-    for kind, names in (SIGNED, OWN_INTEGERS), (STRING, OWN_STRINGS + " RG" * own_group):
-        own_types[list(map(as_number, names.split()))] = kind
-    lengths = np.empty(len(spans), np.int32)
-    record, place, fault = _sift(records.text, spans, own_types, lengths)
+def _attach(records: Records, reads: np.ndarray, spans: np.ndarray, option: str) -> None:
+    record, place, fault = _check(records.text, spans)
     if fault:
         raise _refusal(records, record, fault, records.text[place : place + 2].tobytes(), option)
-    reads["tags"], reads["tags_length"] = spans[:, 0], lengths
+    reads["tags"], reads["tags_length"] = spans[:, 0], spans[:, 1] - spans[:, 0]
 
 
 def _refusal(records: Records, record: int, fault: int, part: bytes, option: str) -> Exception:
@@ -76,7 +73,7 @@ def _is_letter(byte: int) -> bool:
 
 @native
 def _put_number(text: np.ndarray, at: int, kind: int, value: float) -> int:
-    store32(text, at, np.int64(np.float32(value).view(np.uint32)) if kind == REAL else np.int64(value))
+    store32(text, at, np.int64(np.float32(value).view(np.uint32)) if kind == FLOAT else np.int64(value))
     return at + SIZES[kind]
 
 
@@ -84,7 +81,7 @@ def _put_number(text: np.ndarray, at: int, kind: int, value: float) -> int:
 def _put_value(text: np.ndarray, at: int, kind: int, start: int, end: int) -> int:
     """Writes a type and the value in text[start:end]. Returns where they end, or -1 if they are invalid."""
     text[at] = kind
-    if kind in (STRING, HEX) or (kind == CHARACTER and end == start + 1):
+    if kind in (STRING, HEXADECIMAL) or (kind == CHARACTER and end == start + 1):
         for place in range(start, end):
             at += 1
             text[at] = text[place]
@@ -92,8 +89,8 @@ def _put_value(text: np.ndarray, at: int, kind: int, start: int, end: int) -> in
                 return -1
         text[at + 1] = 0
         return at + 1 + (kind != CHARACTER)
-    if kind in (SIGNED, REAL):
-        value, start = read_number(text, start, end, kind == REAL)
+    if kind in (SIGNED, FLOAT):
+        value, start = read_number(text, start, end, kind == FLOAT)
         text[at] = kind = UNSIGNED if kind == SIGNED and value > MOST[SIGNED] else kind
         is_valid = start == end and LEAST[kind] <= value <= MOST[kind]
         return _put_number(text, at + 1, kind, value) if is_valid else -1
@@ -102,7 +99,7 @@ def _put_value(text: np.ndarray, at: int, kind: int, start: int, end: int) -> in
     text[at + 1] = kind = load8(text, start)
     count_at, at, start = at + 2, at + 6, start + 1
     while start < end and text[start] == COMMA:
-        value, start = read_number(text, start + 1, end, kind == REAL)
+        value, start = read_number(text, start + 1, end, kind == FLOAT)
         if not LEAST[kind] <= value <= MOST[kind]:
             return -1
         at = _put_number(text, at, kind, value)
@@ -136,7 +133,7 @@ def _encode_comments(text: np.ndarray, lines: np.ndarray, at: int, spans: np.nda
 
 
 @native
-def _tag_end(text: np.ndarray, tag: int, end: int) -> int:
+def _valid_tag_end(text: np.ndarray, tag: int, end: int) -> int:
     """Past `end` if the tag is not valid."""
     if tag + 4 > end or not _is_letter(text[tag]):
         return end + 1
@@ -147,39 +144,30 @@ def _tag_end(text: np.ndarray, tag: int, end: int) -> int:
         return value + 1 if FIRST_VISIBLE <= text[value] <= LAST_VISIBLE else end + 1
     if kind == ARRAY:
         return value + 5 + SIZES[text[value]] * load32(text, value + 1) if SIZES[text[value]] else end + 1
-    if kind != STRING and kind != HEX:
+    if kind != STRING and kind != HEXADECIMAL:
         return value + SIZES[kind] if SIZES[kind] else end + 1
     place = value
     while place < end and SPACE <= text[place] <= LAST_VISIBLE:
-        if kind == HEX and not (ZERO <= text[place] <= NINE or UPPER_A <= text[place] <= UPPER_F):
+        if kind == HEXADECIMAL and not (ZERO <= text[place] <= NINE or UPPER_A <= text[place] <= UPPER_F):
             break
         place += 1
-    return end + 1 if text[place] or (kind == HEX and (place - value) & 1) else place + 1
+    return end + 1 if text[place] or (kind == HEXADECIMAL and (place - value) & 1) else place + 1
 
 
 @native
-def _sift(
-    text: np.ndarray, spans: np.ndarray, own_types: np.ndarray, lengths: np.ndarray
-) -> tuple[int, int, int]:
-    """Checks the tags in each span, and closes it up over those that the aligner writes afresh."""
+def _check(text: np.ndarray, spans: np.ndarray) -> tuple[int, int, int]:
+    """Returns the record and the place of the first faulty tag, and its fault."""
     text = borrowed(text)
     last_record_with = np.full(1 << 16, -1, np.int32)
     for record in range(len(spans)):
-        tag = kept = signed(spans[record, 0])
-        end = signed(spans[record, 1])
+        tag, end = signed(spans[record, 0]), signed(spans[record, 1])
         while tag < end:
-            following, name, kind = _tag_end(text, tag, end), load16(text, tag), text[tag + 2]
+            following, name = _valid_tag_end(text, tag, end), load16(text, tag)
             if following > end:
                 return record, tag, BAD_TAG
             if last_record_with[name] == record:
                 return record, tag, REPEATED
-            last_record_with[name] = record
-            if not own_types[name]:
-                for place in range(tag, following):
-                    text[kept] = text[place]
-                    kept += 1
-            elif own_types[name] != (SIGNED if SIZES[kind] and kind != REAL else kind):
+            if text[tag + 2] == STRING and name in OUR_INTEGERS:
                 return record, tag, CLASH
-            tag = following
-        lengths[record] = kept - spans[record, 0]
+            last_record_with[name], tag = record, following
     return 0, 0, NO_FAULT

@@ -10,18 +10,7 @@ from jaxalign.errors import DataError
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, load8, load16, load32
 from jaxalign.output.fields import put_bytes
-from jaxalign.output.records import (
-    FIRST,
-    FLAG,
-    LAST,
-    LENGTH,
-    NAME,
-    NAME_LENGTH,
-    OPERATIONS,
-    PAIRED,
-    REVERSE,
-    UNMAPPED,
-)
+from jaxalign.output.layout import FIRST, FLAG, LAST, NAME, PAIRED, REVERSE, UNMAPPED, record_parts
 from jaxalign.reads.layouts.fastq import FASTQ, begin_line, put_default_qualities, rewritten
 from jaxalign.reads.records import (
     BASES,
@@ -137,11 +126,8 @@ def _write(
     text, out, out_lines, at = borrowed(text), borrowed(out), borrowed(out_lines), 0
     for record in range(len(lines)):
         start, flags, end = lines[record, HEADER], lines[record, FLAGS], lines[record, END]
-        name, name_length = start + NAME, load8(text, start + NAME_LENGTH) - 1
-        length = load32(text, start + LENGTH)
-        bases = name + name_length + 1 + 4 * load16(text, start + OPERATIONS)
-        qualities = bases + (length + 1) // 2
-        tags = qualities + length
+        cigar, bases, qualities, tags = record_parts(text, start)
+        name, name_length, length = start + NAME, cigar - 1 - start - NAME, tags - qualities
         if name_length < 0 or tags > end or text[name + name_length]:
             return record, DAMAGED
         if mate and flags & (FIRST | LAST) != (FIRST if mate == 1 else LAST):
