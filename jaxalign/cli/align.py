@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any
 
 from jaxalign.cli.arguments import gathered
@@ -38,14 +37,15 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
     source, output = gathered(Input, given), gathered(Output, given)
     options, running = gathered(Options, given), gathered(Running, given)
     threads, clock = running.threads, Clock(exact=running.time)
-    inputs = [*index_inputs(given["index"]), *(Path(n) for _, ns in source.lanes for n in ns)]
     with ExitStack() as stack:
         starting = ThreadPoolExecutor(1).submit(_start_devices, running)
         with clock("start"):
             from jaxalign.cli.outputs import claims, open_sinks
             from jaxalign.reads.chunks import read_chunks
+            from jaxalign.reads.lanes import checked_files
             from jaxalign.sink import Run
 
+            inputs = [*index_inputs(given["index"]), *checked_files(source)]
             sinks = open_sinks(source, output, claims(stack, inputs), stack)
         with clock("open index"):
             index = open_index(given["index"], threads, notify)
