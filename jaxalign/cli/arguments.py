@@ -19,7 +19,6 @@ Group = TypeVar("Group")
 ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, Effort, Running
 MERGE_FIELDS = (
     "path", "sam", "compression_level", "mark_duplicates", "duplicate_metrics", "sort_memory", "tmp_dir",
-    "metrics", "report",
 )  # fmt: skip
 INDEX_HELP = "an index's prefix (ours or Bowtie2's), or a FASTA file to index on first use"
 READ_GROUP_HELP = {
