@@ -214,6 +214,12 @@ class Output:
             )
         if self.format != "sam" and not (self.header and self.sequence_lines):
             raise UsageError("--no-head and --no-sq are for SAM; BAM and CRAM need their header")
+        if self.duplicate_metrics and not self.mark_duplicates:
+            raise UsageError("--duplicate-metrics needs --mark-duplicates")
+
+    @property
+    def sorts(self) -> bool:
+        return self.sort or self.mark_duplicates
 
     @property
     def destination(self) -> Path:

@@ -16,7 +16,7 @@ from jaxalign.native.codecs import (
     libdeflate_deflater,
     put_member,
 )
-from jaxalign.native.instructions import store16
+from jaxalign.native.instructions import load16, store16
 
 # The fastest whose files are within 15% of the size that samtools makes.
 DEFAULT_COMPRESSION_LEVEL = 2
@@ -67,3 +67,13 @@ def _put_blocks(functions: Functions, deflater: Deflater, out: np.ndarray, at: i
         store16(out, at + len(_HEADER), member + size - at - 1)
         at = member + size
     return at
+
+
+@native
+def block_sizes(blocks: np.ndarray) -> np.ndarray:
+    """Of blocks that were written here."""
+    sizes, at = [], 0
+    while at < len(blocks):
+        sizes.append(load16(blocks, at + len(_HEADER)) + 1)
+        at += sizes[-1]
+    return np.array(sizes)

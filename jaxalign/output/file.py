@@ -1,46 +1,52 @@
-"""SAM or BAM in input order."""
+"""Records in input order; and the choice between that and sorting."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from jaxalign.alignments import Alignments
+from jaxalign.errors import UsageError
 from jaxalign.options import Input, Output
-from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
+from jaxalign.output.destination import Destination
 from jaxalign.output.encoder import Encoder
-from jaxalign.output.formats import Bam, Sam
 from jaxalign.output.header import check_read_groups, header_text
+from jaxalign.output.shard_label import ShardLabel
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.sink import Claim, Run, Sink
 
 
 class AlignmentFile:
-    def __init__(self, output: Output, claim: Claim) -> None:
-        self._output = output
-        self._stream = claim(output.destination)
+    def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
+        self._output, self._destination = output, Destination(output, claim, stack)
 
     def begin(self, run: Run) -> None:
-        output = self._output
+        output, comments = self._output, list(run.comments)
+        if run.source.shard and output.format == "bam":
+            comments.append(str(ShardLabel.of(run, output)))
+            output = replace(output, unaligned_records=True)
         header = header_text(
-            run.index, output.read_groups, run.command_line, run.comments, False, output.sequence_lines
-        )
-        level = DEFAULT_COMPRESSION_LEVEL if output.compression_level is None else output.compression_level
-        self._format = (
-            Bam(run.index, header, level)
-            if output.format == "bam"
-            else Sam(run.index, header * output.header)
+            run.index, output.read_groups, run.command_line, comments, False, output.sequence_lines
         )
         self._encoder = Encoder(run.index, output)
-        self._stream.write(self._format.opening)
+        self._destination.begin(run.index, header, run.threads)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        pieces = self._format.pieces(self._encoder.slices(batch, alignments, self._format.unit))
-        return partial(self._stream.writelines, pieces)
+        form = self._destination.format
+        return partial(
+            self._destination.write, form.pieces(self._encoder.slices(batch, alignments, form.unit))
+        )
 
     def finish(self) -> None:
-        self._stream.write(self._format.closing)
+        self._destination.finish()
 
 
 def open_alignment_file(source: Input, output: Output, claim: Claim, stack: ExitStack) -> Sink:
     check_read_groups(output.read_groups, len(source.lanes))
-    return AlignmentFile(output, claim)
+    if not output.sorts:
+        return AlignmentFile(output, claim, stack)
+    if source.shard:
+        raise UsageError("--shard cannot go with --sort or --mark-duplicates; `jaxalign merge` does both")
+    from jaxalign.sorting.file import SortedFile
+
+    return SortedFile(output, claim, stack)

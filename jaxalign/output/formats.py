@@ -9,7 +9,7 @@ from jaxalign import bgzf
 from jaxalign.buffers import BufferPool
 from jaxalign.index.layout import Index
 from jaxalign.native.vectors import LANES
-from jaxalign.output.compression import Compressor, room_for
+from jaxalign.output.compression import Compressor, block_sizes, room_for
 from jaxalign.output.encoder import SLICE
 from jaxalign.output.header import as_bytes, bam_header
 from jaxalign.output.records import LARGEST_RECORD
@@ -58,6 +58,13 @@ class Blocks(Format):
 
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
         return self._compressor.put_blocks(out, at, records.data[done : done + SLICE]), done + SLICE
+
+
+def virtual_offsets(pieces: Iterable[memoryview], offsets: np.ndarray) -> np.ndarray:
+    """Where those bytes of one slice lie in its pieces: a block's offset, above 16 bits for one within it."""
+    sizes = np.concatenate([[0], *(block_sizes(np.asarray(piece)) for piece in pieces)])
+    blocks = offsets // bgzf.LARGEST_PAYLOAD
+    return sizes.cumsum()[blocks] << 16 | offsets - blocks * bgzf.LARGEST_PAYLOAD
 
 
 class Bam(Blocks):

@@ -59,9 +59,9 @@ def header_text(
     lines = ["@HD\tVN:1.5\t" + ("SO:coordinate" if is_sorted else "SO:unsorted\tGO:query")]
     lines += sequence_lines(index) if with_sequences else []
     lines += ["\t".join(["@RG", f"ID:{group.id}", *group.fields]) for group in dict.fromkeys(groups)]
-    command = _escaped(shlex.join(command_line))
+    command = escaped(shlex.join(command_line))
     lines.append(f'@PG\tID:jaxalign\tPN:jaxalign\tVN:{__version__}\tCL:"{command}"')
-    lines += [f"@CO\t{_escaped(comment)}" for comment in comments]
+    lines += [f"@CO\t{escaped(comment)}" for comment in comments]
     return "\n".join(lines) + "\n"
 
 
@@ -69,13 +69,13 @@ def sequence_lines(index: Index) -> list[str]:
     checksums = [f"\tM5:{checksum}" for checksum in index.checksums] or [""] * len(index.names)
     return [
         f"@SQ\tSN:{name}\tLN:{length}{checksum}"
-        for (name, length), checksum in zip(_sequences(index), checksums, strict=True)
+        for (name, length), checksum in zip(sequences_of(index), checksums, strict=True)
     ]
 
 
 def bam_header(index: Index, text: str) -> bytes:
     parts = [b"BAM\1", _counted(as_bytes(text)), struct.pack("<I", len(index.names))]
-    for name, length in _sequences(index):
+    for name, length in sequences_of(index):
         parts += [_counted(as_bytes(name) + b"\0"), struct.pack("<I", length)]
     return b"".join(parts)
 
@@ -84,7 +84,7 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _sequences(index: Index) -> list[tuple[str, int]]:
+def sequences_of(index: Index) -> list[tuple[str, int]]:
     return list(zip(index.names, np.diff(np.asarray(index.tables.starts)).tolist(), strict=True))
 
 
@@ -92,6 +92,6 @@ def _counted(data: bytes) -> bytes:
     return struct.pack("<I", len(data)) + data
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Spells out what could end a field or a line, and the bytes of a file name that are not UTF-8."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

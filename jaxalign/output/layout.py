@@ -14,6 +14,7 @@ SECONDARY, DUPLICATE = 0x100, 0x400
 
 OPERATION_LETTERS = np.frombuffer(b"MIDNSHP=X", np.uint8)
 MATCH, INSERTION, DELETION, SOFT_CLIP, EQUAL, DIFFERENT = 0, 1, 2, 4, 7, 8
+ON_REFERENCE = 1 << MATCH | 1 << DELETION | 1 << EQUAL | 1 << DIFFERENT
 
 # The smallest bins of an index span 2**WINDOW_SHIFT bases, and each level above has an eighth as many.
 WINDOW_SHIFT, BAI_DEPTH = 14, 5
@@ -37,6 +38,16 @@ def record_parts(records: np.ndarray, record: int) -> tuple[int, int, int, int]:
     bases = cigar + 4 * load16(records, record + OPERATIONS)
     qualities = bases + ((length + 1) >> 1)
     return cigar, bases, qualities, qualities + length
+
+
+@inlined
+def reference_span(records: np.ndarray, record: int) -> int:
+    cigar, end, _, _ = record_parts(records, record)
+    span = 0
+    for at in range(cigar, end, 4):
+        operation = load32(records, at)
+        span += (operation >> 4) * (ON_REFERENCE >> (operation & 15) & 1)
+    return span
 
 
 @inlined

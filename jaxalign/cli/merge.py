@@ -1,0 +1,34 @@
+"""`jaxalign merge`: sorts the shards of one run into the file that the whole run would have written."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from jaxalign.cli.arguments import gathered
+from jaxalign.cli.outputs import claims
+from jaxalign.index.cache import index_inputs, open_index
+from jaxalign.options import Common, Output
+from jaxalign.ordered import in_order
+from jaxalign.sorting.interleave import Fragments, interleave, rounds
+from jaxalign.sorting.shards import open_shards
+from jaxalign.sorting.sorter import Sorter
+from jaxalign.timing import Clock
+
+
+def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:
+    output, threads = gathered(Output, given | {"sort": True}), gathered(Common, given).threads
+    with ExitStack() as stack:
+        sorter = Sorter(output, claims(stack, [*index_inputs(given["index"]), *given["shards"]]), stack)
+        index = open_index(given["index"], threads, notify)
+        shards = open_shards(given["shards"], index, threads, stack)
+        first = shards[0]
+        comments = [*first.comments, f"The first of {len(shards)} shards was aligned by {first.command}"]
+        sorter.begin(index, first.read_groups, command_line, comments, threads, Clock())
+
+        def take(taken: list[Fragments]) -> Callable[[], None]:
+            records, count = interleave(taken, sorter.arena, first.label.unaligned == "kept")
+            return sorter.take([records], count)
+
+        for add in in_order(take, rounds(shards, len(index.names), threads), threads):
+            add()
+        sorter.finish()

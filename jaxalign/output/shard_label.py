@@ -1,0 +1,62 @@
+"""What a shard's header says of it, so that `jaxalign merge` can tell whether shards belong together.
+
+A shard's records need no numbers: it keeps input order and a record of every read, so its k-th read or pair
+is the run's (k N + I)-th. That is why --no-unal is only noted here, and left for the merge to carry out.
+"""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
+
+from jaxalign import __version__
+from jaxalign.options import Input, Output
+from jaxalign.output.records import Style
+from jaxalign.sink import Run
+
+SAMPLED_BYTES = 2**20
+
+
+class ShardLabel(NamedTuple):
+    number: int
+    shards: int
+    reads: str  # a digest
+    settings: str  # another
+    unaligned: str  # "kept" or "dropped"
+
+    @classmethod
+    def of(cls, run: Run, output: Output) -> "ShardLabel":
+        source = run.source
+        assert source.shard
+        files = [(kind, [_identity(name, source) for name in names]) for kind, names in source.lanes]
+        left_out = {"first", "second", "shard", *(kind for kind, _ in files)}
+        reading = [item for item in dataclasses.asdict(source).items() if item[0] not in left_out]
+        writing = [getattr(output, name) for name in (*Style._fields, "read_groups")]
+        settings = __version__, reading, run.options, run.longest_fragment, writing
+        digests = (xxhash.xxh64_hexdigest(ascii(part).encode()) for part in (files, settings))
+        return cls(
+            *source.shard, next(digests), next(digests), "kept" if output.unaligned_records else "dropped"
+        )
+
+    def __str__(self) -> str:
+        return "Shard {}/{}: reads {}, settings {}, unaligned records to be {}".format(*self)
+
+    @classmethod
+    def parse(cls, comment: str) -> "ShardLabel | None":
+        parts = re.fullmatch(
+            r"Shard (\d+)/(\d+): reads (\w+), settings (\w+), unaligned records to be (\w+)", comment
+        )
+        return cls(int(parts[1]), int(parts[2]), parts[3], parts[4], parts[5]) if parts else None
+
+
+def _identity(name: str, source: Input) -> object:
+    """Not a file's path, which may differ from node to node. A pipe cannot be looked at beforehand."""
+    if source.format == "literal":
+        return name
+    if name == "-" or not os.path.isfile(name):  # noqa: PTH113
+        return None
+    with Path(name).open("rb") as file:
+        return xxhash.xxh64_hexdigest(file.read(SAMPLED_BYTES)), file.seek(0, os.SEEK_END)

@@ -1,0 +1,40 @@
+"""The counts of duplicates, in the layout of Picard's DuplicationMetrics."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxalign import __version__
+from jaxalign.output.header import escaped
+
+COLUMNS = (
+    "LIBRARY", "UNPAIRED_READS_EXAMINED", "READ_PAIRS_EXAMINED", "SECONDARY_OR_SUPPLEMENTARY_RDS",
+    "UNMAPPED_READS", "UNPAIRED_READ_DUPLICATES", "READ_PAIR_DUPLICATES", "READ_PAIR_OPTICAL_DUPLICATES",
+    "PERCENT_DUPLICATION", "ESTIMATED_LIBRARY_SIZE",
+)  # fmt: skip
+
+
+def metrics_text(output_name: str, libraries: Sequence[str], counts: np.ndarray) -> str:
+    lines = [
+        # MultiQC takes the sample's name from a line of this shape.
+        f"# jaxalign {__version__}, by the rule of MarkDuplicates: INPUT=[{escaped(output_name)}]",
+        "",
+        "## METRICS CLASS\tpicard.sam.DuplicationMetrics",
+        "\t".join(COLUMNS),
+    ]
+    for library, row in zip(libraries, counts.tolist(), strict=True):
+        singles, pairs, _, _, single_duplicates, pair_duplicates = row
+        share = (single_duplicates + 2 * pair_duplicates) / max(singles + 2 * pairs, 1)
+        size = library_size(pairs, pairs - pair_duplicates) if pair_duplicates else ""
+        lines.append("\t".join(map(str, [library, *row, 0, f"{share:.6f}", size])))
+    return "\n".join(lines) + "\n\n"
+
+
+def library_size(pairs: int, distinct: int) -> int:
+    """The number of molecules at which that many draws are expected to give that many distinct ones."""
+    low, high = float(distinct), float(pairs) ** 2
+    for _ in range(200):
+        size = (low + high) / 2
+        low, high = (size, high) if -size * math.expm1(-pairs / size) < distinct else (low, size)
+    return int(low)

@@ -1,0 +1,33 @@
+"""The sink of a run with --sort."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from jaxalign.alignments import Alignments
+from jaxalign.options import Output
+from jaxalign.output.encoder import Encoder
+from jaxalign.reads.batch import ReadBatch
+from jaxalign.sink import Claim, Run
+from jaxalign.sorting.sorter import Sorter
+
+
+class SortedFile:
+    def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
+        self._output, self._sorter = output, Sorter(output, claim, stack)
+
+    def begin(self, run: Run) -> None:
+        self._encoder, groups = Encoder(run.index, self._output), self._output.read_groups
+        self._sorter.begin(run.index, groups, run.command_line, run.comments, run.threads, run.clock, run.gpu)
+
+    def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
+        """Records are encoded where they will stay until they are gathered."""
+        arena, overshoot = self._sorter.arena, self._encoder.overshoot
+        records, done = [], 0
+        while done < len(alignments.records):
+            out = arena.room(overshoot + 1)
+            size, done = self._encoder.fill(out, 0, len(out) - overshoot, batch, alignments, done)
+            records.append(arena.keep(size))
+        return self._sorter.take(records, done)
+
+    def finish(self) -> None:
+        self._sorter.finish()

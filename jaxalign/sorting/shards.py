@@ -1,0 +1,72 @@
+"""Opens the outputs of `align --shard`, and refuses any set that is not the whole of one run."""
+
+import io
+import struct
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxalign.errors import DataError
+from jaxalign.files import open_input
+from jaxalign.index.layout import Index
+from jaxalign.options import ReadGroup
+from jaxalign.output.header import bam_header, sequence_lines
+from jaxalign.output.shard_label import ShardLabel
+
+
+class Shard(NamedTuple):
+    path: Path
+    records: io.BufferedReader
+    label: ShardLabel
+    read_groups: list[ReadGroup]
+    comments: list[str]  # all but the label
+    command: str
+
+
+def open_shards(paths: Sequence[Path], index: Index, threads: int, stack: ExitStack) -> list[Shard]:
+    """In order of their numbers."""
+    sequences = sequence_lines(index), len(bam_header(index, "")) - 8
+    streams = ((path, stack.enter_context(open_input(path, -(-threads // len(paths))))) for path in paths)
+    shards = sorted((_read_header(*stream, *sequences) for stream in streams), key=lambda s: s.label.number)
+    first = shards[0]
+    found: dict[int, Path] = {}
+    causes = {"shards": "number of shards", "reads": "read files", "settings": "options or versions"}
+    for shard in shards:
+        for field, cause in causes.items():
+            if getattr(shard.label, field) != getattr(first.label, field):
+                raise DataError(
+                    f"{first.path} and {shard.path} differ in their {cause}; give the shards of one run"
+                )
+        number = shard.label.number
+        if number in found:
+            raise DataError(f"{found[number]} and {shard.path} are both shard {number}; give each once")
+        found[number] = shard.path
+    if len(found) < first.label.shards:
+        missing = next(number for number in range(1, len(found) + 2) if number not in found)
+        raise DataError(f"shard {missing}/{first.label.shards} is missing; give all the shards of the run")
+    return shards
+
+
+def _read_header(path: Path, stream: io.BufferedReader, sequences: list[str], binary_size: int) -> Shard:
+    opening = stream.read(8)
+    is_bam = len(opening) == 8 and opening.startswith(b"BAM\1")
+    text = stream.read(struct.unpack("<4xI", opening)[0]) if is_bam else b""
+    lines = text.decode(errors="surrogateescape").split("\n")
+
+    def of_kind(kind: str) -> list[str]:
+        return [line.removeprefix(f"{kind}\t") for line in lines if line.startswith(f"{kind}\t")]
+
+    *comments, last = of_kind("@CO") or [""]
+    label = ShardLabel.parse(last)
+    if not label:
+        raise DataError(f"{path}: not a shard; give the BAM files that `jaxalign align --shard` wrote")
+    if len(of_kind("@PG")) != 1 or "SO:unsorted" not in lines[0]:
+        raise DataError(f"{path}: another program has rewritten this shard; give it as jaxalign wrote it")
+    if [f"@SQ\t{line}" for line in of_kind("@SQ")] != sequences:
+        raise DataError(
+            f"{path}: aligned to another reference; give -x the index that the shards were made with"
+        )
+    stream.read(binary_size)
+    groups = [ReadGroup(name[3:], tuple(fields)) for name, *fields in (g.split("\t") for g in of_kind("@RG"))]
+    return Shard(path, stream, label, groups, comments, of_kind("@PG")[0].partition("\tCL:")[2])

@@ -1,0 +1,152 @@
+"""Takes records in input order, and writes them sorted, marked and indexed."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from jaxalign.index.layout import Index
+from jaxalign.options import Output, ReadGroup
+from jaxalign.ordered import in_order
+from jaxalign.output.destination import Destination
+from jaxalign.output.edits import read_only
+from jaxalign.output.formats import virtual_offsets
+from jaxalign.output.header import as_bytes, header_text
+from jaxalign.sink import Claim
+from jaxalign.sorting.bam_index import BamIndex, Notes
+from jaxalign.sorting.duplicate_metrics import metrics_text
+from jaxalign.sorting.duplicates import Duplicates, Entries
+from jaxalign.sorting.held import Part, sorted_stretches
+from jaxalign.sorting.keys import SLOT_MASK
+from jaxalign.sorting.memory import Arena, Scratch
+from jaxalign.sorting.spills import Spill, Spiller
+from jaxalign.sorting.stretches import Stretch, Stretches, gather
+from jaxalign.temporary import TemporaryData
+from jaxalign.timing import Clock
+
+# This many spills are merged into one, which bounds the open files and the memory that a merge needs.
+MOST_SPILLS = 128
+MOST_HELD = SLOT_MASK // 2
+
+
+class Sorter:
+    def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
+        self.arena = Arena()
+        self._output, self._destination = output, Destination(output, claim, stack)
+        self._temporary = partial(TemporaryData, self._destination.temporary_folder, stack)
+        self._winners = self._temporary()  # made now, so that a folder that will not do is found early
+        metrics = self._destination.duplicate_metrics
+        self._metrics = claim(metrics) if metrics else None
+        self._held: list[Part] = []
+        self._held_bytes = self._held_records = self._spilled_records = 0
+        self._spills: list[list[Spill]] = [[]]  # by how often they have been merged
+        self._gathered = Scratch()
+
+    def begin(
+        self,
+        index: Index,
+        read_groups: Sequence[ReadGroup],
+        command_line: Sequence[str],
+        comments: Sequence[str],
+        threads: int,
+        clock: Clock,
+        gpu: Any = None,
+    ) -> None:
+        self._starts, self._threads, self._clock, self._gpu = (
+            read_only(index.tables.starts),
+            threads,
+            clock,
+            gpu,
+        )
+        self._spiller = Spiller(threads)
+        marks = self._output.mark_duplicates
+        self._duplicates = Duplicates(read_groups, self._starts, self.arena, threads) if marks else None
+        header = header_text(index, read_groups, command_line, comments, True, self._output.sequence_lines)
+        self._destination.begin(index, header, threads)
+        self._bam_index = (
+            BamIndex(index) if self._destination.indexed and self._output.format == "bam" else None
+        )
+        if self._bam_index:
+            self._index_stream = self._destination.open_index(self._bam_index.suffix)
+
+    def take(self, records: Sequence[np.ndarray], most: int) -> Callable[[], None]:
+        """As `Sink.take`, for at most `most` records that were kept in `arena`, with mates side by side."""
+        part = Part.of(records, most, self._starts)
+        return partial(self._add, part, self._duplicates.entries_of(part) if self._duplicates else None)
+
+    def _add(self, part: Part, entries: Entries | None) -> None:
+        if not len(part.keys):
+            return
+        if self._held and (self._held_bytes >= self._output.sort_memory or self._held_records >= MOST_HELD):
+            self._spill()
+        self._held.append(part)
+        self._held_bytes, self._held_records = (
+            self._held_bytes + part.size,
+            self._held_records + len(part.keys),
+        )
+        if self._duplicates and entries:
+            self._duplicates.add(entries, len(part.keys))
+            self._held_bytes += entries.entries.nbytes + entries.bounds.nbytes
+
+    def _sort_held(self) -> Stretches:
+        with self._clock("sort keys"):
+            ordered = sorted_stretches(self._held, self._spilled_records, self._threads, self._gpu)
+        self._spilled_records += self._held_records
+        self._held, self._held_bytes, self._held_records = [], 0, 0
+        return ordered
+
+    def _spill(self) -> None:
+        ordered = self._sort_held()
+        with self._clock("spill"):
+            if self._duplicates:
+                self._duplicates.spill(self._winners)
+            self._spills[0].append(self._spiller.write(ordered, self._temporary()))
+            for level, spills in enumerate(self._spills):
+                if len(spills) == MOST_SPILLS:
+                    self._spills += [[]] * (level + 1 == len(self._spills))
+                    self._spills[level + 1].append(
+                        self._spiller.write(self._spiller.merge(spills), self._temporary())
+                    )
+                    while spills:
+                        spills.pop().data.close()
+
+    def finish(self) -> None:
+        records = self._spilled_records + self._held_records
+        if self._spilled_records:
+            self._spill()
+            self.arena.release()
+            ordered = self._spiller.merge([spill for spills in reversed(self._spills) for spill in spills])
+        else:
+            ordered = self._sort_held()
+        if self._duplicates:
+            with self._clock("find duplicates"):
+                self._duplicates.finish(self._winners)
+            if self._metrics:
+                name = self._output.destination.name
+                self._metrics.write(
+                    as_bytes(metrics_text(name, self._duplicates.libraries, self._duplicates.counts))
+                )
+        with self._clock("write sorted"):
+            for pieces, notes, count in in_order(lambda load: self._pack(load()), ordered, self._threads):
+                if self._bam_index and notes:
+                    self._bam_index.add(notes, self._destination.size)
+                self._destination.write(pieces)
+                records -= count
+            if records:
+                raise ValueError("sorting has changed the number of records; please report this")
+            self._destination.finish()
+        if self._bam_index:
+            with self._clock("write index"):
+                self._index_stream.write(self._bam_index.content())
+                self._index_stream.flush()
+
+    def _pack(self, stretch: Stretch) -> tuple[list[memoryview], Notes | None, int]:
+        records, offsets = gather(stretch, self._gathered)
+        if self._duplicates:
+            self._duplicates.flag(records, offsets, stretch.ordinals)
+        pieces, notes = self._destination.format.pieces([records]), None
+        if self._bam_index:
+            notes = self._bam_index.notes(records, offsets, virtual_offsets(pieces, offsets))
+        return pieces, notes, len(stretch.ordinals)

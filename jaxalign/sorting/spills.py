@@ -1,0 +1,120 @@
+"""Sorted records on disk, and the merging of them by many threads at once.
+
+A spill is BGZF blocks of records, each after its place and its ordinal. Marks in memory say where every so
+many records lie, so any range of the sorted order can be read from all the spills without the rest.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxalign import bgzf
+from jaxalign.inflate import inflate_run, leading_run
+from jaxalign.native import native
+from jaxalign.native.instructions import load64, signed, store64
+from jaxalign.ordered import in_order
+from jaxalign.output.formats import Blocks, virtual_offsets
+from jaxalign.output.layout import record_end
+from jaxalign.sorting import stretches
+from jaxalign.sorting.keys import SLOT_BITS, SLOT_MASK
+from jaxalign.sorting.memory import Scratch
+from jaxalign.sorting.stretches import Stretch, Stretches, gather
+from jaxalign.temporary import TemporaryData
+
+MARGIN = 16
+MARK_EVERY = 256
+# The columns of a spill's marks. RAW counts bytes before compression.
+PLACE, ORDINAL, VIRTUAL, RAW = range(4)
+FASTEST_LEVEL = 1
+PAST_ALL = 2**62
+
+
+class Spill(NamedTuple):
+    data: TemporaryData
+    marks: np.ndarray  # the last is for the end
+
+
+class Spiller:
+    def __init__(self, threads: int) -> None:
+        self._threads, self._blocks = threads, Blocks(FASTEST_LEVEL)
+        self._gathered, self._deflated, self._inflated = Scratch(), Scratch(), Scratch()
+
+    def write(self, ordered: Stretches, data: TemporaryData) -> Spill:
+        marks, raw = [], 0
+        for pieces, own_marks, size in in_order(lambda load: self._pack(load()), ordered, self._threads):
+            marks.append(own_marks + np.array([0, 0, data.size << 16, raw]))
+            raw += size
+            data.append(pieces)
+        return Spill(data, np.concatenate([*marks, [[PAST_ALL, 0, data.size << 16, raw]]]))
+
+    def _pack(self, stretch: Stretch) -> tuple[list[memoryview], np.ndarray, int]:
+        records, offsets = gather(stretch, self._gathered, MARGIN)
+        _fill_margins(records, offsets, stretch.places, stretch.ordinals)
+        pieces, marked = self._blocks.pieces([records]), slice(0, len(stretch.places), MARK_EVERY)
+        raw = offsets[marked]
+        columns = stretch.places[marked], stretch.ordinals[marked], virtual_offsets(pieces, raw), raw
+        return pieces, np.stack(columns, axis=1), len(records)
+
+    def merge(self, spills: Sequence[Spill]) -> Stretches:
+        """The spills must be in input order."""
+        marks = np.concatenate([spill.marks[:-1, :VIRTUAL] for spill in spills])
+        order = np.argsort(marks[:, PLACE], kind="stable")
+        # Each spill is read a little past both ends of a stretch, so more spills need longer stretches.
+        step = max(stretches.STRETCH_RECORDS // MARK_EVERY, 4 * len(spills))
+        bounds = [*map(tuple, marks[order[::step]].tolist()), (PAST_ALL, 0)]
+        owners = np.repeat(np.arange(len(spills)), [len(spill.marks) - 1 for spill in spills])[order]
+        passed = np.zeros(len(spills), np.int64)  # each spill's marks before the bound
+        for number, (low, high) in enumerate(pairwise(bounds)):
+            firsts = np.maximum(passed - 1, 0)
+            passed = passed + np.bincount(owners[number * step :][:step], minlength=len(spills))
+            yield partial(self._read, spills, firsts.tolist(), passed.tolist(), low, high)
+
+    def _read(
+        self, spills: Sequence[Spill], firsts: list[int], stops: list[int], low: tuple, high: tuple
+    ) -> Stretch:
+        """The records whose place and ordinal are from `low` up to `high`, which lie between those marks."""
+        spans = [
+            (spill.data, spill.marks[first, VIRTUAL:].tolist(), spill.marks[stop, VIRTUAL:].tolist())
+            for spill, first, stop in zip(spills, firsts, stops, strict=True)
+            if first < stop
+        ]
+        slack = 2 * bgzf.LARGEST_PAYLOAD
+        out = self._inflated.room(sum(raw_end - raw + slack for _, (_, raw), (_, raw_end) in spans))
+        table = np.empty((3, MARK_EVERY * (sum(stops) - sum(firsts))), np.int64)
+        at = count = 0
+        for data, (virtual, raw), (virtual_end, raw_end) in spans:
+            start, skipped = divmod(virtual, 1 << 16)
+            size = min((virtual_end >> 16) + bgzf.LARGEST_BLOCK, data.size) - start
+            end = skipped + raw_end - raw
+            blocks = data.read(start, self._deflated.room(size)[:size])
+            inflate_run(out[at:], blocks[: leading_run(blocks, end + bgzf.LARGEST_PAYLOAD - 1)[1]])
+            count = _select(table, count, out[at + skipped : at + end], low, high)
+            at += end
+        keys, ordinals, addresses = table[:, :count]
+        keys = np.sort(keys.view(np.uint64))
+        slots = (keys & SLOT_MASK).view(np.int64)
+        return Stretch((keys >> SLOT_BITS).view(np.int64), ordinals[slots], addresses[slots], out)
+
+
+@native
+def _fill_margins(records: np.ndarray, offsets: np.ndarray, places: np.ndarray, ordinals: np.ndarray) -> None:
+    for number in range(len(places)):
+        store64(records, offsets[number], places[number])
+        store64(records, offsets[number] + 8, ordinals[number])
+
+
+@native
+def _select(table: np.ndarray, slot: int, records: np.ndarray, low: tuple, high: tuple) -> int:
+    """Adds the key, ordinal and address of each record within the bounds. Returns the next free slot."""
+    at = 0
+    while at < len(records):
+        place, ordinal = signed(load64(records, at)), signed(load64(records, at + 8))
+        if low <= (place, ordinal) < high:
+            table[0, slot], table[1, slot] = place << SLOT_BITS | slot, ordinal
+            table[2, slot] = signed(records.ctypes.data) + at + MARGIN
+            slot += 1
+        at = record_end(records, at + MARGIN)
+    return slot

@@ -1,0 +1,56 @@
+"""A stretch is some consecutive records of the sorted order: the unit of work after the keys are sorted."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxalign.native import native
+from jaxalign.native.instructions import borrowed, prefetch
+from jaxalign.native.vectors import LANES
+from jaxalign.output.fields import put_bytes
+from jaxalign.output.layout import NAME, record_end
+from jaxalign.sorting.memory import Scratch, bytes_at
+
+# Enough that the Python around each is a small part of the work.
+STRETCH_RECORDS = 2**15
+AHEAD, CACHE_LINE = 8, 64
+
+
+class Stretch(NamedTuple):
+    places: np.ndarray
+    ordinals: np.ndarray
+    addresses: np.ndarray
+    memory: object  # keeps the addresses valid
+
+
+# Each is called on any thread, and the stretch lasts until that thread calls another.
+Stretches = Iterator[Callable[[], Stretch]]
+
+
+def gather(stretch: Stretch, scratch: Scratch, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The records side by side, each after `margin` free bytes; and where each margin starts, and the end."""
+    offsets = _offsets(stretch.addresses, margin)
+    out = scratch.room(offsets[-1])
+    _copy(out, offsets, stretch.addresses, margin)
+    return out[: offsets[-1]], offsets
+
+
+@native
+def _offsets(addresses: np.ndarray, margin: int) -> np.ndarray:
+    offsets = np.zeros(len(addresses) + 1, np.int64)
+    for number in range(len(addresses)):
+        offsets[number + 1] = offsets[number] + margin + record_end(bytes_at(addresses[number], NAME), 0)
+    return offsets
+
+
+@native
+def _copy(out: np.ndarray, offsets: np.ndarray, addresses: np.ndarray, margin: int) -> None:
+    out = borrowed(out)
+    for number in range(len(addresses)):
+        soon = min(number + AHEAD, len(addresses) - 1)
+        size = offsets[soon + 1] - offsets[soon] - margin
+        for line in range(0, size + LANES, CACHE_LINE):
+            prefetch(bytes_at(addresses[soon], size + LANES), line)
+        size = offsets[number + 1] - offsets[number] - margin
+        put_bytes(out, offsets[number] + margin, bytes_at(addresses[number], size + LANES), 0, size)

@@ -1,0 +1,69 @@
+"""CRAM decodes to the BAM's records."""
+
+import hashlib
+import random
+
+import pysam
+import pytest
+from output_samples import write
+from sorting_oracle import GROUPS, crowded_fragments, indexed_genome, parts_of
+
+from jaxalign.errors import DataError
+from jaxalign.options import Output
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    rng, folder = random.Random(1), tmp_path_factory.mktemp("cram")
+    genome = indexed_genome(rng, folder)
+    return str(folder / "genome.fa"), genome.index, parts_of(crowded_fragments(rng, genome, 900), genome, 200)
+
+
+def records(path, fasta, *region):
+    """CRAM keeps no order of tags."""
+    lines = pysam.view("-T", fasta, str(path), *region).splitlines()
+    return [(columns[:11], sorted(columns[11:])) for columns in (line.split("\t") for line in lines)]
+
+
+@pytest.mark.parametrize("sort", [False, True])
+def test_records_header_and_index(sample, tmp_path, sort):
+    fasta, index, parts = sample
+    bam, cram = tmp_path / "s.bam", tmp_path / "s.cram"
+    for path in bam, cram:
+        write(Output(path=path, read_groups=GROUPS, mark_duplicates=sort), index, parts, 3)
+    assert cram.read_bytes().startswith(b"CRAM\3\0")
+    assert records(cram, fasta) == records(bam, fasta)
+    header = pysam.view("-H", "--no-PG", str(cram))
+    assert header == pysam.view("-H", "--no-PG", str(bam))
+    with pysam.FastxFile(fasta) as sequences:
+        for one in sequences:
+            assert f"\tM5:{hashlib.md5(one.sequence.encode()).hexdigest()}\n" in header
+    assert (tmp_path / "s.cram.crai").exists() == sort
+    for region in ["first:16000-17000", "tiny", "last:1-90"] * sort:
+        assert records(cram, fasta, region) == records(bam, fasta, region) != []
+
+
+def test_the_compression_level_counts(sample, tmp_path):
+    _, index, parts = sample
+    for level in 0, 9:
+        write(Output(path=tmp_path / f"{level}.cram", compression_level=level), index, parts)
+    assert (tmp_path / "9.cram").stat().st_size < (tmp_path / "0.cram").stat().st_size / 2
+
+
+def test_a_failed_run_leaves_nothing(sample, tmp_path):
+    _, index, parts = sample
+
+    def interrupted():
+        yield from parts
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write(Output(path=tmp_path / "s.cram"), index, interrupted())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_failure_of_samtools_is_an_error_and_no_closed_pipe(sample, tmp_path):
+    _, index, parts = sample
+    (full := tmp_path / "s.cram").symlink_to("/dev/full")
+    with pytest.raises(DataError, match="cannot be written as CRAM"):
+        write(Output(path=full), index, parts * 30)
