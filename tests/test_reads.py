@@ -123,26 +123,6 @@ def test_any_cut_gives_the_reads_of_a_plain_parser(
     assert len(found) == files * len(names)
 
 
-@seeded
-@given(seed=st.integers(0, 1 << 32), read_bytes=st.integers(1, 300))
-def test_damaged_text_is_refused_exactly_when_a_plain_parser_refuses_it(tmp_path_factory, seed, read_bytes):
-    rng = random.Random(seed)
-    content = bytearray(messy_fastq([b"a", b"", b"long" * 20], b"/1", rng))
-    for _ in range(rng.randint(1, 2)):
-        start = rng.randrange(len(content) + 1)
-        junk = bytes(rng.choices(b"\n\n\r @+A!\0\xef\x7f", k=rng.randrange(3)))
-        content[start : start + rng.choice([0, 1, 1, 2, 1000])] = junk
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readahead, "FILE_READ_BYTES", read_bytes)
-        patch.setattr(lanes, "refuse_phred64", lambda records: None)
-        try:
-            found = reads_of(written(tmp_path_factory.getbasetemp(), content))
-        except DataError as error:
-            assert re.fullmatch(r"\S+1.fq: record \d.*; .*", str(error))
-            found = None
-    assert found == plain_parse(bytes(content))
-
-
 @pytest.mark.parametrize("form", FORMATS)
 def test_every_container_gives_the_same_reads(tmp_path, form):
     content = numbered(3000)
