@@ -8,14 +8,14 @@ import numpy as np
 from jaxalign.alignments import NO_SCORE, Alignments, Filter, Kind, Role
 from jaxalign.index.layout import Index
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import bit_length, borrowed, signed
+from jaxalign.native.instructions import bit_length, borrowed, prefetch, signed
 from jaxalign.options import LONGEST_READ
-from jaxalign.output.edits import EDITS, find_edits, prefetch_reference
+from jaxalign.output.edits import EDITS, edit_inputs, find_edits, prefetch_reference
 from jaxalign.reads.batch import ReadBatch
 
 PRIMARY, UU, CP, DP = Role.PRIMARY.value, Kind.UU.value, Kind.CP.value, Kind.DP.value
 SEED_FIELDS = "seed_ranges", "seed_rows", "top_rows", "most_rows"
-PREFETCH_AHEAD = 16
+PREFETCH_AHEAD = 8
 
 # Those by cycle have a row for first mates and unpaired reads, and one for second mates.
 HISTOGRAMS = np.dtype(
@@ -78,13 +78,20 @@ def count_batch(
     index: Index, batch: ReadBatch, alignments: Alignments, longest_span: int
 ) -> tuple[Counts, Sparse]:
     """The histograms; and apart from them, as there may be millions, the reads on each sequence."""
-    counts, tables = Counts.none(longest_span), index.tables
-    sequences, scores = _count(
-        counts.histograms, counts.fragments, counts.seed_maxima, np.empty(1, EDITS), *alignments,
-        batch.text, batch.reads, tables.starts, tables.text,
-    )  # fmt: skip
+    counts, inputs = Counts.none(longest_span), edit_inputs(index, batch, alignments)
+    _, reads, records, *_ = inputs
+    spans = np.empty(len(records), np.int32)
+    sequences, scores, inexact = _count_records(counts.histograms, counts.seed_maxima, spans, records, reads)
+    _count_edits(counts.histograms, spans, inexact, np.empty(1, EDITS), *inputs)
+    if batch.paired:
+        _count_fragments(counts.fragments, spans, records)
     counts.scores = Sparse.of(scores)
     return counts, Sparse.of(sequences)
+
+
+@inlined
+def _mate(own: Any, number: int) -> int:
+    return (own.kind != UU) & number
 
 
 @inlined
@@ -98,63 +105,82 @@ def _count_seeds(counts: Any, maxima: np.ndarray, own: Any) -> None:
 
 
 @native
-def _count(
-    histograms: np.ndarray,
-    fragments: np.ndarray,
-    seed_maxima: np.ndarray,
-    scratch: np.ndarray,
-    records: np.ndarray,
-    gaps: np.ndarray,
-    read_text: np.ndarray,
-    reads: np.ndarray,
-    starts: np.ndarray,
-    text: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the sequence of each aligned read, and the scores of each that has an XS tag."""
-    read_text, gaps, starts, text = borrowed(read_text), borrowed(gaps), borrowed(starts), borrowed(text)
-    counts, edits, seed_maxima = histograms[0], scratch[0], borrowed(seed_maxima)
-    sequences, scores = np.empty(len(records), np.int32), np.empty(len(records), np.int32)
-    aligned = with_second = first_mate_end = 0
-    for number in range(len(records)):
-        coming = records[min(number + PREFETCH_AHEAD, len(records) - 1)]
-        if (coming.sequence >= 0) & (coming.exact == 0):
-            read = reads[coming.read]
-            prefetch_reference(text, signed(starts[coming.sequence]) + coming.position, read.length)
+def _count_records(
+    histograms: np.ndarray, seed_maxima: np.ndarray, spans: np.ndarray, records: np.ndarray, reads: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Counts what needs no look at the reference, and sets the spans as if there were no gaps.
 
+    Returns the aligned reads' sequences, the scores of those with XS, and the places of the inexact.
+    """
+    counts, seed_maxima = histograms[0], borrowed(seed_maxima)
+    sequences, scores, inexact = np.empty_like(spans), np.empty_like(spans), np.empty_like(spans)
+    aligned = with_second = with_edits = 0
+    for number in range(len(records)):
         own = records[number]
         if own.role != PRIMARY:
             continue
-        read = reads[own.read]
-        length = signed(read.length)
+        length = signed(reads[own.read].length)
         counts.filter[own.filter] += 1
         counts.read_length[length] += 1
         _count_seeds(counts, seed_maxima, own)
         if own.sequence < 0:
             continue
-
         counts.mapq[own.mapq] += 1
-        sequences[aligned] = own.sequence
-        aligned += 1
-        scores[with_second] = signed(own.score) << 16 | signed(own.second_score) & 0xFFFF
-        with_second += (own.second_score != NO_SCORE) & ((own.kind == UU) | (own.kind == CP))
-
-        mate, reverse = (own.kind != UU) & (number & 1), own.reverse != 0
         left, right = signed(own.left_clip), signed(own.right_clip)
-        counts.aligned_changes[mate, right if reverse else left] += 1
-        counts.aligned_changes[mate, length - (left if reverse else right)] -= 1
-        span, distance = length - left - right, 0
-        if not own.exact:
-            find_edits(edits, read_text, read, own, gaps[number], starts, text)
-            span, distance = edits.span, edits.mismatch_count + edits.gap_bases
-            for mismatch in range(edits.mismatch_count):
-                offset = signed(edits.mismatches[mismatch])
-                counts.mismatches[mate, length - 1 - offset if reverse else offset] += 1
-        counts.edit_distance[min(distance, LONGEST_READ)] += 1
+        spans[number], first = length - left - right, right if own.reverse else left
+        counts.aligned_changes[_mate(own, number), first] += 1
+        counts.aligned_changes[_mate(own, number), first + spans[number]] -= 1
+        sequences[aligned], inexact[with_edits] = own.sequence, number
+        scores[with_second] = signed(own.score) << 16 | signed(own.second_score) & 0xFFFF
+        aligned += 1
+        with_edits += own.exact == 0
+        with_second += (own.second_score != NO_SCORE) & ((own.kind == UU) | (own.kind == CP))
+    counts.edit_distance[0] += aligned - with_edits
+    return sequences[:aligned], scores[:with_second], inexact[:with_edits]
 
-        end = own.position + span
-        if mate and (own.kind == CP) | (own.kind == DP) and own.sequence == records[number - 1].sequence:
-            outer = max(end, first_mate_end) - min(own.position, records[number - 1].position)
+
+@native
+def _count_edits(
+    histograms: np.ndarray,
+    spans: np.ndarray,
+    inexact: np.ndarray,
+    scratch: np.ndarray,
+    read_text: np.ndarray,
+    reads: np.ndarray,
+    records: np.ndarray,
+    gaps: np.ndarray,
+    starts: np.ndarray,
+    text: np.ndarray,
+) -> None:
+    read_text, gaps, starts, text = borrowed(read_text), borrowed(gaps), borrowed(starts), borrowed(text)
+    counts, edits = histograms[0], scratch[0]
+    for place, number in enumerate(inexact):
+        coming = records[inexact[min(place + PREFETCH_AHEAD, len(inexact) - 1)]]
+        read = reads[coming.read]
+        prefetch_reference(text, signed(starts[coming.sequence]) + coming.position, read.length)
+        for halves in range(3):
+            prefetch(read_text, signed(read.bases) + (halves * read.length >> 1))
+
+        own, read = records[number], reads[records[number].read]
+        find_edits(edits, read_text, read, own, gaps[number], starts, text)
+        spans[number] = edits.span
+        counts.edit_distance[min(edits.mismatch_count + edits.gap_bases, LONGEST_READ)] += 1
+        for mismatch in range(edits.mismatch_count):
+            offset = signed(edits.mismatches[mismatch])
+            counts.mismatches[_mate(own, number), read.length - 1 - offset if own.reverse else offset] += 1
+
+
+@native
+def _count_fragments(fragments: np.ndarray, spans: np.ndarray, records: np.ndarray) -> None:
+    for number in range(0, len(records), 2):
+        one, two = records[number], records[number + 1]
+        if (
+            (one.role == PRIMARY)
+            & ((one.kind == CP) | (one.kind == DP))
+            & (one.sequence == two.sequence)
+            & (one.sequence >= 0)
+        ):
+            end = max(signed(one.position) + spans[number], signed(two.position) + spans[number + 1])
+            outer = end - min(one.position, two.position)
             if outer < fragments.shape[1]:
-                fragments[signed(own.kind == DP), outer] += 1
-        first_mate_end = end
-    return sequences[:aligned], scores[:with_second]
+                fragments[signed(one.kind == DP), outer] += 1
