@@ -8,7 +8,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("command")
+pytest.register_assert_rewrite("command", "sam")
 
 
 def pytest_configure(config):
@@ -32,17 +32,27 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("device", DEVICES.values(), ids=list(DEVICES))
 
 
+def _indexed(sequences, folder):
+    from jaxalign.cli.main import main
+
+    (folder / "genome.fa").write_text("".join(f">{name}\n{bases}\n" for name, bases in sequences.items()))
+    assert main(["index", "--quiet", str(folder / "genome.fa"), str(folder / "genome")]) == 0
+    return folder / "genome"
+
+
 @pytest.fixture(scope="session")
 def genome_index(tmp_path_factory):
     """The prefix of an index of `samples.GENOME`."""
     from samples import GENOME
 
-    from jaxalign.cli.main import main
+    return _indexed(GENOME, tmp_path_factory.mktemp("genome"))
 
-    folder = tmp_path_factory.mktemp("genome")
-    (folder / "genome.fa").write_text("".join(f">{name}\n{bases}\n" for name, bases in GENOME.items()))
-    assert main(["index", "--quiet", str(folder / "genome.fa"), str(folder / "genome")]) == 0
-    return folder / "genome"
+
+@pytest.fixture(scope="session")
+def repeats_index(tmp_path_factory):
+    from repeats import REPEATS
+
+    return _indexed(REPEATS, tmp_path_factory.mktemp("repeats"))
 
 
 @pytest.fixture

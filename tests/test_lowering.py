@@ -8,7 +8,7 @@ from jaxalign.index.reference import Reference
 from jaxalign.options import Options
 from jaxalign.runtime.devices import Device
 from jaxalign.runtime.placement import flat_tables
-from jaxalign.runtime.programs import trace_stages, tracing
+from jaxalign.runtime.programs import trace_stage, tracing
 from jaxalign.search.fragments import apart
 from jaxalign.stages import flow
 from jaxalign.stages.context import make_plan, make_settings
@@ -23,17 +23,19 @@ def lowered(options, width, lists=False):
     inputs = flow.Inputs(index, settings, apart(options), *(jax.ShapeDtypeStruct(*s) for s in shapes))
     plan = make_plan(Device(None, "pallas", READS).backend(), options, settings, width)
 
-    def list_hits(plan, inputs, done):
-        return flow.LIST_HITS["list hits"](
-            plan, inputs, {**done, "tiles": done["match tiles"], "first": np.int64(0)}
-        )
-
-    stages = flow.best_flow(True) | (flow.MATCH_TILES | {"list hits": list_hits} if lists else {})
+    launches, done = {}, {}
     with tracing():
-        return {
-            name: traced.lower(lowering_platforms=("cuda",)).as_text().count("custom_call @mosaic_gpu")
-            for name, traced in trace_stages(plan, stages, inputs, {})
-        }
+        for name, stage in (
+            flow.best_flow(True) | (flow.MATCH_TILES | flow.LIST_HITS if lists else {})
+        ).items():
+            traced = trace_stage(
+                plan, stage, inputs, done | {"tiles": done.get("match tiles"), "first": np.int64(0)}
+            )
+            launches[name] = (
+                traced.lower(lowering_platforms=("cuda",)).as_text().count("custom_call @mosaic_gpu")
+            )
+            done[name] = traced.out_info
+    return launches
 
 
 # Seeds, whole reads, locate and the screen; the band; the window and its band; the recorded band.

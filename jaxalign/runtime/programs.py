@@ -9,15 +9,14 @@ import os
 import pickle
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jaxlib
 import xxhash
 from jax.experimental import serialize_executable
-from jax.stages import Compiled, Traced
+from jax.stages import Compiled, Lowered, Traced
 from llvmlite import binding as llvm
 
 from jaxalign.caches import code_folder
@@ -25,12 +24,17 @@ from jaxalign.errors import DataError
 from jaxalign.files import atomic_output
 from jaxalign.runtime.devices import Device
 from jaxalign.stages.context import Plan
-from jaxalign.stages.flow import Flow, Inputs
+from jaxalign.stages.flow import Flow, Inputs, Stage
 
 Programs = dict[str, Compiled]
 
 CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 GPU_OPTIONS = {"xla_gpu_autotune_level": 0}
+
+
+class _Stored(NamedTuple):
+    shapes: Any  # of its results, which the next stage's key needs
+    program: tuple[bytes, Any, Any]
 
 
 @contextlib.contextmanager
@@ -40,48 +44,64 @@ def tracing() -> Iterator[None]:
         yield
 
 
-def trace_stages(plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Iterator[tuple[str, Traced]]:
+def trace_stage(plan: Plan, stage: Stage, inputs: Inputs, done: dict) -> Traced:
     """Call within `tracing()`."""
-    for name, stage in flow.items():
-        traced = jax.jit(stage, static_argnums=0).trace(plan, inputs, done)
-        yield name, traced
-        done = {**done, name: traced.out_info}
+    return jax.jit(stage.run, static_argnums=0).trace(stage.own_part(plan), inputs, done)
 
 
 def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Programs:
-    """The flow's stages for inputs of these shapes, compiled unless they have been."""
-    path = _cache_path(device, plan, flow, inputs)
-    with ThreadPoolExecutor() as pool:
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
-            stored = pickle.loads(path.read_bytes())
-            return dict(zip(stored, pool.map(partial(_deserialize, device), stored.values()), strict=True))
-        options = GPU_OPTIONS if device.is_gpu else CPU_OPTIONS
-        with tracing():
-            compiling = {
-                name: pool.submit(traced.lower().compile, options)
-                for name, traced in trace_stages(plan, flow, inputs, done)
-            }
-    programs = {name: future.result() for name, future in compiling.items()}
-    if plan.observer:  # a program that calls back into this process cannot be stored
-        return programs
-    with contextlib.suppress(OSError, DataError):  # the run does not depend on the cache
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_output(path) as stream:
-            pickle.dump({name: serialize_executable.serialize(p) for name, p in programs.items()}, stream)
-    return programs
+    """The flow's stages for inputs of these shapes, each compiled unless it has been."""
+    pending = {}
+    with ThreadPoolExecutor() as pool, tracing():
+        for name, stage in flow.items():
+            path = _cache_path(device, name, stage.own_part(plan), (inputs, done))
+            if stored := _read(path):
+                shapes, pending[name] = stored.shapes, pool.submit(_deserialize, device, stored)
+            else:
+                traced = trace_stage(plan, stage, inputs, done)
+                shapes = jax.tree.map(
+                    lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), traced.out_info
+                )
+                # A program that calls back into this process cannot be stored.
+                pending[name] = pool.submit(
+                    _compile, device, traced.lower(), shapes, None if plan.observer else path
+                )
+            done = {**done, name: shapes}
+    return {name: future.result() for name, future in pending.items()}
 
 
-def _deserialize(device: Device, stored: tuple[bytes, Any, Any]) -> Compiled:
+def _compile(device: Device, lowered: Lowered, shapes: Any, path: Path | None) -> Compiled:
+    program = lowered.compile(GPU_OPTIONS if device.is_gpu else CPU_OPTIONS)
+    if path:
+        content = pickle.dumps(_Stored(shapes, serialize_executable.serialize(program)))
+        with contextlib.suppress(OSError, DataError):  # the run does not depend on the cache
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_output(path) as stream:
+                stream.writelines([xxhash.xxh3_64_digest(content), content])
+    return program
+
+
+def _read(path: Path) -> _Stored | None:
+    """None if it is missing or damaged."""
+    with contextlib.suppress(OSError):
+        content = memoryview(path.read_bytes())
+        if content[:8] == xxhash.xxh3_64_digest(content[8:]):
+            return pickle.loads(content[8:])
+    return None
+
+
+def _deserialize(device: Device, stored: _Stored) -> Compiled:
     client, devices = device.jax_device.client, [device.jax_device]
-    return serialize_executable.deserialize_and_load(*stored, backend=client, execution_devices=devices)
+    return serialize_executable.deserialize_and_load(
+        *stored.program, backend=client, execution_devices=devices
+    )
 
 
-def _cache_path(device: Device, plan: Plan, flow: Flow, inputs: Inputs) -> Path:
-    hardware = device.jax_device
+def _cache_path(device: Device, name: str, plan: Plan, arguments: Any) -> Path:
+    hardware, (leaves, structure) = device.jax_device, jax.tree.flatten(arguments)
     key = (
         (jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS"), hardware.client.platform_version),
         (hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
-        [(leaf.shape, leaf.dtype.name) for leaf in jax.tree.leaves(inputs)],
-        (plan, *flow),
+        (name, plan, structure, [(leaf.shape, leaf.dtype.name) for leaf in leaves]),
     )
-    return code_folder() / f"stages-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"
+    return code_folder() / f"stage-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"

@@ -1,6 +1,7 @@
 """The order of the stages. Each is compiled on its own, and adds its results to the batch's state."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from jax import Array
@@ -27,8 +28,18 @@ class Inputs(NamedTuple):
     name_hashes: Array
 
 
-# Each stage takes the results of those before it, by name.
-Flow = dict[str, Callable[[Plan, Inputs, dict], object]]
+class Stage(NamedTuple):
+    run: Callable[[Plan, Inputs, dict], object]  # takes the results of the stages before it, by name
+    seeds: bool = False
+
+    def own_part(self, plan: Plan) -> Plan:
+        """Blanks what the stage has no use for, so that a new option recompiles few stages."""
+        if self.seeds:
+            return replace(plan, band=0, most_gaps=0, fits_int16=False)
+        return replace(plan, seeds=0, tiles=0, mismatch_seeds=False)
+
+
+Flow = dict[str, Stage]
 
 
 def search_of(inputs: Inputs, done: dict) -> Search:
@@ -65,8 +76,9 @@ def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 
 def best_flow(paired: bool) -> Flow:
-    mates = {"find mates": _find_mates} if paired else {}
-    return {"prepare": _prepare, "seed": _seed, "extend": _extend, **mates, "report": _report}
+    mates = {"find mates": Stage(_find_mates)} if paired else {}
+    seeding = {"prepare": Stage(_prepare), "seed": Stage(_seed, seeds=True)}
+    return {**seeding, "extend": Stage(_extend), **mates, "report": Stage(_report)}
 
 
 def _match_tiles(plan: Plan, inputs: Inputs, done: dict) -> object:
@@ -86,6 +98,6 @@ def _report_listed(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 
 # After the best flow, the host runs these as often as a batch's hits require.
-MATCH_TILES: Flow = {"match tiles": _match_tiles}
-LIST_HITS: Flow = {"list hits": _list_hits}
-REPORT_LISTED: Flow = {"report listed": _report_listed}
+MATCH_TILES: Flow = {"match tiles": Stage(_match_tiles, seeds=True)}
+LIST_HITS: Flow = {"list hits": Stage(_list_hits)}
+REPORT_LISTED: Flow = {"report listed": Stage(_report_listed)}
