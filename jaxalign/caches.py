@@ -2,26 +2,36 @@
 
 import contextlib
 import functools
+import hashlib
 import os
 import tempfile
 from pathlib import Path
 
 import platformdirs
-import xxhash
 
 _temporary = contextlib.ExitStack()
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("JAXALIGN_CACHE") or platformdirs.user_cache_path("jaxalign"))
+
+
+def can_write(folder: Path) -> bool:
+    """Makes the folder if it is missing."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
 
 
 @functools.cache
 def cache_folder() -> Path:
     """The user's cache, or a folder that lasts for this run if that cannot be written."""
-    folder = Path(os.environ.get("JAXALIGN_CACHE") or platformdirs.user_cache_path("jaxalign"))
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        folder = Path(_temporary.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
-    return folder
+    if can_write(folder := user_cache()):
+        return folder
+    return Path(_temporary.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
 
 
 def discard_temporary_cache() -> None:
@@ -30,8 +40,11 @@ def discard_temporary_cache() -> None:
 
 
 @functools.cache
+def source_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+
+
 def code_folder() -> Path:
     """A folder named for the package's source, so that changed code never loads stale machine code."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    digest = xxhash.xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sources))
-    return cache_folder() / "code" / digest
+    return cache_folder() / "code" / source_digest()
