@@ -1,0 +1,11 @@
+# README.md in this folder describes every key. Paths start from the folder that Snakemake runs in.
+samples: config/samples.tsv
+reference: example/reference.fa.gz
+
+# auto takes a GPU if this machine has one. To use a cluster's GPUs, say gpu.
+device: auto
+
+mark_duplicates: true
+
+# More options of `jaxalign align`, such as "--very-sensitive-local -X 1000".
+extra: ""

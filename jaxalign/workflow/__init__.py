@@ -1,0 +1,1 @@
+"""The Python behind workflow/ and wrappers/. Snakemake loads it, so it imports only what Snakemake has."""

@@ -1,0 +1,158 @@
+"""Turns a rule's inputs, outputs and params into a command. `job` is a script's `snakemake` object."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from jaxalign.errors import DataError, UsageError
+from jaxalign.options.files import CODECS
+from jaxalign.workflow.gpus import own_gpu
+from jaxalign.workflow.launch import launcher
+
+READ_INPUTS = {"first": "-1", "second": "-2", "unpaired": "-U"}
+SINGLE_READ_OUTPUTS = {"unaligned": "--un", "unpaired": "--al"}
+PAIRED_READ_OUTPUTS = {"unconcordant": "--un-conc", "concordant": "--al-conc"}
+PLAIN_OUTPUTS = {"metrics": "--metrics", "report": "--report", "duplicates": "--duplicate-metrics"}
+NAMED_OUTPUTS = ("idx", *PLAIN_OUTPUTS, *SINGLE_READ_OUTPUTS, *PAIRED_READ_OUTPUTS)
+INDEXED_FORMATS = ".bam.bai", ".bam.csi", ".cram.crai"
+BOWTIE2_ENDING = re.compile(r"(\.rev)?\.[1-4]\.bt2l?$")
+
+
+def index(job: Any) -> None:
+    with launcher(job) as launch:
+        references, outputs = _files(job.input, "ref"), list(job.output)
+        if len(references) != 1:
+            raise UsageError("the input ref must be one FASTA file; join several with cat")
+        if len(outputs) != 1 or not outputs[0].endswith(".jxi"):
+            raise UsageError("the index is one file; name the only output PREFIX.jxi")
+        launch(["index", *_common(job), "--", references[0], outputs[0].removesuffix(".jxi")])
+
+
+def align(job: Any) -> None:
+    with launcher(job) as launch, ExitStack() as stack:
+        links = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
+        has_gpu = job.resources.get("gpu") or "gpu" in job.resources.get("gres", "")
+        arguments = [_index(job), *_reads(job, links), *_read_groups(job)]
+        arguments += [*_outputs(job), *_read_outputs(job, links), f"--device={'gpu' if has_gpu else 'cpu'}"]
+        if job.output.get("idx"):
+            arguments.append("--sort")
+        if job.params.get("shard"):
+            arguments.append(f"--shard={job.params.shard}")
+        launch(["align", *arguments, *_common(job)], stack.enter_context(own_gpu()) if has_gpu else {})
+        _deliver_alignment_index(job)
+
+
+def merge(job: Any) -> None:
+    with launcher(job) as launch:
+        launch(["merge", _index(job), *_outputs(job), *_common(job), "--", *_files(job.input, "shards")])
+        _deliver_alignment_index(job)
+
+
+def report(job: Any) -> None:
+    with launcher(job) as launch:
+        launch(
+            ["report", f"--metrics={job.output.metrics}", f"--report={job.output.report}", "--", *job.input]
+        )
+    Path(job.output.summary).write_bytes(Path(job.log[0]).read_bytes())
+
+
+def _files(named: Any, name: str) -> list[str]:
+    files = named.get(name) or []
+    return [str(files)] if isinstance(files, str) else list(map(str, files))
+
+
+def _common(job: Any) -> list[str]:
+    try:
+        return [f"--threads={job.threads}", *shlex.split(job.params.get("extra") or "")]
+    except ValueError as error:
+        raise UsageError(f"the param extra: {error}") from error
+
+
+def _index(job: Any) -> str:
+    prefixes = {BOWTIE2_ENDING.sub("", file) for file in _files(job.input, "idx")}
+    if len(prefixes) != 1:
+        raise UsageError("the input idx must be one .jxi file, or the files of one Bowtie2 index")
+    return f"-x={prefixes.pop()}"
+
+
+def _reads(job: Any, links: Path) -> Iterator[str]:
+    sample = _files(job.input, "sample")
+    lists = {flag: _files(job.input, name) for name, flag in READ_INPUTS.items()}
+    if bool(sample) == any(lists.values()):
+        raise UsageError("give reads either as the input sample, or as first, second and unpaired")
+    if sample:
+        if len(sample) > (1 if job.params.get("interleaved") else 2):
+            raise UsageError(
+                "the input sample must be one file of reads, or two of mates; one if interleaved"
+            )
+        single = "--interleaved" if job.params.get("interleaved") else "-U"
+        lists = {"-1": sample[:1], "-2": sample[1:]} if len(sample) == 2 else {single: sample}
+    for flag, files in lists.items():
+        if files:
+            yield f"{flag}={','.join(_without_commas(file, links) for file in files)}"
+
+
+def _without_commas(file: str, links: Path) -> str:
+    """To the command, a comma in a path would start the next lane."""
+    if "," not in file:
+        return file
+    link = Path(tempfile.mkdtemp(dir=links)) / Path(file).name.replace(",", "_")
+    link.symlink_to(Path(file).resolve())
+    return str(link)
+
+
+def _read_groups(job: Any) -> Iterator[str]:
+    for name, *fields in job.params.get("read_groups") or []:
+        yield f"--rg-id={name}"
+        yield from (f"--rg={field}" for field in fields)
+
+
+def _outputs(job: Any) -> Iterator[str]:
+    alignments, *others = job.output
+    known = {file for name in NAMED_OUTPUTS for file in _files(job.output, name)}
+    if unknown := [file for file in others if file not in known]:
+        raise UsageError(f"cannot make {unknown[0]}; after the first, outputs are {', '.join(NAMED_OUTPUTS)}")
+    yield f"--output={alignments}"
+    wanted = job.output.get("idx")
+    if wanted and Path(alignments).suffix + Path(wanted).suffix not in INDEXED_FORMATS:
+        raise UsageError("the output idx must be a .bai or .csi file for BAM, or a .crai file for CRAM")
+    if job.output.get("duplicates"):
+        yield "--mark-duplicates"
+    yield from (f"{flag}={job.output[name]}" for name, flag in PLAIN_OUTPUTS.items() if job.output.get(name))
+
+
+def _read_outputs(job: Any, links: Path) -> Iterator[str]:
+    for name, flag in (SINGLE_READ_OUTPUTS | PAIRED_READ_OUTPUTS).items():
+        if not (files := _files(job.output, name)):
+            continue
+        paired = name in PAIRED_READ_OUTPUTS
+        codecs = {Path(file).suffix[1:] for file in files}.intersection(CODECS)
+        if len(files) != 1 + paired or not all(file.endswith(codec) for file in files for codec in codecs):
+            raise UsageError(
+                f"the output {name} must be {'two files, compressed alike' if paired else 'one file'}"
+            )
+        if paired:  # the command takes one name with a % for the mate, and the rule's two may be any
+            for mate, file in enumerate(files, 1):
+                (links / f"{name}.{mate}").symlink_to(Path(file).resolve())
+        yield f"{'-'.join([flag, *codecs])}={links / f'{name}.%' if paired else files[0]}"
+
+
+def _deliver_alignment_index(job: Any) -> None:
+    """The command names the index itself, and writes CSI only where BAI cannot reach."""
+    if not (wanted := job.output.get("idx")):
+        return
+    alignments, suffix = job.output[0], Path(wanted).suffix
+    made = Path(f"{alignments}{suffix}")
+    if suffix == ".csi" and not made.exists():
+        import pysam
+
+        pysam.index("-c", "-@", str(job.threads), os.path.abspath(alignments))  # noqa: PTH100
+        Path(f"{alignments}.bai").unlink()
+    if not made.exists():
+        raise DataError(f"{wanted}: a reference sequence is too long for BAI; ask for a .csi index")
+    made.replace(wanted)

@@ -1,0 +1,59 @@
+"""What a job asks a scheduler for: memory in MB and time in minutes, with more at each attempt."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+PYTHON_MB = 1000
+BATCHES_MB = {"cpu": 2000, "gpu": 8000}
+SORT_MB = 4096
+# The index samples densely up to this size; docs/index.md has the bytes for each base.
+DENSE_MEGABASES = 268
+BUILD_BYTES_PER_BASE, DENSE_BUILD_BYTES_PER_BASE = 7, 14
+PACKING = 4  # of FASTA or FASTQ by gzip, and of bases in a Bowtie2 index
+PLAIN_SUFFIXES = ".fa", ".fasta", ".fna", ".fq", ".fastq"
+LEAST_MINUTES = 20
+# Of plain FASTA or FASTQ, in a minute. They are far under what is usual, since a job that overruns is lost.
+INDEXED_MB_PER_THREAD, ALIGNED_MB_PER_THREAD, ALIGNED_MB_PER_GPU, MERGED_MB = 30, 30, 1000, 1000
+
+
+def _size_mb(path: str) -> float:
+    return Path(path).stat().st_size / 1e6
+
+
+def _unpacked_mb(paths: Iterable[str]) -> float:
+    return sum(_size_mb(path) * (1 if path.lower().endswith(PLAIN_SUFFIXES) else PACKING) for path in paths)
+
+
+def _for_attempt(amount: float, attempt: int) -> int:
+    return round(amount * (1 + attempt) / 2)
+
+
+def index_memory(reference: str, attempt: int) -> int:
+    megabases = _unpacked_mb([reference])
+    dense = min(megabases, DENSE_MEGABASES) * DENSE_BUILD_BYTES_PER_BASE
+    return _for_attempt(PYTHON_MB + max(dense, megabases * BUILD_BYTES_PER_BASE), attempt)
+
+
+def index_minutes(reference: str, threads: int, attempt: int) -> int:
+    return _for_attempt(LEAST_MINUTES + _unpacked_mb([reference]) / INDEXED_MB_PER_THREAD / threads, attempt)
+
+
+def align_memory(index: str, device: str, sorts: bool, attempt: int) -> int:
+    return _for_attempt(PYTHON_MB + _size_mb(index) + BATCHES_MB[device] + SORT_MB * sorts, attempt)
+
+
+def align_minutes(reads: Iterable[str], device: str, threads: int, shards: int, attempt: int) -> int:
+    """Each shard reads all of the input."""
+    size, rate = (
+        _unpacked_mb(reads),
+        ALIGNED_MB_PER_GPU if device == "gpu" else ALIGNED_MB_PER_THREAD * threads,
+    )
+    return _for_attempt(LEAST_MINUTES + size / rate / shards + size / MERGED_MB, attempt)
+
+
+def merge_memory(index: str, attempt: int) -> int:
+    return align_memory(index, "cpu", True, attempt)
+
+
+def merge_minutes(shards: Iterable[str], attempt: int) -> int:
+    return _for_attempt(LEAST_MINUTES + 2 * _unpacked_mb(shards) / MERGED_MB, attempt)

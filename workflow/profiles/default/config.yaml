@@ -1,0 +1,2 @@
+# Snakemake loads this by itself.
+rerun-incomplete: true

@@ -1,0 +1,65 @@
+rule align:
+    """Aligns all of a sample's lanes, sorts and marks duplicates, in one pass."""
+    input:
+        unpack(sample_reads),
+        idx=INDEX,
+    output:
+        **SORTED_OUTPUTS,
+        metrics="results/parts/{sample}/1-of-1.json",
+    log:
+        "logs/align/{sample}.log",
+    benchmark:
+        "logs/benchmarks/align/{sample}.tsv"
+    wildcard_constraints:
+        sample=samples_pattern(sharded=[False]),
+    conda:
+        ALIGN_ENVIRONMENT
+    threads: align_threads
+    resources:
+        gpu=1 if DEVICE == "gpu" else None,
+        mem_mb=align_memory,
+        runtime=align_minutes,
+    params:
+        read_groups=lambda wildcards: settings.samples[wildcards.sample].read_groups,
+        shard=lambda wildcards: "shard" in wildcards.keys() and f"{wildcards.shard}/{wildcards.shards}",
+        extra=lambda wildcards: settings.extra,
+        code=CODE,
+    wrapper:
+        f"file:{CHECKOUT}/wrappers/align"
+
+
+use rule align as align_shard with:
+    output:
+        temp("results/parts/{sample}/{shard}-of-{shards}.bam"),
+        metrics="results/parts/{sample}/{shard}-of-{shards}.json",
+    log:
+        "logs/align/{sample}/{shard}-of-{shards}.log",
+    benchmark:
+        "logs/benchmarks/align/{sample}/{shard}-of-{shards}.tsv"
+    wildcard_constraints:
+        sample=samples_pattern(sharded=[True]),
+
+
+rule merge:
+    """Sorts a sample's shards into one file, and marks duplicates."""
+    input:
+        shards=sample_parts("results/parts/{sample}/{shard}-of-{shards}.bam"),
+        idx=INDEX,
+    output:
+        **SORTED_OUTPUTS,
+    log:
+        "logs/merge/{sample}.log",
+    benchmark:
+        "logs/benchmarks/merge/{sample}.tsv"
+    wildcard_constraints:
+        sample=samples_pattern(sharded=[True]),
+    conda:
+        ALIGN_ENVIRONMENT
+    threads: settings.threads
+    resources:
+        mem_mb=lambda wildcards, input, attempt: needs.merge_memory(input.idx, attempt),
+        runtime=lambda wildcards, input, attempt: needs.merge_minutes(input.shards, attempt),
+    params:
+        code=CODE,
+    script:
+        "../scripts/merge.py"

@@ -1,0 +1,111 @@
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from snakemake.exceptions import WorkflowError
+from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
+
+# Environments hold only dependencies: every job runs the code of this checkout.
+CHECKOUT = Path(workflow.current_basedir).parents[1]
+sys.path.insert(0, str(CHECKOUT))
+
+from jaxalign.caches import source_digest
+from jaxalign.errors import JaxalignError
+from jaxalign.workflow import killed_runs, resources as needs
+from jaxalign.workflow.gpus import visible_gpus
+from jaxalign.workflow.settings import load_settings
+
+IS_MODULE = not workflow.modifier.is_main_snakefile()
+USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+SHARES_RESULTS = workflow.workflow_settings.cache is not None
+OWN_CONFIG = Path("config", "config.yaml")
+
+
+configfile: str(OWN_CONFIG if OWN_CONFIG.exists() else CHECKOUT / OWN_CONFIG)
+
+
+try:
+    settings = load_settings(config, CHECKOUT, IS_MODULE)
+except JaxalignError as error:
+    raise WorkflowError(str(error)) from None
+
+# A cluster's nodes read this file again. They must agree with the machine that submitted the job.
+GPUS = [] if settings.device == "cpu" else visible_gpus()
+os.environ.setdefault("JAXALIGN_AUTO_DEVICE", "gpu" if GPUS else "cpu")
+
+
+envvars:
+    "JAXALIGN_AUTO_DEVICE",
+
+
+DEVICE = os.getenv("JAXALIGN_AUTO_DEVICE") if settings.device == "auto" else settings.device
+if DEVICE == "gpu" and workflow.global_resources.get("gpu").value is None:
+    workflow.register_resource("gpu", max(len(GPUS), 1))
+
+# Snakemake hands the path of its Python to the shell unquoted.
+PROGRAMS = os.pathsep.join([os.path.dirname(sys.executable), os.getenv("PATH", "")])
+if " " in sys.executable:
+    os.environ.update(PATH=PROGRAMS)
+    sys.executable = os.path.basename(sys.executable)
+
+MULTIQC = settings.multiqc and ("multiqc" if USES_CONDA else shutil.which("multiqc", path=PROGRAMS))
+CODE = source_digest()  # as a param, it reruns the jobs when jaxalign changes
+INDEX = settings.index or "resources/reference.jxi"
+ALIGN_ENVIRONMENT = f"../../envs/{'cuda12' if DEVICE == 'gpu' else 'cpu'}.yaml"
+ALIGNMENTS = f"results/{{sample}}.{settings.format}"
+SORTED_OUTPUTS = {
+    "alignments": ALIGNMENTS,
+    "idx": f"{ALIGNMENTS}.{'crai' if settings.format == 'cram' else settings.bam_index}",
+}
+if settings.mark_duplicates:
+    SORTED_OUTPUTS["duplicates"] = "results/{sample}.duplicates.txt"
+
+if not IS_MODULE:
+    if workflow.is_main_process:
+        killed_runs.unlock_after_killed_runs()
+
+    onstart:
+        killed_runs.note_this_run()
+        genome = settings.index or settings.reference
+        logger.info(f"Samples: {len(settings.samples)}. Reference: {genome}. Device: {DEVICE}.")
+        if settings.multiqc and not MULTIQC:
+            logger.warning("There will be no MultiQC page: pass --use-conda, or install multiqc.")
+
+
+def samples_pattern(sharded):
+    names = [name for name in settings.samples if (settings.shards_of(name) > 1) in sharded]
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def sample_reads(wildcards):
+    sample = settings.samples[wildcards.sample]
+    return {"first": sample.files(2, 0), "second": sample.files(2, 1), "unpaired": sample.files(1, 0)}
+
+
+def sample_parts(pattern):
+    """The files of each of a sample's shards."""
+
+    def files(wildcards):
+        shards = settings.shards_of(wildcards.sample)
+        return expand(pattern, sample=wildcards.sample, shard=range(1, shards + 1), shards=shards)
+
+    return files
+
+
+def align_threads(wildcards):
+    """Leaves cores for a job on each GPU."""
+    if DEVICE == "gpu" and len(GPUS) > 1 and workflow.resource_settings.cores:
+        return max(1, min(settings.threads, workflow.resource_settings.cores // len(GPUS)))
+    return settings.threads
+
+
+def align_memory(wildcards, input, attempt):
+    return needs.align_memory(input.idx, DEVICE, settings.shards_of(wildcards.sample) == 1, attempt)
+
+
+def align_minutes(wildcards, input, threads, attempt):
+    reads = [*input.first, *input.second, *input.unpaired]
+    return needs.align_minutes(reads, DEVICE, threads, settings.shards_of(wildcards.sample), attempt)

@@ -1,0 +1,10 @@
+"""Merges a sample's shards."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from jaxalign.workflow import jobs
+
+jobs.merge(snakemake)
