@@ -8,7 +8,7 @@ import numpy as np
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed
 from jaxalign.output.fields import put_bytes
-from jaxalign.reads.layouts.fastq import begin_line, put_default_qualities, rewritten
+from jaxalign.reads.layouts.fastq import RETURNS_ALONE, begin_line, put_default_qualities, rewritten
 from jaxalign.reads.records import (
     BASES,
     END,
@@ -50,13 +50,14 @@ class _Lines(Layout):
     def find(
         self, text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray
     ) -> tuple[int, int, int]:
-        # A tab that starts a line ends an empty first column, if there are several.
-        return _find(text, start, end, lines, self.columns(0).total == 1)
+        return _find(text, start, end, lines)
 
     def as_fastq(self, records: Records) -> Records:
         return rewritten(records, _write, self.columns(records.mate))
 
     def problem(self, fault: int, text: bytes) -> str:
+        if b"\r" in text.partition(b"\n")[0].rstrip():
+            return RETURNS_ALONE
         if fault == WRONG_COLUMNS:
             return f"it has {text.count(TAB) + 1} column(s); give {self.description}"
         if fault == BAD_FILTER:
@@ -115,14 +116,17 @@ class Tabbed(_Lines):
 
 
 @native
-def _find(text: np.ndarray, start: int, end: int, lines: np.ndarray, skip_tabs: bool) -> tuple[int, int, int]:
+def _find(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[int, int, int]:
     text, count = borrowed(text), 0
     while count < len(lines):
-        start = after_gap(text, start, end, skip_tabs)
+        start = after_gap(text, start, end, False)  # a tab ends an empty first column
         limit = min(end, start + LONGEST_RECORD)
         following = after_next(text, start, limit, NEWLINE)
         if following > limit:
             return count, start, TOO_LONG if limit < end else NO_FAULT
+        if before_blanks(text, start, following) == start:
+            start = following
+            continue
         lines[count, HEADER], lines[count, END] = start, following
         for column in range(SECOND, FOURTH + 1):
             lines[count, column] = min(after_next(text, lines[count, column - 1], following, TAB), following)
