@@ -104,7 +104,8 @@ def random_input(form, arrangement, count, rng):
             for file, lines in zip(
                 "ab" if "b" in files else "aa", record_in(form, fragment, rng), strict=False
             ):
-                files[file].append(rng.choice([b"", b"", newline * 2, BOM, b"\t\t" + newline]) + newline.join(lines) + newline)
+                gap = rng.choice([b"", b"", newline * 2, BOM, b"\t\t" + newline])
+                files[file].append(gap + newline.join(lines) + newline)
         if form == "--qseq" and mates == 1:
             fragment = [(name + b"/1", *fragment[0][1:])]
         expected.append(tuple(fragment))
@@ -357,7 +358,7 @@ REFUSALS = [
     ("-r -U a", b"AC\rGT\r", r"'\\r' is not a base"),
     ("-r -U a", b"A" * 70_000, "runs past 65,536 bytes"),
     ("--tab5 a", b"r\tA\n", "2 column"),
-    ("--tab5 a", b"r\tA\tI\r" * 2, "carriage returns alone"),
+    ("--tab5 a", b"r\tA\tI\r" * 3, "carriage returns alone"),
     ("--tab5 a", b"r\tA\tI\tA\n", "4 column"),
     ("--tab5 a", b"r\tA\tI\tr\tA\tI\n", "6 column.* or 5 for a pair"),
     ("--tab6 a", b"r\tA\tI\tA\tI\n", "5 column.* or 6 for a pair"),
