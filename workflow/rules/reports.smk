@@ -32,7 +32,7 @@ rule multiqc:
     input:
         summaries=expand("results/{sample}.summary.txt", sample=settings.samples),
         duplicates=expand(SORTED_OUTPUTS.get("duplicates", []), sample=settings.samples),
-        config=workflow.source_path("../report/multiqc.yaml"),
+        config=CHECKOUT / "workflow" / "report" / "multiqc.yaml",
     output:
         report(
             "results/multiqc.html",

@@ -1,0 +1,47 @@
+"""The workflow after a kill, with no home to write in, and with a shared store of indexes."""
+
+import os
+import signal
+import subprocess
+import time
+
+from workflows import records, snakemake, snakemake_command, write_project
+
+SHEET = "sample,fq1,fq2\ns,a_1.fq,a_2.fq\ns,b_1.fq,b_2.fq\n"
+CONFIG = "device: cpu\nmultiqc: false"
+
+
+def test_the_run_after_a_killed_one_gives_the_same_records(tmp_path):
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    for folder in whole, killed:
+        write_project(folder, SHEET, CONFIG)
+    snakemake(whole)
+    with subprocess.Popen(snakemake_command(), cwd=killed, start_new_session=True) as process:
+        while not list(killed.glob("results/.s.bam*.partial")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert list(killed.glob(".snakemake/locks/*")) and not (killed / "results/s.bam").exists()
+    snakemake(killed)
+    assert records(killed / "results/s.bam") == records(whole / "results/s.bam")
+
+
+def test_jobs_that_start_together_share_code_without_a_users_cache(tmp_path):
+    write_project(tmp_path, "sample,fq1\ns,a_1.fq\nt,a_1.fq\nu,a_1.fq\n", f"{CONFIG}\nthreads: 1")
+    unwritable = {"JAXALIGN_CACHE": str(tmp_path / "genome.fa" / "cache"), "NUMBA_CACHE_DIR": ""}
+    snakemake(tmp_path, "results/s.bam", "results/t.bam", **unwritable)
+    (stages,) = tmp_path.glob(".snakemake/jaxalign/code/*/stages-*")
+    written = stages.stat().st_mtime_ns
+    snakemake(tmp_path, "results/u.bam", **unwritable)
+    assert stages.stat().st_mtime_ns == written
+    s, t, u = ([r.replace(f"RG:Z:{n}", "") for r in records(tmp_path / f"results/{n}.bam")] for n in "stu")
+    assert s == t == u
+
+
+def test_a_second_project_takes_the_index_from_snakemakes_cache(tmp_path):
+    (store := tmp_path / "store").mkdir()
+    for name in "one", "other":
+        write_project(tmp_path / name, SHEET, CONFIG)
+        snakemake(tmp_path / name, "results/s.bam", "--cache", SNAKEMAKE_OUTPUT_CACHE=str(store))
+    assert [path.parent.parent.name for path in tmp_path.glob("*/logs/index.log")] == ["one"]
+    assert records(tmp_path / "one/results/s.bam") == records(tmp_path / "other/results/s.bam")
