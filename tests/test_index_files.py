@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from jaxalign import caches
 from jaxalign.errors import DataError
 from jaxalign.index import cache, store
 from jaxalign.index.build import build_index
@@ -122,6 +124,16 @@ def test_unwritable_cache_is_no_obstacle(fasta, cache_folder):
     cache_folder.rmdir()
     names, messages = opened(fasta)
     assert names == ["old"] and "this run only" in messages
+
+
+def test_a_cache_that_cannot_be_made_gives_way_to_a_temporary_one(fasta, monkeypatch):
+    monkeypatch.setenv("JAXALIGN_CACHE", str(fasta / "under a file"))
+    monkeypatch.setattr(cache, "cache_folder", caches.cache_folder.__wrapped__)
+    monkeypatch.setattr(caches, "_temporary", ExitStack())
+    stored = open_index(fasta, 1, print).path
+    assert load_index(stored, 1).names == ["old"]
+    caches.discard_temporary_cache()
+    assert not stored.parent.exists()
 
 
 def test_nothing_is_written_beside_the_fasta(fasta, cache_folder):

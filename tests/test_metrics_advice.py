@@ -38,7 +38,7 @@ def turned(pairs, orientation):
         (FOREIGN[:5], None),
         (turned(PAIRS, "rf"), "100% of the pairs .* orientation rf, not fr; try --rf"),
         (PAIRS * 3 + READ_THROUGH[:20], "about 10% of the reads .* try --local"),
-        (PAIRS[:1] + FOREIGN[:49], "only 2.00% of the reads aligned, and few match .* the right one"),
+        (PAIRS[:1] + FOREIGN[:49], r"almost nothing aligned \(2.00%\), and few match .* the right one"),
     ],
     ids=["half foreign", "too few", "facing outward", "adapter", "another genome"],
 )

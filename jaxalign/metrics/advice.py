@@ -50,4 +50,4 @@ def _nothing(evidence: Mapping[str, int]) -> str | None:
         cause = "yet most match the reference; check the limits on pairs, strands, scores and MAPQ"
     else:
         cause = "and few match the reference even in part; check that it is the right one"
-    return f"only {1 - unaligned / reads:.2%} of the reads aligned, {cause}"
+    return f"almost nothing aligned ({1 - unaligned / reads:.2%}), {cause}"

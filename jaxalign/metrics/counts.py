@@ -91,6 +91,7 @@ def count_batch(
 
 @inlined
 def _mate(own: Any, number: int) -> int:
+    """1 for a second mate, else 0."""
     return (own.kind != UU) & number
 
 

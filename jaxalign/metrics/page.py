@@ -15,9 +15,9 @@ MOST_SEQUENCES = 25
 NO_MAPQ = 255
 FILTERS = {
     "LN": "too short",
-    "NS": "too many Ns",
+    "NS": "with too many Ns",
     "SC": "unable to reach the minimum score",
-    "QC": "failed QC",
+    "QC": "that failed QC",
 }
 SEED_FIGURES = {
     "ranges": "Seeds with hits",
@@ -211,6 +211,10 @@ def _search_cards(document: Document) -> Iterator[str]:
     def least(bits: int) -> int:
         return 1 << bits >> 1
 
+    def in_short(bits: int) -> str:
+        prefix = max(bits - 1, 0) // 10
+        return f"{least(bits) >> 10 * prefix}{('', 'Ki', 'Mi', 'Gi')[prefix]}"
+
     for key, title, note in (
         ("seed_hits", "Hits of all seeds", "How repetitive the reads are, by their first round of seeds."),
         ("rarest_seed_hits", "Hits of the rarest seed", "A read with one hit here has a seed of its own."),
@@ -220,7 +224,7 @@ def _search_cards(document: Document) -> Iterator[str]:
             "hits in the reference, at least",
             "reads",
             log=True,
-            label=lambda bits: short(least(bits)),
+            label=in_short,
             describe=lambda bits, _: f"{least(bits):,} to {least(bits + 1) - 1:,} hits",
         )
         yield _card(title, plot, note)
