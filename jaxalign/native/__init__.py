@@ -1,7 +1,9 @@
 """The one way that host loops are compiled: by Numba, without the GIL, cached on disk."""
 
+import contextlib
+import secrets
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -13,7 +15,12 @@ numba.config.CACHE_DIR = numba.config.CACHE_DIR or str(code_folder())  # type: i
 
 
 def native(function: Function) -> Function:
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+    # Numba numbers a function's files from 1. Two jobs that compile it at once, for other types or another
+    # CPU, would take the same number, and its index could then lead to the other's machine code.
+    with contextlib.suppress(AttributeError):
+        cast(Any, compiled)._cache._cache_file._data_name_pattern += f".{secrets.token_hex(6)}"
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
