@@ -27,7 +27,9 @@ def test_shards_on_slurm_equal_the_local_run(tmp_path):
 
 def test_a_gpu_job_asks_for_one_and_is_tried_again_if_it_cannot_use_it(tmp_path, genome_index):
     write_project(tmp_path, "sample,fq1\ns,a_1.fq\n", f"device: gpu\nindex: {genome_index}")
-    printed = on_slurm(tmp_path, "results/s.bam", "--verbose", fails=True)
+    printed = on_slurm(
+        tmp_path, "results/s.bam", "--verbose", "--set-resources", "align:mem_mb=2000", fails=True
+    )
     calls = [line for line in printed.splitlines() if line.startswith("sbatch call:")]
     assert len(calls) == 3 and all("--gpus=1" in call for call in calls)
     assert "--device gpu: JAX finds no such device" in (tmp_path / "logs/align/s.log").read_text()
