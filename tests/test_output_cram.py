@@ -30,7 +30,9 @@ def test_records_header_and_index(sample, tmp_path, sort):
     fasta, index, parts = sample
     bam, cram = tmp_path / "s.bam", tmp_path / "s.cram"
     for path in bam, cram:
-        write(Output(path=path, read_groups=GROUPS, mark_duplicates=sort), index, parts, 3)
+        write(
+            Output(path=path, read_groups=GROUPS, mark_duplicates=sort, secondary_bases=sort), index, parts, 3
+        )
     assert cram.read_bytes().startswith(b"CRAM\3\0")
     assert records(cram, fasta) == records(bam, fasta)
     header = pysam.view("-H", "--no-PG", str(cram))
