@@ -6,6 +6,7 @@ import io
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -88,7 +89,8 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
     for partial in folder.glob(f"{glob.escape(prefix)}*.partial"):
         with suppress(OSError), partial.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if file.read(1):  # an empty one may be about to get its lock
+            # An empty one that is new may be about to get its lock.
+            if file.read(1) or time.time() - partial.stat().st_mtime > 60:
                 partial.unlink()
 
 

@@ -185,6 +185,17 @@ def test_the_next_write_removes_what_a_killed_run_left_of_that_name(tmp_path):
     assert sorted(file.read_bytes()[:3] for file in tmp_path.iterdir()) == [b"222", b"new"]
 
 
+def test_an_empty_leftover_is_removed_once_it_is_old(tmp_path):
+    path = tmp_path / "out"
+    assert run_python(f"with atomic_output({str(path)!r}): os.kill(os.getpid(), 9)").returncode == -9
+    [leftover] = tmp_path.iterdir()
+    for is_new in True, False:
+        with atomic_output(path):
+            assert leftover.exists() == is_new
+            if is_new:
+                os.utime(leftover, (0, 0))
+
+
 def test_a_live_write_of_the_same_name_is_left_alone(tmp_path):
     with atomic_output(tmp_path / "out") as slow:
         slow.write(CONTENT)
