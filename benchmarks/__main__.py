@@ -7,7 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.cases import CASES, Bench
+from benchmarks.bench import Bench
+from benchmarks.cases import CASES
 from benchmarks.data import Workspace
 from benchmarks.measure import CommandFailed
 from benchmarks.peers import PEERS
@@ -32,10 +33,11 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     add("--reads", type=positive, default=100_000_000, help="reads in a timed run (default: 100e6)")
     add("--distinct", type=positive, default=10_000_000, help="more reads are copies (default: 10e6)")
     add("--hard-reads", type=positive, help="reads in each hard set (default: a fifth of --reads)")
-    add("--warm-up-reads", type=positive, help="enough to fill a batch (default: a 25th of --reads)")
     add("--copies", type=positive, default=49, help="of the reference in the human-like genome (default: 49)")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all that are on PATH")
     add("--peer-reads", type=positive, default=3_000_000, help="reads that a peer aligns (default: 3e6)")
+    add("--mode-reads", type=positive, default=10_000_000, help="reads for each mode (default: 10e6)")
+    add("--mode-peer-reads", type=positive, default=100_000, help="the same for Bowtie2 (default: 1e5)")
     add("--extra", type=shlex.split, default=[], help="options for `jaxalign align`, as in --extra='-p 8'")
     options = parser.parse_args(argv)
     if not options.reference.is_file():
@@ -47,11 +49,13 @@ def main(argv: list[str] | None = None) -> int:
     options = parse(argv)
     data = Workspace(options.work, options.reference, options.copies, options.distinct)
     bench = Bench(
-        Runner(data, options.extra, options.warm_up_reads or options.reads // 25),
+        Runner(data, options.extra),
         [peer for name, peer in PEERS.items() if name in options.peers and shutil.which(name)],
         options.reads,
         options.hard_reads or options.reads // 5,
         min(options.peer_reads, options.reads),
+        options.mode_reads,
+        options.mode_peer_reads,
     )
     rows: list[Row] = []
     status, began = 0, time.perf_counter()

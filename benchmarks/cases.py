@@ -1,13 +1,15 @@
 """The benchmark's cases and their targets. Each case yields its rows as they are measured."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
+from benchmarks.analysis import report, sort, spills
+from benchmarks.bench import Bench
 from benchmarks.data import BACTERIAL, HARD, HUMAN, USUAL, ReadSet
 from benchmarks.measure import Run
-from benchmarks.peers import PEERS, Peer
+from benchmarks.modes import modes
+from benchmarks.peers import PEERS
 from benchmarks.placement import CONFIDENT, placement
-from benchmarks.runner import FEW_READS, Runner
+from benchmarks.runner import FEW_READS
 from benchmarks.table import Row
 
 ON_CPU = ("--device", "cpu")
@@ -17,25 +19,19 @@ MEMORY_GB = 16
 FLAT_GROWTH = 1.1
 
 
-@dataclass(frozen=True)
-class Bench:
-    runner: Runner
-    peers: list[Peer]
-    reads: int
-    hard_reads: int
-    peer_reads: int
-
-    def align(self, read_set: ReadSet, count: int) -> tuple[Run, int]:
-        return self.runner.align(read_set, count, "fq", (), None)
-
-    def race(
-        self, work: str, target: float, read_set: ReadSet, suffix: str = "fq", options: tuple[str, ...] = ()
-    ) -> Row:
-        run, count = self.runner.align(read_set, self.reads, suffix, options, None)
-        # Indexing a human genome takes each peer minutes, so only the one that is fastest elsewhere runs.
-        peers = self.peers[:1] if read_set is HUMAN else self.peers
-        rates = {peer.name: self.runner.peer_rate(peer, read_set, self.peer_reads, None) for peer in peers}
-        return _against(f"{work}, {count:,} reads", target, run, count, rates)
+def _race(
+    bench: Bench,
+    work: str,
+    target: float,
+    read_set: ReadSet,
+    suffix: str = "fq",
+    options: tuple[str, ...] = (),
+) -> Row:
+    run, count = bench.runner.align(read_set, bench.reads, suffix, options, None)
+    # Indexing a human genome takes each peer minutes, so only the one that is fastest elsewhere runs.
+    peers = bench.peers[:1] if read_set is HUMAN else bench.peers
+    rates = {peer.name: bench.runner.peer_rate(peer, read_set, bench.peer_reads, None) for peer in peers}
+    return _against(f"{work}, {count:,} reads", target, run, count, rates)
 
 
 def _against(work: str, target: float, run: Run, count: int, rates: dict[str, float]) -> Row:
@@ -51,23 +47,23 @@ def _within(work: str, seconds: float, run: Run) -> Row:
 
 
 def plain(bench: Bench) -> Iterator[Row]:
-    yield bench.race("Plain FASTQ", 8, USUAL)
+    yield _race(bench, "Plain FASTQ", 8, USUAL)
 
 
 def gzip(bench: Bench) -> Iterator[Row]:
-    yield bench.race("gzip", 4, USUAL, "fq.gz")
+    yield _race(bench, "gzip", 4, USUAL, "fq.gz")
 
 
 def bgzf(bench: Bench) -> Iterator[Row]:
-    yield bench.race("BGZF", 6, USUAL, "fq.bgz")
+    yield _race(bench, "BGZF", 6, USUAL, "fq.bgz")
 
 
 def xla(bench: Bench) -> Iterator[Row]:
-    yield bench.race("XLA path", 2, USUAL, options=("--kernels", "xla"))
+    yield _race(bench, "XLA path", 2, USUAL, options=("--kernels", "xla"))
 
 
 def human(bench: Bench) -> Iterator[Row]:
-    yield bench.race("Human-like genome", 8, HUMAN)
+    yield _race(bench, "Human-like genome", 8, HUMAN)
     runner = bench.runner
     reads = runner.data.reads(HUMAN, min(PLANTED_READS, bench.reads))
     with runner.output(runner.index(HUMAN.genome), reads) as (_, bam):
@@ -115,11 +111,14 @@ def memory(bench: Bench) -> Iterator[Row]:
 
 
 def cpu(bench: Bench) -> Iterator[Row]:
-    runner, bowtie2, count = bench.runner, PEERS["bowtie2"], min(CPU_READS, bench.reads)
+    runner, count = bench.runner, min(CPU_READS, bench.reads)
     run, count = runner.align(USUAL, count, "fq", ON_CPU, 2)
-    peers = [bowtie2] if bowtie2 in bench.peers else []
-    rates = {peer.name: runner.peer_rate(peer, USUAL, min(count // 5, bench.peer_reads), 2) for peer in peers}
-    yield _against(f"Two CPU cores, {count:,} reads", 3, run, count, rates)
+    for name, target in ("bowtie2", 3), ("minibwa", 1):
+        peers = [peer for peer in bench.peers if peer.name == name]
+        rates = {
+            peer.name: runner.peer_rate(peer, USUAL, min(count // 5, bench.peer_reads), 2) for peer in peers
+        }
+        yield _against(f"Two CPU cores, {count:,} reads", target, run, count, rates)
 
 
 def cpu_index(bench: Bench) -> Iterator[Row]:
@@ -135,5 +134,21 @@ def cpu_index(bench: Bench) -> Iterator[Row]:
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
-    for case in (plain, gzip, bgzf, xla, human, hard, index, small, memory, cpu, cpu_index)
+    for case in (
+        plain,
+        gzip,
+        bgzf,
+        xla,
+        human,
+        hard,
+        index,
+        small,
+        memory,
+        cpu,
+        cpu_index,
+        modes,
+        sort,
+        spills,
+        report,
+    )
 }

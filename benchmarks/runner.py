@@ -19,8 +19,8 @@ FEW_READS = 1000
 
 
 class Runner:
-    def __init__(self, data: Workspace, extra: Sequence[str], warm_up_reads: int) -> None:
-        self.data, self._extra, self._warm_up_reads = data, extra, warm_up_reads
+    def __init__(self, data: Workspace, extra: Sequence[str]) -> None:
+        self.data, self._extra = data, extra
         self._warm_up = functools.cache(self._warm_up_now)
         self.align = functools.cache(self._align)
         self.build_index = functools.cache(self._build_index)
@@ -65,13 +65,13 @@ class Runner:
         self, read_set: ReadSet, count: int, suffix: str, options: tuple[str, ...], cores: int | None
     ) -> tuple[Run, int]:
         """A run with a warm compilation cache, and its exact number of reads."""
-        self._warm_up(ReadSet(read_set.genome, read_set.genome), min(count, self._warm_up_reads), options)
+        self._warm_up(ReadSet(read_set.genome, read_set.genome), options)
         reads = self.data.reads(read_set, count, suffix)
         with self.output(self.index(read_set.genome), reads, options, cores) as (run, _):
             return run, reads.count
 
-    def _warm_up_now(self, read_set: ReadSet, count: int, options: tuple[str, ...]) -> None:
-        with self.output(self.index(read_set.genome), self.data.reads(read_set, count), options):
+    def _warm_up_now(self, read_set: ReadSet, options: tuple[str, ...]) -> None:
+        with self.output(self.index(read_set.genome), self.data.reads(read_set, FEW_READS), options):
             pass
 
     def _build_index(self, genome: str, cores: int | None) -> Run:
@@ -96,16 +96,16 @@ class Runner:
         (folder / "done").touch()
         return run
 
+    def peer_values(self, peer: Peer, genome: str, cores: int | None) -> dict[str, object]:
+        """For its command's template, with its index built."""
+        folder = self._peer_folder(peer, genome)
+        if peer.index and not (folder / "done").exists():
+            self.build_peer_index(peer, genome, None)
+        return {"fasta": self.data.fasta(genome), "index": folder / "index", "threads": cores or CORES}
+
     def _peer_rate(self, peer: Peer, read_set: ReadSet, count: int, cores: int | None) -> float:
         """Reads a second from plain FASTQ, without start-up or indexing."""
-        folder = self._peer_folder(peer, read_set.genome)
-        if peer.index and not (folder / "done").exists():
-            self.build_peer_index(peer, read_set.genome, None)
-        common = {
-            "fasta": self.data.fasta(read_set.genome),
-            "index": folder / "index",
-            "threads": cores or CORES,
-        }
+        common = self.peer_values(peer, read_set.genome, cores)
 
         def run_on(reads: Reads) -> Run:
             return measure(command(peer.align, first=reads.first, second=reads.second, **common), cores)

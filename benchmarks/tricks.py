@@ -18,7 +18,7 @@ from jax import Array, lax
 
 from jaxalign.backends.work import Chunk, gather_ranges, iota, take
 from jaxalign.index.store import load_index
-from jaxalign.kernels import dp, fm, screen
+from jaxalign.kernels import fm, screen
 from jaxalign.kernels.seed_search import Search as SeedState
 from jaxalign.kernels.seed_search import Seed, Shared, seed_search
 from jaxalign.kernels.tables import BASE_PLANES, read_word, signed, unsigned
@@ -30,15 +30,17 @@ from jaxalign.reads.fastq import parse
 from jaxalign.runtime.devices import choose_devices
 from jaxalign.runtime.placement import flat_tables
 from jaxalign.runtime.programs import tracing
-from jaxalign.stages.candidates import home_sequence
+from jaxalign.stages.candidates import Candidates, home_of
 from jaxalign.stages.context import Plan, make_plan, make_settings
 from jaxalign.stages.locate import locate, select
 from jaxalign.stages.mapping import Ranges, map_seeds
 from jaxalign.stages.prepare import prepare
-from jaxalign.stages.score import Bounds, Search, Target, align_targets
+from jaxalign.stages.score import Search, Slots, align_targets, band_around
+from jaxalign.stages.seeding import SEED_ROWS
 
 WIDTH = 160
 REPEATS = 50
+FIRST_ROUND_HITS = Options().most_hits // 16
 
 
 def milliseconds(function: Callable, search: Search, items: Any) -> float:
@@ -80,13 +82,13 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
     hit_count = jnp.int32(sizes.hits // 2)
 
     def seed_round(search: Search, round_: Array) -> Ranges:
-        shared = Shared(search.reference, search.reads.strands, unsigned(search.settings.seed_rows))
-        return map_seeds(plan, search.settings, shared, queue, queue.gather(search.reads.length), round_)[0]
+        shared = Shared(search.reference, search.reads.strands, jnp.uint32(SEED_ROWS))
+        return map_seeds(plan, search.settings, shared, queue, queue.gather(search.reads.length), round_)
 
     @jax.jit
     def first_hits(search: Search) -> tuple[Row, screen.Hit, Ranges, Array]:
         ranges = seed_round(search, jnp.int32(0))
-        taken = select(ranges.size, search.settings.seed_rows, search.settings.hits)
+        taken = select(search.settings.effort, ranges.size, jnp.int32(SEED_ROWS), jnp.int32(FIRST_ROUND_HITS))
         hits = gather_ranges(jnp.cumsum(taken.reshape(-1), dtype=jnp.int32), jnp.int32(0), sizes.hits // 2)
         own, read = hits.gather(ranges), hits.owner // taken.shape[1]
         origin = locate(plan, search.reference, hits, own)
@@ -110,13 +112,14 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
 
     def screened(search: Search, hits: screen.Hit) -> Any:
         shared = screen.Shared(search.reference.text, search.reads.strands, search.settings.costs)
-        return backend.map(partial(screen.screen, layout), shared, hits, hit_count)
+        return backend.map(partial(screen.screen, layout, False), shared, hits, hit_count)
 
     def banded(search: Search, hits: screen.Hit) -> Any:
-        sequence, start, room = home_sequence(search.reference, hits.origin, hits.length)
-        anywhere = Bounds(jnp.int32(0), room, jnp.int32(0), room)
-        targets = Target(hits.strand >> 1, hits.strand & 1, sequence, start - dp.BAND // 2, start, anywhere)
-        return align_targets(plan, search, targets, hit_count, dp.BAND)[:3]
+        zero, reverse = jnp.zeros_like(hits.strand), hits.strand & 1
+        sequence, diagonal = home_of(search.reference, Candidates(zero, zero, hits.origin, reverse))
+        slots = Slots(zero, sequence, reverse, zero, zero, diagonal, zero)
+        targets = band_around(plan, search.reference, hits.strand >> 1, slots)
+        return align_targets(plan, search, targets, hit_count, plan.band)[0]
 
     def seeds(search: Search, seeds: Seed, packed: bool = False) -> Any:
         def step_from_planes(ops: Any, shared: Shared, seed: Seed, state: SeedState) -> SeedState:
@@ -136,10 +139,10 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
         return [seeds(search, jax.tree.map(lambda x, r=r: x.reshape(3, -1)[r], rounds)) for r in range(3)]
 
     def plain_hits(search: Search, items: tuple) -> Any:
-        return jax.tree.map(lambda column: take(column, items[1]), items[0])
+        return jax.tree.map(lambda column: take(column, items[1]), items[0][:-1])
 
     def packed_hits(search: Search, items: tuple) -> Any:
-        row, size, reverse, direction, offset = items[0]
+        row, size, reverse, direction, offset, _ = items[0]
         tag = take(signed(size) << 12 | offset << 2 | direction << 1 | reverse, items[1])
         return take(row, items[1]), tag >> 12, tag & 1, tag >> 1 & 1, tag >> 2 & 1023
 
@@ -165,7 +168,7 @@ def main(prefix: str, *read_files: str) -> None:
     symbols = np.zeros((len(batch.reads), WIDTH), np.uint8)
     pack_symbols(batch, np.arange(len(symbols), dtype=np.int32), symbols)
     settings = make_settings(Options(), paired=True)
-    plan = make_plan(device.backend(), settings, WIDTH)
+    plan = make_plan(device.backend(), Options(), settings, WIDTH)
     print(f"On {device}, in ms.\n\n| Trick | Without | With |\n|---|---|---|")
     with tracing():
         reads = jax.jit(partial(prepare, plan))(

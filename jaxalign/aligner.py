@@ -60,7 +60,13 @@ class Results:
 def _by_turns(first: Texts | None, second: Texts | None, what: str) -> Texts | None:
     if first is None and second is None:
         return None
-    if first is None or second is None or isinstance(first, str | bytes) or len(first) != len(second):
+    if (
+        first is None
+        or second is None
+        or isinstance(first, str | bytes)
+        or isinstance(second, str | bytes)
+        or len(first) != len(second)
+    ):
         raise UsageError(f"give both mates' {what} as lists of equal length")
     return list(itertools.chain.from_iterable(zip(first, second, strict=True)))
 
@@ -112,7 +118,7 @@ class Aligner:
         )
         fragments, _ = self.learn_fragments([whole])
 
-        def work(first: int) -> list[tuple[np.ndarray, Iterable[str]]]:
+        def work(first: int) -> list[tuple[np.ndarray, list[str]]]:
             batch, parts = replace(whole, reads=whole.reads[first : first + size]), []
             for part in self.align_batch(batch, fragments):
                 parts.append((part.records.copy(), cigars(self.index, batch, part)))

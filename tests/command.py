@@ -137,10 +137,10 @@ class Command:
     def align(self, fragments, *options):
         return checked_records(self.lines(fragments, *options), fragments)
 
-    def spawn(self, *options, **environment):
+    def spawn(self, *options, program=("-m", "jaxalign", "align"), **environment):
         """`python -m jaxalign`, with its three streams as pipes."""
         return subprocess.Popen(
-            [sys.executable, "-m", "jaxalign", "align", "--device", "cpu", *map(str, options)],
+            [sys.executable, *program, "--device", "cpu", *map(str, options)],
             env={**os.environ, "PYTHONPATH": str(Path(jaxalign.__file__).parents[1]), **environment},
             cwd=self.folder,
             stdin=subprocess.PIPE,

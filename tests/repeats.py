@@ -7,7 +7,7 @@ from samples import mutated, random_bases
 
 _rng = random.Random("repeats")
 COPIED, FAMILY, ABUNDANT = (random_bases(_rng, length) for length in (400, 170, 150))
-UNIT = random_bases(_rng, 7)
+UNIT, OTHER_UNIT = random_bases(_rng, 7), "GATTACA"
 
 
 def _planted(copies, spacer):
@@ -33,4 +33,5 @@ REPEATS = {
     "tandem": random_bases(_rng, 200) + UNIT * 40 + random_bases(_rng, 200),
     "abundant": _abundant,
     "unique": random_bases(_rng, 2000),
+    "shorter": random_bases(_rng, 200) + OTHER_UNIT * 20 + random_bases(_rng, 200),
 }

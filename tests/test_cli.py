@@ -9,6 +9,7 @@ from command import record_lines
 from samples import GENOME, PLAIN, TRIPLE, assorted_pairs, pair_at, read_of
 
 from jaxalign import __version__
+from jaxalign.cli import manual
 from jaxalign.cli.main import main
 
 EXAMPLE = Path(__file__).parents[1] / "example"
@@ -103,3 +104,7 @@ def test_the_shipped_example_aligns(command):
     lines = record_lines(command.out)
     assert len(lines) == 4000
     assert sum("YT:Z:CP" in line for line in lines) > 0.98 * 4000
+
+
+def test_the_options_page_is_made_from_the_declarations():
+    assert (EXAMPLE.parent / "docs/options.md").read_text() == "\n".join(manual.lines()) + "\n"

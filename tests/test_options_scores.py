@@ -5,6 +5,7 @@ import random
 import oracles
 import pytest
 from oracles import LOCAL, Scheme
+from repeats import OTHER_UNIT, REPEATS
 from sam import aligned
 from samples import GENOME, PLAIN, Read, mutated, random_bases, read_of, substituted, with_qualities
 
@@ -72,6 +73,12 @@ def test_a_local_end_that_nets_nothing_is_clipped_on_the_left_and_kept_on_the_ri
     read = read_of(substituted(PLAIN[500:650], [3, 146]))
     found = singles(command, [read, read.flipped()], "--local", scheme=LOCAL)
     assert [line.cigar for line in found] == ["4S146M"] * 2
+
+
+def test_a_copy_in_the_same_band_is_the_second_best_in_local_mode(command, repeats_index):
+    command.index, read = repeats_index, read_of((OTHER_UNIT * 20)[:130] + "N" * 20)
+    [[line]] = aligned(command, REPEATS, [read], "--local", scheme=LOCAL)
+    assert (line.sequence, line.score, line.tags["XS"], line.mapq) == ("shorter", 260, 260, 1)
 
 
 def test_local_mapq_follows_its_own_table(command):

@@ -33,7 +33,8 @@ class XlaLanes(XlaOps):
         self.sweep, self.items, self.lanes = sweep, items, sweep.lanes
         self.lane = lax.broadcasted_iota(jnp.int32, (sweep.lanes, items), 0)
         self.cell_type: Any = jnp.int16 if sweep.fits_int16 else jnp.int32
-        self.recording, self.record = sweep.record_bits > 0, None
+        self.recording = sweep.record_bits > 0
+        self.record: Any = None
 
     def from_lower(self, value: Array, edge: int) -> Array:
         return lax.pad(value, jnp.asarray(edge, value.dtype), [(1, -1, 0), (0, 0, 0)])

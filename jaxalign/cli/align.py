@@ -59,6 +59,10 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
         chunks: Iterator = stack.enter_context(closing(read_chunks(source, aligner.batch_reads, threads)))
         with clock("learn fragments"):
             fragments, pairs, chunks = learn_from_leading_pairs(aligner, chunks)
+        if running.debug_read is not None:
+            from jaxalign.explain.sink import ExplainRead
+
+            sinks.append(ExplainRead(running.debug_read, fragments))
         comments = []
         if pairs is not None and options.max_fragment is None:
             comments.append(

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import jax
 
@@ -10,8 +10,6 @@ from jaxalign.backends.base import Backend, Sizes
 from jaxalign.backends.xla import XlaBackend
 from jaxalign.errors import JaxalignError, UsageError
 from jaxalign.runtime.gpu_memory import LARGEST_BATCH
-
-Kernels = Literal["pallas", "xla"]
 
 # On a CPU a chunk's arrays stay in the core's cache. The batch is no power of two, or else the rows of
 # a [slots, reads] array would all compete for the same cache sets.
@@ -27,7 +25,7 @@ PALLAS_GENERATIONS = "9", "10"
 @dataclass(frozen=True)
 class Device:
     jax_device: Any
-    kernels: Kernels
+    kernels: str  # pallas or xla
     batch_reads: int
 
     @property
@@ -59,7 +57,7 @@ def _runs_pallas(jax_device: Any) -> bool:
     return str(getattr(jax_device, "compute_capability", "")).split(".")[0] in PALLAS_GENERATIONS
 
 
-def choose_devices(choice: str = "auto", kernels: Kernels | None = None) -> list[Device]:
+def choose_devices(choice: str = "auto", kernels: str | None = None) -> list[Device]:
     """`choice` is auto, cpu or gpu; after a colon, the last two take "all" or numbers such as 0,1."""
     parts = re.fullmatch(r"auto|(cpu|gpu)(?::(all|\d+(?:,\d+)*))?", choice)
     if not parts:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.index.layout import Index
@@ -40,14 +41,14 @@ class Ranked(NamedTuple):
 
     read: np.ndarray
     row: np.ndarray  # of `alignments`, whose last is empty
-    verdicts: Sequence[np.ndarray]  # the rest of a Choice
+    verdicts: Sequence[ArrayLike]  # the rest of a Choice
     alignments: Slots
 
     def part(self, start: int, size: int) -> tuple[np.ndarray, Choice]:
         """Padded with empty records."""
 
-        def cut(array: np.ndarray, padding: int = 0) -> np.ndarray:
-            own = array[start : start + size].astype(np.int32)
+        def cut(array: ArrayLike, padding: int = 0) -> np.ndarray:
+            own = np.asarray(array)[start : start + size].astype(np.int32)
             return np.pad(own, (0, size - len(own)), constant_values=padding)
 
         row = cut(self.row, NONE)
@@ -136,10 +137,8 @@ class Ranker:
         merit = np.lexsort(
             (lot.astype(np.int64) << 31 | version, read << 17 | -slots.score << 1 | slots.gapped)
         )
-        strand, (low, high) = (
-            read << 32 | slots.sequence << 1 | slots.reverse,
-            diagonal_span(slots, self.lengths[read]),
-        )
+        strand = read << 32 | slots.sequence << 1 | slots.reverse
+        low, high = diagonal_span(slots, self.lengths[read])
         along = np.lexsort((low, strand))
         turns = np.empty_like(along)
         turns[along] = np.arange(len(along))

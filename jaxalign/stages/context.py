@@ -97,7 +97,7 @@ class Settings(NamedTuple):
 def _effort(options: Options, paired: bool) -> Effort:
     preset = options.seeding
     tries = -(-preset.tries // (1 + paired))
-    own = {
+    own: dict = {
         "seed_length": preset.seed_length,
         "shortest_seed": options.seed_length or preset.seed_length - SEED_SHORTENING,
         "reseeds": preset.reseeds,

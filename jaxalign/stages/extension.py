@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -68,6 +69,21 @@ def _first(flags: Array, count: Array) -> Array:
     return lax.scan(next_row, count, flags, unroll=True)[1]
 
 
+def _with_shadowed(plan: Plan, search: Search, progress: _Progress, exists: Array) -> Slots:
+    """The best, and then the slots. In a tandem repeat the best hides the copies that share its band, and
+    with clips the screen's score cannot stand in for them. So each is aligned on its own diagonal alone."""
+    slots, length = progress.slots, search.reads.length
+    best, _ = reduce.best_two(slots, length)
+    low, high = reduce.diagonal_span(best, length)
+    apart = jnp.maximum(low - slots.diagonal, slots.diagonal - high)
+    on_strand = (slots.sequence == best.sequence) & (slots.reverse == best.reverse) & (best.score > NO_SCORE)
+    hidden = progress.pending | reduce.same_placement(slots, best, length)
+    shadowed = exists & on_strand & hidden & (apart > 0) & (apart <= search.settings.costs.reach)
+    alone = search.with_costs(reach=jnp.int32(0), gap_barrier=jnp.int32(plan.layout.width))
+    slots = reduce.choose(shadowed, score_bands(plan, alone, slots, shadowed), slots)
+    return jax.tree.map(lambda first, rest: jnp.concatenate([first[None], rest]), best, slots)
+
+
 def extend_candidates(
     plan: Plan, search: Search, candidates: Candidates, fragments: reduce.Fragments | None
 ) -> Slots:
@@ -124,4 +140,4 @@ def extend_candidates(
     # The most promising goes first and alone, since its score rules out most of the others.
     *_, end = lax.while_loop(lambda state: state[0], wave, (jnp.bool_(True), pending & (order == 0), start))
     plan.note("stopped", pending=end.pending, tries=end.tries + end.free)
-    return end.slots
+    return _with_shadowed(plan, search, end, exists) if plan.local else end.slots

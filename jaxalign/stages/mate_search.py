@@ -62,7 +62,7 @@ def search_mates(
     bounds = _mate_bounds(search, anchors, upstream, fragments)
     settings = search.settings
     barrier = jnp.where(settings.effort.gapped_mates != 0, settings.costs.gap_barrier, plan.layout.width)
-    search = search._replace(settings=settings._replace(costs=settings.costs._replace(gap_barrier=barrier)))
+    search = search.with_costs(gap_barrier=barrier)
     # A clipped mate's diagonal may lie outside the bounds by as many bases as it can afford to lose.
     overhang = (
         reduce.of_mate(-search.reads.min_score) // jnp.maximum(settings.costs.match, 1) * int(plan.local)
@@ -110,5 +110,5 @@ def search_mates(
     diagonal = likeliest + unzigzag(signed(winners)).reshape(tiles.shape)
     beside = anchors._replace(reverse=mate_reverse, diagonal=diagonal)
     found = score_bands(plan, search, *reduce.of_mate((beside, scores_of(winners) > NO_SCORE)))
-    plan.note("mates", found=found)
+    plan.note("rescued", found=found)
     return jax.tree.map(lambda own, more: jnp.concatenate([own, more]), slots, found)

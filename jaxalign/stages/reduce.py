@@ -1,7 +1,7 @@
 """Reduce: the best and second-best distinct alignments of reads, and of pairs."""
 
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -65,7 +65,7 @@ def turns(fragments: Fragments, like: Array) -> Array:
     return fragments.turned >> (iota(like.shape[-1]) & 1) & 1
 
 
-def diagonal_span(slots: Slots, length: Array) -> tuple[Array, Array]:
+def diagonal_span(slots: Slots, length: Any) -> tuple[Any, Any]:
     """The lower and higher of the diagonals on which an alignment starts and ends. It takes NumPy's too."""
     xp, (left, right) = slots.start.__array_namespace__(), slots.clips or (0, 0)
     first, last = slots.start - left, slots.end + right - length

@@ -86,7 +86,16 @@ def report(
     mapq = jnp.where(
         (most_listed > 0) & ((rival_score == NO_SCORE) | (role != int(Role.PRIMARY))), NO_MAPQ, mapq
     )
-    plan.note("mapq", score=score, rival=rival_score, least=least, kind=kind, mapq=mapq)
+    plan.note(
+        "mapq",
+        read=reads.number,
+        role=role,
+        score=score,
+        rival=rival_score,
+        least=least,
+        kind=kind,
+        mapq=mapq,
+    )
     gap_count, gaps = trace_gaps(plan, search, winner)
     withheld = (mapq < settings.reporting.min_mapq) | (gap_count > plan.most_gaps)
     aligned = (winner.score > NO_SCORE) & ~withheld

@@ -22,6 +22,9 @@ class Search(NamedTuple):
     settings: Settings
     reads: Reads
 
+    def with_costs(self, **costs: Array) -> "Search":
+        return self._replace(settings=self.settings._replace(costs=self.settings.costs._replace(**costs)))
+
 
 class Slots(NamedTuple):
     """Alignments, as [slots, reads]. One covers its sequence from `start` up to `end`."""
@@ -32,7 +35,7 @@ class Slots(NamedTuple):
     start: Array
     end: Array
     diagonal: Array  # the middle of the band that holds it
-    gapped: Array
+    gapped: Array  # 0 if it certainly has no gap
     clips: tuple[Array, ...] = ()  # in local mode: left and right
 
 
@@ -122,7 +125,8 @@ def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slot
 
     empty = jnp.full_like(slots.score, NO_SCORE), slots.start, slots.end, slots.clips
     score, start, end, clips = for_each(wanted, plan.backend.sizes.bands, score_chunk, empty)
-    may_gap = jnp.broadcast_to(
-        signed(2 * search.settings.costs.gap_barrier < search.reads.length), score.shape
-    )
-    return slots._replace(score=score, start=start, end=end, gapped=may_gap, clips=clips)
+    costs, length, clipped = search.settings.costs, search.reads.length, sum(clips)
+    # To leave a diagonal and come back to it takes a gap of each kind.
+    may_return = -score - costs.match * clipped >= costs.insertion_first + costs.deletion_first
+    may_gap = ((end - start != length - clipped) | may_return) & (2 * costs.gap_barrier < length)
+    return slots._replace(score=score, start=start, end=end, gapped=signed(may_gap), clips=clips)

@@ -82,13 +82,13 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
             taken = jnp.where(queue.live[:, None], taken, 0)
             edits = mapping.fewest_unseen_edits(plan, ranges, taken)
             ranges, counts = first_rows(effort, ranges, taken, read_hash), _count(ranges.size)
-            plan.note("ranges", round=round_, kind=kind, queue=queue, ranges=ranges, taken=taken)
+            plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
 
             def add_hits(hits: Chunk, kept: Array) -> Array:
                 own, place = hits.gather(ranges), lax.div(hits.owner, jnp.int32(taken.shape[1]))
                 read, origin = take(queue.owner, place), locate(plan, index, hits, own)
                 keys = screen_hits(plan, index, settings, reads, read, own, origin, hits.live)
-                plan.note("hits", hits=hits, read=read, ranges=own, origin=origin)
+                plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
                 return keep_best(kept, keys, place)
 
             kept = for_each(taken, sizes.hits, add_hits, progress.keys[:, queue.owner])
@@ -108,8 +108,9 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
             (progress.unseen_edits < 2) & (effort.whole_read_search != 0),
             (best + (2 * settings.worst_mismatch + 2) // 3 > unseen) | progress.repetitive,
         )
-        plan.note("round", round=round_, kind=kind, in_doubt=in_doubt, best=best, unseen=unseen)
-        return for_each(in_doubt & (reads.length > 0), sizes.seeded_reads, seed_chunk, progress)
+        searched = in_doubt & (reads.length > 0)
+        plan.note("round", round=round_, kind=kind, searched=searched, best=best, unseen=unseen)
+        return for_each(searched, sizes.seeded_reads, seed_chunk, progress)
 
     zero = jnp.zeros_like(reads.length)
     nothing = _Progress(jnp.zeros((SLOTS, zero.size), jnp.uint64), zero, zero != 0, SeedCounts(*[zero] * 4))

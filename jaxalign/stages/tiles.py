@@ -124,4 +124,11 @@ def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[A
     better, strays = compare_with_dp(plan, slots, found, reads.length)
     slots = slots._replace(score=jnp.where(better & ~strays, NO_SCORE, slots.score))
     found = found._replace(score=jnp.where(better, found.score, NO_SCORE))
-    return read, jax.tree.map(lambda *both: jnp.stack(both), slots, found)
+    both = jax.tree.map(lambda *both: jnp.stack(both), slots, found)
+    plan.note(
+        "listed",
+        read=jnp.where(hits.live, hits.owner // tiles.ranges.size.shape[1], -1),
+        of=read,
+        score=both.score,
+    )
+    return read, both

@@ -1,0 +1,1 @@
+"""--debug-read: one read's way through the stages, in words."""

@@ -1,0 +1,79 @@
+"""Finds the read as batches go by, and runs it through the stages again with an observer.
+
+A read's result depends on neither its batch nor the device, so the story is that of its real records.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from jaxalign.alignments import Alignments, Filter, Role
+from jaxalign.explain.drawing import drawing
+from jaxalign.explain.story import Story
+from jaxalign.output.cigars import cigars
+from jaxalign.reads.batch import ReadBatch
+from jaxalign.runtime.devices import choose_devices
+from jaxalign.runtime.runner import Runner
+from jaxalign.search.batches import BatchSearch
+from jaxalign.sink import Run
+from jaxalign.stages.reduce import Fragments
+from jaxalign.timing import Clock
+
+SMALLEST_BATCH = 16  # holds a pair of the longest reads
+
+
+class ExplainRead:
+    def __init__(self, name: str, fragments: Fragments) -> None:
+        self._name, self._fragments = name, fragments
+        self._found: ReadBatch | None = None
+
+    def begin(self, run: Run) -> None:
+        self._run = run
+
+    def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
+        name, mates = os.fsencode(self._name), 1 + batch.paired
+        rows = mates * np.flatnonzero(batch.reads["name_length"][::mates] == len(name))
+        for offset, letter in enumerate(name):
+            rows = rows[batch.text[batch.reads["name"][rows] + offset] == letter]
+
+        def keep_first() -> None:
+            if rows.size and not self._found:
+                self._found = replace(batch, reads=batch.reads[rows[0] :][:mates].copy())
+
+        return keep_first
+
+    def finish(self) -> None:
+        lines = self._told(self._found) if self._found else [f"--debug-read: no read is named {self._name}"]
+        print(*lines, sep="\n", file=sys.stderr)
+
+    def _told(self, batch: ReadBatch) -> Iterator[str]:
+        index, options = self._run.index, self._run.options
+        story = Story(index, options, batch.reads["length"].tolist())
+        device = replace(choose_devices("cpu")[0], batch_reads=SMALLEST_BATCH)
+        search = BatchSearch(Runner(index, options, device, Clock(), self._run.notify, observer=story))
+        first, *others = search.align(batch, self._fragments)
+        jax.effects_barrier()
+        roles = np.concatenate([part.records["role"] for part in (first, *others)])
+        for mate, (read, record, cigar) in enumerate(
+            zip(batch.reads, first.records, cigars(index, batch, first), strict=False)
+        ):
+            yield f"== {self._name}{f', mate {mate + 1}' * batch.paired}: {read['length']} bases"
+            if record["filter"]:
+                yield f"filtered: {Filter(record['filter']).name}"
+                continue
+            yield from story.lines[mate]
+            if record["sequence"] < 0:
+                yield "reported: unaligned"
+                continue
+            sequence, position, reverse = (int(record[name]) for name in ("sequence", "position", "reverse"))
+            secondaries = (roles[mate :: len(batch.reads)] == Role.SECONDARY).sum()
+            yield (
+                f"reported: {story.place(sequence, position, reverse)} {cigar}, score {record['score']}, "
+                f"MAPQ {record['mapq']}" + f", and {secondaries} secondaries" * bool(secondaries)
+            )
+            bases = batch.text[read["bases"] :][: read["length"]].tobytes().decode("latin-1")
+            yield from drawing(index, bases, sequence, position, bool(reverse), cigar)
