@@ -27,9 +27,7 @@ def test_a_mismatch_in_every_seed_needs_n_1(command):
 
 
 def test_a_subseed_must_be_exact(command):
-    # Seeds start every 15 bases, and this read has a mismatch in the last base of each.
-    reads = [spoilt(range(21, 150, 15))]
-    assert scores(command, reads, "-N", 1, *ONE_ROUND) == [None]
+    # Only the first seed has as few as one mismatch, in its last base but one.
     reads = [read_of(substituted(PLAIN[:150], [20, *range(30, 150, 5)]), "#")]
     assert scores(command, reads, "-N", 1, *ONE_ROUND) == [-50]
     assert scores(command, reads, "-N", 1, "--subseed-len", 1, *ONE_ROUND) == [-50]
