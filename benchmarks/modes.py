@@ -24,7 +24,6 @@ class Mode(NamedTuple):
 MODES = (
     Mode(""),
     Mode("--local"),
-    Mode("--very-fast"),
     Mode("--very-sensitive"),
     Mode("-N 1"),
     Mode("--scoring ed", "--mp 1,1 --rdg 0,1 --rfg 0,1 --score-min C,-15"),
