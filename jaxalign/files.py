@@ -16,6 +16,7 @@ import xxhash
 
 from jaxalign.decompress import CODEC_ERRORS, decompressed
 from jaxalign.errors import DataError
+from jaxalign.interrupts import partial_files
 
 STANDARD_STREAM = Path("-")
 BUFFER_BYTES = 1 << 16  # larger reads and writes pass the buffer by
@@ -60,6 +61,7 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
     prefix = _partial_prefix(target)
     _remove_abandoned(target.parent, prefix)
     partial = target.with_name(f"{prefix}{secrets.token_hex(6)}.partial")
+    partial_files.add(partial)
     try:
         with ExitStack() as lock:
             with _buffered_output(partial, "x", path) as stream:
@@ -76,6 +78,7 @@ def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+        partial_files.discard(partial)
 
 
 def _partial_prefix(target: Path) -> str:

@@ -196,6 +196,18 @@ def test_an_empty_leftover_is_removed_once_it_is_old(tmp_path):
                 os.utime(leftover, (0, 0))
 
 
+def test_an_interrupt_that_python_drops_still_ends_the_run_and_leaves_nothing(tmp_path):
+    code = f"""import contextlib, signal, threading, jaxalign.interrupts
+jaxalign.interrupts.stop_on_signals()
+with atomic_output({str(tmp_path / "out")!r}):
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGTERM)
+    threading.Event().wait(600)"""
+    run = run_python(code, stderr=subprocess.PIPE)
+    assert (run.returncode, run.stderr) == (130, b"jaxalign: interrupted\n")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_live_write_of_the_same_name_is_left_alone(tmp_path):
     with atomic_output(tmp_path / "out") as slow:
         slow.write(CONTENT)

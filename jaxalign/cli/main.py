@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import signal
 import sys
 import traceback
 from collections.abc import Sequence
@@ -11,9 +10,10 @@ from typing import NoReturn
 from jaxalign.caches import discard_temporary_cache
 from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.errors import JaxalignError
+from jaxalign.interrupts import INTERRUPTED, stop_on_signals
 from jaxalign.options import Common
 
-INTERRUPTED, CLOSED_PIPE = 130, 141
+CLOSED_PIPE = 141
 
 
 def main(argv: list[str]) -> int:
@@ -48,7 +48,7 @@ def _fail(message: str, exit_code: int, argv: list[str]) -> int:
 
 
 def run(command: Sequence[str] = ()) -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_signals()
     exit_code = main([*command, *sys.argv[1:]])
     discard_temporary_cache()
     sys.stderr.flush()
