@@ -28,8 +28,8 @@ from jaxalign.stages.flow import Flow, Inputs, Stage
 
 Programs = dict[str, Compiled]
 
-CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-GPU_OPTIONS = {"xla_gpu_autotune_level": 0}
+CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+GPU_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0}
 
 
 class _Stored(NamedTuple):

@@ -49,7 +49,8 @@ class BamIndex:
 
     def content(self) -> bytes:
         chunks, windows = (
-            np.frombuffer(b"".join(rows), rows[0].dtype) for rows in (self._chunks, self._windows)
+            np.frombuffer(b"".join(part.data for part in rows), rows[0].dtype)
+            for rows in (self._chunks, self._windows)
         )
         chunks = chunks[np.argsort(chunks["sequence"] << 32 | chunks["bin"], kind="stable")]
         body = _sequence_indexes(chunks, windows, self._lengths, self._depth).tobytes()
