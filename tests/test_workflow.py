@@ -55,9 +55,11 @@ def test_a_second_run_has_nothing_to_do(finished):
     assert "Nothing to be done" in snakemake(finished)
 
 
-def test_other_options_align_again_with_the_same_index(finished):
-    plan = snakemake(finished, "--dry-run", "--config", "extra=--local")
-    assert "rule align:" in plan and "rule align_shard:" in plan and "rule index:" not in plan
+@pytest.mark.parametrize("change", ["extra=--local", "mark_duplicates=false", "samples=swapped.csv"])
+def test_a_change_aligns_again_with_the_same_index(finished, change):
+    (finished / "swapped.csv").write_text(SHEET.replace("a_1.fq,a_2.fq", "a_2.fq,a_1.fq"))
+    plan = snakemake(finished, "--dry-run", "--config", change)
+    assert "rule align:" in plan and "rule merge:" in plan and "rule index:" not in plan
 
 
 def test_a_fault_stops_the_run_before_any_job(tmp_path):

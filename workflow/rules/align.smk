@@ -23,6 +23,9 @@ rule align:
         read_groups=lambda wildcards: settings.samples[wildcards.sample].read_groups,
         shard=lambda wildcards: "shard" in wildcards.keys() and f"{wildcards.shard}/{wildcards.shards}",
         extra=lambda wildcards: settings.extra,
+        # Snakemake would not notice inputs that change places, or an output that is no longer wanted.
+        reads=sample_reads,
+        mark_duplicates=settings.mark_duplicates,
         code=CODE,
     wrapper:
         f"file:{CHECKOUT}/wrappers/align"
