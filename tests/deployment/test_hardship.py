@@ -27,21 +27,24 @@ def test_the_run_after_a_killed_one_gives_the_same_records(tmp_path):
 
 
 def test_jobs_that_start_together_share_code_without_a_users_cache(tmp_path):
+    def compiled_stages():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob(".snakemake/jaxalign/code/*/stage-*")}
+
     write_project(tmp_path, "sample,fq1\ns,a_1.fq\nt,a_1.fq\nu,a_1.fq\n", f"{CONFIG}\nthreads: 1")
     unwritable = {"JAXALIGN_CACHE": str(tmp_path / "genome.fa" / "cache"), "NUMBA_CACHE_DIR": ""}
     snakemake(tmp_path, "results/s.bam", "results/t.bam", **unwritable)
-    (stages,) = tmp_path.glob(".snakemake/jaxalign/code/*/stages-*")
-    written = stages.stat().st_mtime_ns
+    written = compiled_stages()
     snakemake(tmp_path, "results/u.bam", **unwritable)
-    assert stages.stat().st_mtime_ns == written
+    assert written and compiled_stages() == written
     s, t, u = ([r.replace(f"RG:Z:{n}", "") for r in records(tmp_path / f"results/{n}.bam")] for n in "stu")
     assert s == t == u
 
 
 def test_a_second_project_takes_the_index_from_snakemakes_cache(tmp_path):
     (store := tmp_path / "store").mkdir()
-    for name in "one", "other":
+    for name, builds in ("one", True), ("other", False):
         write_project(tmp_path / name, SHEET, CONFIG)
-        snakemake(tmp_path / name, "results/s.bam", "--cache", SNAKEMAKE_OUTPUT_CACHE=str(store))
-    assert [path.parent.parent.name for path in tmp_path.glob("*/logs/index.log")] == ["one"]
+        printed = snakemake(tmp_path / name, "results/s.bam", "--cache", SNAKEMAKE_OUTPUT_CACHE=str(store))
+        assert ("Moving output file resources/reference.jxi to cache" in printed) == builds
+        assert (tmp_path / name / "resources/reference.jxi").resolve().parent == store
     assert records(tmp_path / "one/results/s.bam") == records(tmp_path / "other/results/s.bam")
