@@ -1,13 +1,14 @@
 """What the pipeline asks of anything that consumes alignments: a file, a sorter, a report."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from jaxalign.alignments import Alignments
 from jaxalign.index.layout import Index
 from jaxalign.options import Input, Options
+from jaxalign.output.tally import EditTally
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.timing import Clock
 
@@ -31,6 +32,7 @@ class Run:
     clock: Clock
     notify: Callable[[str], None]
     gpu: Any = None  # a JAX device that a sink may use
+    edits: EditTally = field(default_factory=EditTally)  # filled by the sink that encodes the records
 
 
 class Sink(Protocol):

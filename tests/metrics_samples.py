@@ -9,6 +9,7 @@ import pysam
 from jaxalign.cli.outputs import claims
 from jaxalign.metrics.sink import MetricsFiles
 from jaxalign.options import Input, Options, Output
+from jaxalign.output.encoder import Encoder
 from jaxalign.sink import Run
 from jaxalign.timing import Clock
 
@@ -28,6 +29,7 @@ def measure(folder, index, parts, name="run", reads="reads.fq", shard=None, **op
         sink = MetricsFiles(output, claims(stack, []))
         sink.begin(run)
         for part in parts:
+            list(Encoder(index, output, run.edits).slices(*part, 1))
             sink.take(*part)()
         sink.finish()
     document = json.loads(output.metrics.read_text())

@@ -5,17 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxalign.alignments import NO_SCORE, Alignments, Filter, Kind, Role
-from jaxalign.index.layout import Index
+from jaxalign.alignments import GAP_SHIFT, NO_SCORE, Alignments, Filter, Kind, Role
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import bit_length, borrowed, prefetch, signed
+from jaxalign.native.instructions import bit_length, borrowed, signed
 from jaxalign.options import LONGEST_READ
-from jaxalign.output.edits import EDITS, edit_inputs, find_edits, prefetch_reference
+from jaxalign.output.edits import read_only
 from jaxalign.reads.batch import ReadBatch
 
 PRIMARY, UU, CP, DP = Role.PRIMARY.value, Kind.UU.value, Kind.CP.value, Kind.DP.value
 SEED_FIELDS = "seed_ranges", "seed_rows", "top_rows", "most_rows"
-PREFETCH_AHEAD = 8
 
 # Those by cycle have a row for first mates and unpaired reads, and one for second mates.
 HISTOGRAMS = np.dtype(
@@ -23,8 +21,6 @@ HISTOGRAMS = np.dtype(
         ("filter", "<i8", len(Filter)),
         ("read_length", "<i8", LONGEST_READ + 1),
         ("mapq", "<i8", 256),
-        ("edit_distance", "<i8", LONGEST_READ + 1),  # the last holds all greater ones
-        ("mismatches", "<i8", (2, LONGEST_READ + 1)),
         ("aligned_changes", "<i8", (2, LONGEST_READ + 1)),  # alignments that start there, less those that end
         ("seed_rows", "<i8", 33),  # by the count's number of bits
         ("top_rows", "<i8", 33),
@@ -74,15 +70,11 @@ class Counts:
         return sorted(np.stack([best, second, self.scores.counts], axis=1).tolist())
 
 
-def count_batch(
-    index: Index, batch: ReadBatch, alignments: Alignments, longest_span: int
-) -> tuple[Counts, Sparse]:
+def count_batch(batch: ReadBatch, alignments: Alignments, longest_span: int) -> tuple[Counts, Sparse]:
     """The histograms; and apart from them, as there may be millions, the reads on each sequence."""
-    counts, inputs = Counts.none(longest_span), edit_inputs(index, batch, alignments)
-    _, reads, records, *_ = inputs
+    counts, (reads, records, gaps) = Counts.none(longest_span), map(read_only, (batch.reads, *alignments))
     spans = np.empty(len(records), np.int32)
-    sequences, scores, inexact = _count_records(counts.histograms, counts.seed_maxima, spans, records, reads)
-    _count_edits(counts.histograms, spans, inexact, np.empty(1, EDITS), *inputs)
+    sequences, scores = _count_records(counts.histograms, counts.seed_maxima, spans, records, gaps, reads)
     if batch.paired:
         _count_fragments(counts.fragments, spans, records)
     counts.scores = Sparse.of(scores)
@@ -107,15 +99,17 @@ def _count_seeds(counts: Any, maxima: np.ndarray, own: Any) -> None:
 
 @native
 def _count_records(
-    histograms: np.ndarray, seed_maxima: np.ndarray, spans: np.ndarray, records: np.ndarray, reads: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Counts what needs no look at the reference, and sets the spans as if there were no gaps.
-
-    Returns the aligned reads' sequences, the scores of those with XS, and the places of the inexact.
-    """
+    histograms: np.ndarray,
+    seed_maxima: np.ndarray,
+    spans: np.ndarray,
+    records: np.ndarray,
+    gaps: np.ndarray,
+    reads: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sets the spans too. Returns the aligned reads' sequences, and the scores of those with XS."""
     counts, seed_maxima = histograms[0], borrowed(seed_maxima)
-    sequences, scores, inexact = np.empty_like(spans), np.empty_like(spans), np.empty_like(spans)
-    aligned = with_second = with_edits = 0
+    sequences, scores = np.empty_like(spans), np.empty_like(spans)
+    aligned = with_second = 0
     for number in range(len(records)):
         own = records[number]
         if own.role != PRIMARY:
@@ -131,44 +125,13 @@ def _count_records(
         spans[number], first = length - left - right, right if own.reverse else left
         counts.aligned_changes[_mate(own, number), first] += 1
         counts.aligned_changes[_mate(own, number), first + spans[number]] -= 1
-        sequences[aligned], inexact[with_edits] = own.sequence, number
+        for gap in range(own.gap_count):
+            spans[number] += gaps[number, gap] >> GAP_SHIFT
+        sequences[aligned] = own.sequence
         scores[with_second] = signed(own.score) << 16 | signed(own.second_score) & 0xFFFF
         aligned += 1
-        with_edits += own.exact == 0
         with_second += (own.second_score != NO_SCORE) & ((own.kind == UU) | (own.kind == CP))
-    counts.edit_distance[0] += aligned - with_edits
-    return sequences[:aligned], scores[:with_second], inexact[:with_edits]
-
-
-@native
-def _count_edits(
-    histograms: np.ndarray,
-    spans: np.ndarray,
-    inexact: np.ndarray,
-    scratch: np.ndarray,
-    read_text: np.ndarray,
-    reads: np.ndarray,
-    records: np.ndarray,
-    gaps: np.ndarray,
-    starts: np.ndarray,
-    text: np.ndarray,
-) -> None:
-    read_text, gaps, starts, text = borrowed(read_text), borrowed(gaps), borrowed(starts), borrowed(text)
-    counts, edits = histograms[0], scratch[0]
-    for place, number in enumerate(inexact):
-        coming = records[inexact[min(place + PREFETCH_AHEAD, len(inexact) - 1)]]
-        read = reads[coming.read]
-        prefetch_reference(text, signed(starts[coming.sequence]) + coming.position, read.length)
-        for halves in range(3):
-            prefetch(read_text, signed(read.bases) + (halves * read.length >> 1))
-
-        own, read = records[number], reads[records[number].read]
-        find_edits(edits, read_text, read, own, gaps[number], starts, text)
-        spans[number] = edits.span
-        counts.edit_distance[min(edits.mismatch_count + edits.gap_bases, LONGEST_READ)] += 1
-        for mismatch in range(edits.mismatch_count):
-            offset = signed(edits.mismatches[mismatch])
-            counts.mismatches[_mate(own, number), read.length - 1 - offset if own.reverse else offset] += 1
+    return sequences[:aligned], scores[:with_second]
 
 
 @native

@@ -50,7 +50,8 @@ def describe(
         "options": _in_force(run.options),
         "stage_seconds": {stage: round(spent, 3) for stage, spent in run.clock.seconds.items()},
         "histograms": {
-            **{name: _trimmed(histograms[name]) for name in ("read_length", "mapq", "edit_distance")},
+            **{name: _trimmed(histograms[name]) for name in ("read_length", "mapq")},
+            "edit_distance": _trimmed(run.edits.total("edit_distance")),
             "concordant_fragments": _trimmed(counts.fragments[0]),
             "discordant_fragments": _trimmed(counts.fragments[1]),
             "seed_hits": _trimmed(histograms["seed_rows"]),
@@ -61,7 +62,7 @@ def describe(
             for mate, own in enumerate(aligned)
             for key, row in (
                 ("aligned", own),
-                ("mismatches", histograms["mismatches"][mate, : len(own)].tolist()),
+                ("mismatches", run.edits.total("mismatches")[mate, : len(own)].tolist()),
             )
         },
         "seed_totals": dict(zip(SEED_KEYS, histograms["seed_totals"].tolist(), strict=True)),

@@ -34,7 +34,7 @@ class MetricsFiles:
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         add_evidence, summary = self._advisor.take(batch, alignments), Summary.of(alignments.records)
-        counts, on_sequences = count_batch(self._run.index, batch, alignments, self._longest_span)
+        counts, on_sequences = count_batch(batch, alignments, self._longest_span)
 
         def add() -> None:
             add_evidence()

@@ -13,6 +13,7 @@ from jaxalign.options import Output
 from jaxalign.output.edits import EDITS, edit_inputs
 from jaxalign.output.header import as_bytes
 from jaxalign.output.records import LARGEST_RECORD, Style, put_records
+from jaxalign.output.tally import EditTally
 from jaxalign.reads.batch import ReadBatch
 
 # Records are encoded this many bytes at a time: few enough to stay in the processor's cache, and
@@ -23,8 +24,8 @@ SLICE = 24 * bgzf.LARGEST_PAYLOAD
 class Encoder:
     """Any number of threads may use it at once."""
 
-    def __init__(self, index: Index, output: Output) -> None:
-        self._index = index
+    def __init__(self, index: Index, output: Output, tally: EditTally | None = None) -> None:
+        self._index, self._tally = index, tally or EditTally()
         self._style = Style(*(getattr(output, name) for name in Style._fields))
         tags = [b"RGZ" + as_bytes(group.id) + b"\0" for group in output.read_groups] or [b""]
         self._group_tags = [np.frombuffer(tag + bytes(LANES), np.uint8) for tag in tags]
@@ -42,7 +43,7 @@ class Encoder:
             raise ValueError("each alignment needs one row of gaps, and each mate its other")
         group_tag = self._group_tags[batch.lane if len(self._group_tags) > 1 else 0]
         inputs = *edit_inputs(self._index, batch, alignments), bool(batch.paired), group_tag
-        return put_records(out, at, limit, done, *inputs, self._style, self._scratch.edits)
+        return put_records(out, at, limit, done, *inputs, self._style, self._scratch.edits, self._tally.own())
 
     def slices(self, batch: ReadBatch, alignments: Alignments, unit: int) -> Iterator[np.ndarray]:
         """The records in this thread's buffer, each slice replacing the last.

@@ -28,7 +28,7 @@ class AlignmentFile:
         header = header_text(
             run.index, output.read_groups, run.command_line, comments, False, output.sequence_lines
         )
-        self._encoder = Encoder(run.index, output)
+        self._encoder = Encoder(run.index, output, run.edits)
         self._destination.begin(run.index, header, run.threads)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:

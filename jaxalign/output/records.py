@@ -21,6 +21,7 @@ from jaxalign.output.fields import (
 )
 from jaxalign.output.layout import BAI_DEPTH, FIRST, index_bin
 from jaxalign.output.tags import LONGEST_TAGS, put_read_tags
+from jaxalign.output.tally import tally_edits
 
 AS, XS, XN, XM, XO, XG, NM, YS, MQ = map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "YS", "MQ"])
 MD, MC = as_number("MDZ"), as_number("MCZ")
@@ -153,15 +154,16 @@ def put_records(
     group_tag: np.ndarray,
     style: Style,
     edits: np.ndarray,
+    tally: np.ndarray,
 ) -> tuple[int, int]:
     """Writes records from the `number`-th on, a read or a pair at a time, until one ends at or past `limit`.
 
     Returns where they end and the number of the next. `group_tag` is the RG tag, if any, and LANES spare
-    bytes. `edits` is room for two EDITS.
+    bytes. `edits` is room for two EDITS, and `tally` is one TALLY.
     """
     out, read_text, gaps, text = borrowed(out), borrowed(read_text), borrowed(gaps), borrowed(text)
     starts, group_tag = borrowed(starts), borrowed(group_tag)
-    mates, group_size = 1 + paired, len(group_tag) - LANES
+    mates, group_size, counts = 1 + paired, len(group_tag) - LANES, tally[0]
     while number < len(alignments) and at < limit:
         if number % PREFETCH_GROUP == 0:
             for soon in range(number, min(number + PREFETCH_GROUP, len(alignments))):
@@ -193,6 +195,8 @@ def put_records(
             at = put_read(out, record, read_text, read, own_edits, length, mapped & (own.reverse != 0))
             if mapped:
                 at = put_alignment_tags(out, at, own, mate, own_edits)
+                if own.role != SECONDARY:
+                    tally_edits(counts, own_edits, side, length, own.reverse != 0)
             store64(out, at, KIND_TAGS[own.kind])
             at += WORD_TAG_SIZE
             if own.filter:

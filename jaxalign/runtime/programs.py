@@ -5,12 +5,14 @@ So whole executables are stored, under a key of everything that they depend on.
 """
 
 import contextlib
+import fcntl
 import os
 import pickle
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import jax
 import jaxlib
@@ -30,6 +32,7 @@ Programs = dict[str, Compiled]
 
 CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 GPU_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0}
+PATIENCE = 60  # seconds
 
 
 class _Stored(NamedTuple):
@@ -52,9 +55,11 @@ def trace_stage(plan: Plan, stage: Stage, inputs: Inputs, done: dict) -> Traced:
 def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Programs:
     """The flow's stages for inputs of these shapes, each compiled unless it has been."""
     pending = {}
-    with ThreadPoolExecutor() as pool, tracing():
+    with contextlib.ExitStack() as locks, ThreadPoolExecutor() as pool, tracing():
         for name, stage in flow.items():
             path = _cache_path(device, name, stage.own_part(plan), (inputs, done))
+            # A program that calls back into this process cannot be stored.
+            turn = None if plan.observer or path.exists() else _await_turn(path, locks)
             if stored := _read(path):
                 shapes, pending[name] = stored.shapes, pool.submit(_deserialize, device, stored)
             else:
@@ -62,22 +67,37 @@ def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: 
                 shapes = jax.tree.map(
                     lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), traced.out_info
                 )
-                # A program that calls back into this process cannot be stored.
                 pending[name] = pool.submit(
                     _compile, device, traced.lower(), shapes, None if plan.observer else path
                 )
+            if turn:
+                pending[name].add_done_callback(lambda _, turn=turn: turn.close())  # type: ignore[misc]
             done = {**done, name: shapes}
     return {name: future.result() for name, future in pending.items()}
+
+
+def _await_turn(path: Path, locks: contextlib.ExitStack) -> BinaryIO | None:
+    """Jobs that start together let one of them compile. A job that has stalled is not waited for long."""
+    with contextlib.suppress(OSError):  # the run depends on neither the cache nor locks
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock, deadline = (
+            locks.enter_context(path.with_suffix(".lock").open("ab")),
+            time.monotonic() + PATIENCE,
+        )
+        while time.monotonic() < deadline:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return lock
+            time.sleep(0.1)
+    return None
 
 
 def _compile(device: Device, lowered: Lowered, shapes: Any, path: Path | None) -> Compiled:
     program = lowered.compile(GPU_OPTIONS if device.is_gpu else CPU_OPTIONS)
     if path:
         content = pickle.dumps(_Stored(shapes, serialize_executable.serialize(program)))
-        with contextlib.suppress(OSError, DataError):  # the run does not depend on the cache
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_output(path) as stream:
-                stream.writelines([xxhash.xxh3_64_digest(content), content])
+        with contextlib.suppress(OSError, DataError), atomic_output(path) as stream:
+            stream.writelines([xxhash.xxh3_64_digest(content), content])
     return program
 
 

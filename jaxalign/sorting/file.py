@@ -16,7 +16,7 @@ class SortedFile:
         self._output, self._sorter = output, Sorter(output, claim, stack)
 
     def begin(self, run: Run) -> None:
-        self._encoder, groups = Encoder(run.index, self._output), self._output.read_groups
+        self._encoder, groups = Encoder(run.index, self._output, run.edits), self._output.read_groups
         self._sorter.begin(run.index, groups, run.command_line, run.comments, run.threads, run.clock, run.gpu)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:

@@ -1,0 +1,42 @@
+"""Histograms of primary records' edits. They are kept as records are encoded, when the edits are at hand."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from jaxalign.native import inlined
+from jaxalign.native.instructions import signed
+from jaxalign.options import LONGEST_READ
+
+TALLY = np.dtype(
+    [
+        ("edit_distance", "<i8", LONGEST_READ + 1),  # the last holds all greater ones
+        (
+            "mismatches",
+            "<i8",
+            (2, LONGEST_READ + 1),
+        ),  # by cycle: first mates and unpaired reads; second mates
+    ]
+)
+
+
+class EditTally:
+    """Each thread adds to a TALLY of its own."""
+
+    def __init__(self) -> None:
+        self._by_thread: dict[int, np.ndarray] = {}
+
+    def own(self) -> np.ndarray:
+        return self._by_thread.setdefault(threading.get_ident(), np.zeros(1, TALLY))
+
+    def total(self, name: str) -> np.ndarray:
+        return sum((tally[name][0] for tally in self._by_thread.values()), np.zeros(1, TALLY)[name][0])
+
+
+@inlined
+def tally_edits(tally: Any, edits: Any, mate: int, length: int, reverse: bool) -> None:
+    tally.edit_distance[min(edits.mismatch_count + edits.gap_bases, LONGEST_READ)] += 1
+    for number in range(edits.mismatch_count):
+        offset = signed(edits.mismatches[number])
+        tally.mismatches[mate, length - 1 - offset if reverse else offset] += 1
