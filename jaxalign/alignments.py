@@ -74,3 +74,6 @@ class Alignments(NamedTuple):
     # reference and not yet left-aligned. Each is (length << GAP_SHIFT) + offset, where the offset counts the
     # read's bases to the left of the gap, clipped ones too, and a negative length is an insertion.
     gaps: np.ndarray
+
+    def split(self, count: int) -> tuple["Alignments", "Alignments"]:
+        return Alignments(*(array[:count] for array in self)), Alignments(*(array[count:] for array in self))

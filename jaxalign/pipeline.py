@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 
 from jaxalign.aligner import Aligner
 from jaxalign.errors import JaxalignError
@@ -12,6 +13,7 @@ from jaxalign.output.summary import Summary
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.chunks import Chunk
 from jaxalign.reads.fastq import parse
+from jaxalign.search.together import align_together
 from jaxalign.sink import Run, Sink
 from jaxalign.stages.reduce import Fragments
 
@@ -19,6 +21,7 @@ Part = tuple[list[Callable[[], None]], Summary]
 
 # Under -k and -a a batch may yield any number of records. Past this many parts, the rest wait their turn.
 PARTS_AHEAD = 8
+LARGEST_GROUP = 4096
 
 
 def learn_from_leading_pairs(
@@ -36,6 +39,21 @@ def learn_from_leading_pairs(
     return fragments, pairs, itertools.chain((taken.popleft() for _ in range(len(taken))), chunks)
 
 
+def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk]]:
+    """Chunks of one lane, enough to fill half a batch. Only a lane that mixes pairs and single reads has
+    several so small."""
+    for _, lane in itertools.groupby(chunks, lambda chunk: chunk.lane):
+        group, reads = [], 0
+        for chunk in lane:
+            group.append(chunk)
+            reads += chunk.reads
+            if 2 * reads >= batch_reads or len(group) == LARGEST_GROUP:
+                yield group
+                group, reads = [], 0
+        if group:
+            yield group
+
+
 def align_chunks(
     run: Run,
     aligner: Aligner,
@@ -47,24 +65,25 @@ def align_chunks(
     """Each batch is parsed, aligned and encoded by one thread."""
     clock, summary = run.clock, Summary()
 
-    def parts(batch: ReadBatch) -> Iterator[Part]:
-        for alignments in aligner.align_batch(batch, fragments):
+    def parts(batches: list[ReadBatch]) -> Iterator[Part]:
+        for batch, alignments in align_together(batches, partial(aligner.align_batch, fragments=fragments)):
             with clock("encode and compress"):
                 part = [sink.take(batch, alignments) for sink in sinks], Summary.of(alignments.records)
             yield part
 
-    def work(chunk: Chunk) -> tuple[int, int, Iterator[Part]]:
+    def work(group: list[Chunk]) -> tuple[int, int, Iterator[Part]]:
         with clock("parse"):
-            batch = parse(chunk)
-        own = batch.shard(*run.source.shard) if run.source.shard else batch
+            batches = [parse(chunk) for chunk in group]
+        own = [batch.shard(*run.source.shard) for batch in batches] if run.source.shard else batches
+        of_other_shards = sum(len(batch.reads) for batch in batches) - sum(len(batch.reads) for batch in own)
         rest = parts(own)
         ready = list(itertools.islice(rest, PARTS_AHEAD))
-        return chunk.reads, len(batch.reads) - len(own.reads), itertools.chain(ready, rest)
+        return sum(chunk.reads for chunk in group), of_other_shards, itertools.chain(ready, rest)
 
     for sink in sinks:
         sink.begin(run)
     reads_in = 0
-    with closing(in_order(work, chunks, aligner.workers)) as results:
+    with closing(in_order(work, _grouped(chunks, aligner.batch_reads), aligner.workers)) as results:
         for reads, of_other_shards, batch_parts in results:
             reads_in += reads - of_other_shards
             for writes, counts in batch_parts:

@@ -5,6 +5,7 @@ import random
 
 import oracles
 import pytest
+from command import record_lines
 from repeats import ABUNDANT, ABUNDANT_PLACES, COPIED, COPIED_PLACES, FAMILY, REPEATS, UNIT
 from sam import aligned
 from samples import mutated, pair_at, random_bases, read_of, substituted, with_qualities
@@ -159,3 +160,24 @@ def test_best_exact_finds_the_best_concordant_pair(listed):
     found = listed(pairs, "--best-exact", "--max-ext", 1, "-R", 0, "--no-1mm-upfront")
     assert all(one.tags["YT"] == "CP" and one.score + two.score >= -12 for one, two in found)
     assert not any(line.secondary for line in itertools.chain(*found))
+
+
+@pytest.mark.parametrize("options", [[], ["-a"]], ids=["best", "all"])
+def test_a_file_that_mixes_pairs_and_single_reads_gives_each_its_own_records(
+    command, repeats_index, tmp_path, options
+):
+    rng, lines = random.Random(3), []
+    for number in range(300):
+        mates = pair_at(rng.randrange(50), 320, rng.choice([COPIED, UNIQUE]))[: rng.choice([1, 2])]
+        lines.append("\t".join([f"r{number}", *itertools.chain(*mates)]) + "\n")
+
+    def records(own):
+        (tmp_path / "reads.tab").write_text("".join(own))
+        assert command.run("-x", repeats_index, "--tab5", tmp_path / "reads.tab", "-X", 500, *options) == 0
+        return record_lines(command.out)
+
+    apart = [
+        *records(line for line in lines if line.count("\t") == 2),
+        *records(line for line in lines if line.count("\t") == 4),
+    ]
+    assert records(lines) == sorted(apart, key=lambda record: int(record.split("\t")[0][1:]))

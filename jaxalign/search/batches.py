@@ -58,8 +58,8 @@ def _merged(streams: list[Iterator[Alignments]], mates: int) -> Iterator[Alignme
         ready = []
         for stream, part in list(held.items()):
             count = mates * int(np.searchsorted(part.records["read"][mates - 1 :: mates], last, "right"))
-            ready.append(Alignments(*(array[:count] for array in part)))
-            rest = Alignments(*(array[count:] for array in part))
+            own, rest = part.split(count)
+            ready.append(own)
             if following := rest if len(rest.records) else next(stream, None):
                 held[stream] = following
             else:

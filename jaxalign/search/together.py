@@ -1,0 +1,58 @@
+"""Many small batches searched as two, one of pairs and one of single reads.
+
+A file that mixes the two comes as a batch for each run of either, and a search costs much the same
+however few reads it has.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from jaxalign.alignments import Alignments
+from jaxalign.reads.batch import ReadBatch
+
+
+def _as_one(batches: Sequence[ReadBatch]) -> ReadBatch:
+    """With only what the search reads."""
+    texts, reads, size = [], [], 0
+    for batch in batches:
+        own, start = batch.reads.copy(), min(batch.reads["bases"].min(), batch.reads["qualities"].min())
+        for place in "bases", "qualities":
+            own[place] = own[place] - start + size
+        texts.append(batch.text[start:])
+        reads.append(own)
+        size += len(texts[-1])
+    return ReadBatch(np.concatenate(texts), np.concatenate(reads), batches[0].paired)
+
+
+class _Dealer:
+    """Hands out the alignments of a joined batch, to one of its members after another."""
+
+    def __init__(self, parts: Iterator[Alignments]) -> None:
+        self._parts, self._first = parts, 0
+        self._part = next(parts, None)
+
+    def deal(self, reads: int) -> Iterator[Alignments]:
+        first, self._first = self._first, self._first + reads
+        while self._part and self._part.records["read"][0] < self._first:
+            # Mates take turns, but all of one pair's records come before the next pair's.
+            count = int(self._part.records["read"].searchsorted(self._first))
+            own, rest = self._part.split(count)
+            own = own._replace(records=own.records.copy())
+            own.records["read"] -= first
+            yield own
+            self._part = rest if len(rest.records) else next(self._parts, None)
+
+
+def align_together(
+    batches: Sequence[ReadBatch], align: Callable[[ReadBatch], Iterator[Alignments]]
+) -> Iterator[tuple[ReadBatch, Alignments]]:
+    """In the order of the batches."""
+    batches = [batch for batch in batches if len(batch.reads)]
+    if len(batches) == 1:
+        yield from ((batches[0], part) for part in align(batches[0]))
+        return
+    kinds = {batch.paired for batch in batches}
+    dealers = {kind: _Dealer(align(_as_one([b for b in batches if b.paired == kind]))) for kind in kinds}
+    for batch in batches:
+        yield from ((batch, part) for part in dealers[batch.paired].deal(len(batch.reads)))

@@ -1,0 +1,51 @@
+"""Fitting batches into a GPU's memory, and going on when it runs out. The GPU is played by the CPU."""
+
+import random
+
+import jax
+import pytest
+from samples import assorted_pairs
+
+from jaxalign.errors import JaxalignError
+from jaxalign.runtime import gpu_memory
+from jaxalign.runtime.runner import Runner
+
+GB = 10**9
+READS = [read for pair in assorted_pairs(random.Random(1), 2500) for read in pair]
+
+
+@pytest.mark.parametrize(
+    ("free", "reads"), [(80 * GB, 2**18), (15 * GB, 2**18), (11 * GB, 2**17), (9.6 * GB, 2**13)]
+)
+def test_the_batch_follows_from_what_a_human_index_leaves_free(free, reads):
+    assert gpu_memory.batch_that_fits(int(9.53 * GB), int(free)) == reads
+
+
+def test_an_index_that_cannot_fit_is_refused_with_both_sizes():
+    with pytest.raises(JaxalignError, match=r"takes 9\.53 GB, and the GPU has 8\.00 GB free"):
+        gpu_memory.batch_that_fits(int(9.53 * GB), 8 * GB)
+
+
+def with_room_for(monkeypatch, reads):
+    run = Runner.run
+
+    def run_if_it_fits(self, device, *arguments, **keywords):
+        if device.batch_reads > reads:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        return run(self, device, *arguments, **keywords)
+
+    monkeypatch.setattr(Runner, "run", run_if_it_fits)
+
+
+def test_running_out_of_memory_halves_the_batch_and_changes_no_record(command, monkeypatch):
+    expected = command.lines(READS)
+    with_room_for(monkeypatch, 4000)
+    assert command.lines(READS) == expected
+    assert command.err.count("Out of memory; going on with 4,000 reads at a time") == 1
+
+
+def test_with_no_room_for_the_smallest_batch_the_run_fails(command, monkeypatch, tmp_path):
+    with_room_for(monkeypatch, 0)
+    assert command.run(*command.inputs(READS), "-o", tmp_path / "out.bam") == 1
+    assert "Out of memory" in command.err.splitlines()[-1]
+    assert not (tmp_path / "out.bam").exists()
