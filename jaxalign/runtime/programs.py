@@ -9,8 +9,9 @@ import fcntl
 import os
 import pickle
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -35,6 +36,12 @@ GPU_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0}
 PATIENCE = 60  # seconds
 
 
+# A stage's results' shapes, and its program.
+_Coming = tuple[Any, Future[Compiled]]
+# Kept for the life of the process, since loading takes longer than a small job does.
+_LOADED: dict[Path, _Coming] = {}
+
+
 class _Stored(NamedTuple):
     shapes: Any  # of its results, which the next stage's key needs
     program: tuple[bytes, Any, Any]
@@ -54,26 +61,37 @@ def trace_stage(plan: Plan, stage: Stage, inputs: Inputs, done: dict) -> Traced:
 
 def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Programs:
     """The flow's stages for inputs of these shapes, each compiled unless it has been."""
-    pending = {}
+    pending: dict[str, Future[Compiled]] = {}
     with contextlib.ExitStack() as locks, ThreadPoolExecutor() as pool, tracing():
         for name, stage in flow.items():
-            path = _cache_path(device, name, stage.own_part(plan), (inputs, done))
-            # A program that calls back into this process cannot be stored.
-            turn = None if plan.observer or path.exists() else _await_turn(path, locks)
-            if stored := _read(path):
-                shapes, pending[name] = stored.shapes, pool.submit(_deserialize, device, stored)
+            trace = partial(trace_stage, plan, stage, inputs, done)
+            if plan.observer:  # a program that calls back into this process cannot be stored
+                shapes, pending[name] = _start_compiling(pool, device, trace(), None)
             else:
-                traced = trace_stage(plan, stage, inputs, done)
-                shapes = jax.tree.map(
-                    lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), traced.out_info
-                )
-                pending[name] = pool.submit(
-                    _compile, device, traced.lower(), shapes, None if plan.observer else path
-                )
-            if turn:
-                pending[name].add_done_callback(lambda _, turn=turn: turn.close())  # type: ignore[misc]
+                path = _cache_path(device, name, stage.own_part(plan), (inputs, done))
+                if path not in _LOADED or _LOADED[path][1].exception():
+                    _LOADED[path] = _start_loading(pool, locks, device, trace, path)
+                shapes, pending[name] = _LOADED[path]
             done = {**done, name: shapes}
     return {name: future.result() for name, future in pending.items()}
+
+
+def _start_loading(
+    pool: Executor, locks: contextlib.ExitStack, device: Device, trace: Callable[[], Traced], path: Path
+) -> _Coming:
+    turn = None if path.exists() else _await_turn(path, locks)
+    if stored := _read(path):
+        shapes, program = stored.shapes, pool.submit(_deserialize, device, stored)
+    else:
+        shapes, program = _start_compiling(pool, device, trace(), path)
+    if turn:
+        program.add_done_callback(lambda _: turn.close())
+    return shapes, program
+
+
+def _start_compiling(pool: Executor, device: Device, traced: Traced, path: Path | None) -> _Coming:
+    shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), traced.out_info)
+    return shapes, pool.submit(_compile, device, traced.lower(), shapes, path)
 
 
 def _await_turn(path: Path, locks: contextlib.ExitStack) -> BinaryIO | None:
