@@ -14,6 +14,8 @@ pytest.register_assert_rewrite("command", "sam")
 def pytest_configure(config):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "cuda_async"
+    # One test needs two devices. With the flag set for all, it shares the first one's programs.
+    os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
     if os.environ.get("JAXALIGN_CACHE"):
         return
     if hasattr(config, "cache"):

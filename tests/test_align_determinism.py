@@ -48,7 +48,7 @@ def test_the_seed_changes_only_the_choice_among_ties(command):
 
 def test_two_devices_write_what_one_does(command):
     options = *command.inputs(SHORT_READS), "--device", "cpu:all", "--batch-size", 100
-    with command.spawn(*options, XLA_FLAGS="--xla_force_host_platform_device_count=2") as process:
+    with command.spawn(*options) as process:
         try:
             out, err = process.communicate(timeout=HANG_SECONDS)
         finally:

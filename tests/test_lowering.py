@@ -47,4 +47,6 @@ def test_every_stage_lowers_with_its_kernels():
 
 
 def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatched_seeds():
-    assert lowered(Options(local=True, seed_mismatches=1, dpad=63), 1024) == LAUNCHES | {"seed": 5}
+    # One more for the seeds, and one for the copies that the best alignment hides.
+    expected = LAUNCHES | {"seed": 5, "extend": 2}
+    assert lowered(Options(local=True, seed_mismatches=1, dpad=63), 1024) == expected
