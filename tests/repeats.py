@@ -3,7 +3,7 @@
 import random
 
 from oracles import reverse_complement
-from samples import mutated, random_bases
+from samples import mutated, random_bases, substituted
 
 _rng = random.Random("repeats")
 COPIED, FAMILY, ABUNDANT = (random_bases(_rng, length) for length in (400, 170, 150))
@@ -35,3 +35,4 @@ REPEATS = {
     "unique": random_bases(_rng, 2000),
     "shorter": random_bases(_rng, 200) + OTHER_UNIT * 20 + random_bases(_rng, 200),
 }
+REPEATS["seedless"] = substituted(REPEATS["unique"][1000:1150], range(8, 150, 17))

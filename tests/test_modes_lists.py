@@ -92,6 +92,11 @@ def test_k_reports_that_many(listed, most):
     assert {line.place for line in repeated} <= set(copies_of(0, 150))
 
 
+def test_with_n_1_a_list_has_the_copies_whose_every_seed_holds_a_mismatch(listed):
+    read = read_of(UNIQUE[1000:1150], "#")
+    assert [[line.score for line in listed([read], "-a", "-N", n)[0]] for n in (0, 1)] == [[0], [0, -18]]
+
+
 def test_the_primary_of_a_list_falls_evenly(listed):
     assert len({lines[0].place for lines in listed([read_of(COPIED[:150])] * 200, "-k", 2)}) > 30
 

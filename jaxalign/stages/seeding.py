@@ -108,7 +108,8 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
             (progress.unseen_edits < 2) & (effort.whole_read_search != 0),
             (best + (2 * settings.worst_mismatch + 2) // 3 > unseen) | progress.repetitive,
         )
-        searched = in_doubt & (reads.length > 0)
+        lists_all = (kind == MISMATCH_SEEDS) & (settings.reporting.most_listed > 1)
+        searched = (in_doubt | lists_all) & (reads.length > 0)
         plan.note("round", round=round_, kind=kind, searched=searched, best=best, unseen=unseen)
         return for_each(searched, sizes.seeded_reads, seed_chunk, progress)
 
