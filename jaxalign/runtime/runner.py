@@ -24,7 +24,9 @@ def _out_of_memory(error: Exception) -> bool:
 
 
 class Runner:
-    """Any number of threads may use one at once. Each passes the `device` that it saw when it began."""
+    """Any number of threads may use one at once. Each passes the `device` that it saw when it began.
+
+    Counts of hits need 64 bits, which JAX would otherwise cut off."""
 
     def __init__(
         self,
@@ -49,17 +51,17 @@ class Runner:
         self._lock = threading.Lock()
 
     def place(self, arrays: Any) -> Any:
-        with self.clock("to device"):
+        with self.clock("to device"), jax.enable_x64():
             return jax.block_until_ready(jax.device_put(arrays, self.device.jax_device))
 
     def fetch(self, arrays: Any) -> Any:
-        with self.clock("from device"):
+        with self.clock("from device"), jax.enable_x64():
             return to_host(arrays, self.device.jax_device)
 
     def run(self, device: Device, flow: Flow, inputs: Inputs, done: dict, keep: Collection[str]) -> dict:
         """The results of the stages named in `keep`. The rest are freed before another batch's turn."""
         programs = self._programs_for(device, flow, inputs, done)
-        with self._turn:
+        with self._turn, jax.enable_x64():
             for name, program in programs.items():
                 with self.clock(name):
                     done = {**done, name: program(inputs, done)}

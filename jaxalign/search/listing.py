@@ -43,9 +43,8 @@ def list_alignments(
     first_read = first_hit = held_count = 0
     while first_read < reads:
         if first_hit < read_ends[-1]:
-            with jax.enable_x64():
-                state = {"prepare": prepared, "tiles": tiles, "first": runner.place(np.int64(first_hit))}
-                read, found = runner.fetch(run(flow.LIST_HITS, state))
+            state = {"prepare": prepared, "tiles": tiles, "first": runner.place(np.int64(first_hit))}
+            read, found = runner.fetch(run(flow.LIST_HITS, state))
             held.append(_valid(read, found))
             first_hit, held_count = first_hit + len(read), held_count + len(held[-1].read)
         finished = min(int(np.searchsorted(read_ends, first_hit, "right")), reads)
