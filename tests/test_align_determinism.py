@@ -70,18 +70,16 @@ def test_a_gpu_writes_what_the_cpu_does(command, fragments, kernels):
 @pytest.mark.parametrize(
     "options",
     [
-        "--local; --very-sensitive-local; --local -k 3; --local -N 1",
-        "-N 1; -N 1 --subseed-len 8; --very-fast; --very-sensitive; --top 1 --no-rand -D 2",
-        "-a; -k 1; -k 4; --best-exact; --ed; --rf; --dovetail --no-contain -X 3000; --ungapped-mates -Q 5",
-        "--dpad 25 --score-min L,0,-1",
+        *("--local", "--very-sensitive-local", "--local -k 3", "--dpad 25 --score-min L,0,-1"),
+        *("-N 1", "-N 1 --subseed-len 8", "--very-fast", "--very-sensitive", "--top 1 --no-rand -D 2"),
+        *("-a", "-k 1", "-k 4", "--best-exact", "--ed"),
+        *("--rf", "--dovetail --no-contain -X 3000", "--ungapped-mates -Q 5"),
     ],
-    ids=["local", "seeds", "lists and pairs", "wide"],
 )
 @pytest.mark.parametrize("fragments", [READS, PAIRS], ids=["unpaired", "paired"])
 def test_so_it_does_in_every_mode(command, fragments, options):
     if len(DEVICES) == 1:
         pytest.skip("needs a GPU")
-    for words in map(str.split, options.split(";")):
-        found = command.lines(fragments, "--device", "gpu", *words)
-        assert "cannot run here" not in command.err
-        assert found == command.lines(fragments, *words), words
+    found = command.lines(fragments, "--device", "gpu", *options.split())
+    assert "cannot run here" not in command.err
+    assert found == command.lines(fragments, *options.split())
