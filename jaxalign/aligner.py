@@ -85,6 +85,8 @@ class Aligner:
     ) -> None:
         self.index, self.options, running = index, options or Options(), running or Running()
         self.devices = choose_devices(running.device, running.kernels)
+        for warning in self.options.warnings:
+            notify(warning)
         for device in self.devices:
             cannot = device.is_gpu and device.kernels == "xla" and not running.kernels
             notify(f"Aligning on {device}" + ", as the Pallas kernels cannot run on this card" * cannot)

@@ -88,7 +88,8 @@ def _fill(bases, penalties, text, best, lowest, highest, scheme):
     return best
 
 
-def _table(bases, qualities, text, starts, diagonals, scheme):
+def gotoh(bases, qualities, text, starts=None, diagonals=None, scheme=DEFAULT):
+    """The best score for each end in the text, given ranges of first diagonals and of all diagonals."""
     diagonals = diagonals or range(-len(bases), len(text) + 1)
     diagonal = np.arange(len(text) + 1) - np.arange(len(bases) + 1)[:, None]
     may_start = (diagonal >= diagonals[0]) & (diagonal <= diagonals[-1])
@@ -96,20 +97,10 @@ def _table(bases, qualities, text, starts, diagonals, scheme):
     may_start[1:] &= scheme.bonus > 0
     penalties = np.array([mismatch_penalty(quality, scheme) for quality in qualities])
     bases, text = (np.frombuffer(letters.encode(), np.uint8) for letters in (bases, text))
-    first = np.where(may_start, 0, UNREACHED)
-    return _fill(bases, penalties, text, first, diagonals[0], diagonals[-1], scheme), diagonal
-
-
-def gotoh(bases, qualities, text, starts=None, diagonals=None, scheme=DEFAULT):
-    """The best score for each end in the text, given ranges of first diagonals and of all diagonals."""
-    table, _ = _table(bases, qualities, text, starts, diagonals, scheme)
+    table = _fill(
+        bases, penalties, text, np.where(may_start, 0, UNREACHED), diagonals[0], diagonals[-1], scheme
+    )
     return table.max(axis=0) if scheme.bonus else table[-1]
-
-
-def best_in_band(bases, qualities, text, band, edges, scheme):
-    """Of the alignments that stay on the diagonals of `band`, and start and end on those of `edges`."""
-    table, diagonal = _table(bases, qualities, text, edges, band, scheme)
-    return np.where(np.isin(diagonal, edges), table, UNREACHED)[0 if scheme.bonus else -1 :].max()
 
 
 def mapq(best, second, least):

@@ -61,6 +61,7 @@ def aligned(command, genome, fragments, *options, scheme=oracles.DEFAULT):
     lines = [Line.parse(line) for line in command.lines(fragments, *options)]
     for line in lines:
         assert line.place is None or line.score == line.rescored(genome[line.sequence], scheme), line
+        assert not re.search(r"(\D)\d+\1", line.cigar), line
         groups[line.name].append(line)
     assert [line for group in groups.values() for line in group] == lines
     return list(groups.values())

@@ -22,6 +22,7 @@ from harness import (
     every_shift,
     index_on,
     plan_for,
+    searched_text,
     strands_of,
 )
 from hypothesis import given, settings
@@ -30,7 +31,7 @@ from samples import mutated, random_bases, with_qualities
 
 from jaxalign.alignments import GAP_SHIFT, NO_SCORE
 from jaxalign.backends.base import Sweep
-from jaxalign.kernels import dp, screen
+from jaxalign.kernels import dp, screen, sieve
 from jaxalign.options import Options
 from jaxalign.stages.context import make_settings
 from jaxalign.stages.prepare import Reads
@@ -79,6 +80,28 @@ def test_the_screen_gives_the_ungapped_penalty_and_counts_reference_ns(device, s
     check()
 
 
+def test_the_sieve_counts_the_runs_that_match_on_no_nearby_diagonal(device):
+    text, letters = index_on(device).text, searched_text()
+    run = compiled(device, partial(plan_for(device).backend.map, partial(sieve.broken_runs, LAYOUT)))
+
+    @settings(max_examples=5)
+    @given(RANDOMS)
+    def check(rng):
+        origins = [rng.choice(INSIDE) for _ in range(ITEMS)]
+        reads = [damaged_read(rng, letters[origin + rng.randint(-17, 17) :]) for origin in origins]
+        hits = columns(
+            screen.Hit, [(n, origins[n], len(reads[n].bases)) for n in range(ITEMS)], origin=np.uint32
+        )
+        found = run(screen.Shared(text, strands_of(reads), SETTINGS.costs), hits, np.int32(ITEMS))
+        for origin, read, count in zip(origins, reads, found, strict=True):
+            runs = {at: read.bases[at : at + 8].replace("N", "A") for at in range(0, len(read.bases), 8)}
+            assert count == sum(
+                own not in letters[origin + at - 15 : origin + at + 15 + len(own)] for at, own in runs.items()
+            )
+
+    check()
+
+
 def some_strip(rng, strand, diagonals):
     """A read and its strip. Half the bounds fall close to the read's true ends."""
     start, diagonal = rng.choice(INSIDE), rng.randrange(-3, diagonals + 3)
@@ -94,7 +117,6 @@ def some_strip(rng, strand, diagonals):
 def check_strips(device, diagonals, lanes, fits_int16, shift):
     text, backend = index_on(device, shift).text, device.backend()
     sweep = Sweep(lanes, LAYOUT.width + lanes - 1, fits_int16)
-    costs = SETTINGS.costs._replace(reach=np.int32(diagonals))
     lowest = dp.LOWEST_INT16_SCORE if fits_int16 and device.kernels == "xla" else dp.LOWEST_SCORE
 
     @partial(compiled, device)
@@ -110,7 +132,7 @@ def check_strips(device, diagonals, lanes, fits_int16, shift):
         reads, strips = zip(*(some_strip(rng, n, diagonals) for n in range(ITEMS)), strict=True)
         if diagonals == BAND:  # the code for a start has room only around the middle
             strips = [strip._replace(favoured=BAND // 2) for strip in strips]
-        shared = dp.Shared(text, strands_of(reads), costs, np.int32(max(s.length for s in strips)))
+        shared = dp.Shared(text, strands_of(reads), SETTINGS.costs, np.int32(max(s.length for s in strips)))
         moved = [strip._replace(origin=strip.origin + shift) for strip in strips]
         found = run(shared, columns(dp.Strip, moved, origin=np.uint32), np.int32(ITEMS))
         for read, strip, score, start, end in zip(reads, strips, *found, strict=True):
@@ -197,10 +219,11 @@ def test_traceback_spells_out_a_path_with_the_textbook_score(device, options):
         search = Search(index, make_settings(options, False), prepared)
         winners, counts, words = run(search, jax.tree.map(lambda array: array[None], slots))
         for n, read in enumerate(reads):
-            band = range(starts[n] - plan.band // 2, starts[n] + plan.band // 2)
-            text, reach = sequences[homes[n]][: band.stop + lengths[n]], 2 * options.dpad
-            edges = range(starts[n] - reach, starts[n] + reach + 1)
-            best = oracles.best_in_band(*read, text, band, edges, scheme)
+            reach = 2 * options.dpad
+            band = range(-reach, reach + 1) if plan.narrowed else range(-BAND // 2, BAND // 2)
+            band = range(starts[n] + band.start, starts[n] + band.stop)
+            text = sequences[homes[n]][: band.stop + lengths[n]]
+            best = oracles.gotoh(*read, text, diagonals=band, scheme=scheme).max()
             if best < least[n]:
                 assert (winners.score[n], counts[n]) == (NO_SCORE, 0)
                 continue

@@ -43,7 +43,7 @@ LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 2, "report": 1}
 
 
 def test_every_stage_lowers_with_its_kernels():
-    assert lowered(Options(), 160, lists=True) == LAUNCHES | {"match tiles": 1, "list hits": 3}
+    assert lowered(Options(), 160, lists=True) == LAUNCHES | {"match tiles": 1, "list hits": 4}
 
 
 def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatched_seeds():

@@ -122,6 +122,7 @@ def test_mixed_mates_list_their_secondaries_after_both_primaries(listed):
     assert [(line.flag & 0x1C2, line.mate_position) for line in others] == [(0x140, two.position)] * 2 + [
         (0x180, one.position)
     ] * 2
+    assert [line.tags["MQ"] for line in others] == [two.mapq] * 2 + [one.mapq] * 2 == [1] * 4
     assert [line.flag for line in listed([pair], "-k", 3, "--no-mixed")[0]] == [77, 141]
     [discordant] = listed([pair_at(0, 1500, UNIQUE)], "-a")
     assert [line.tags["YT"] for line in discordant] == ["DP", "DP"]

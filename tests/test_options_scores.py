@@ -7,7 +7,7 @@ import pytest
 from oracles import LOCAL, Scheme
 from repeats import OTHER_UNIT, REPEATS
 from sam import aligned
-from samples import GENOME, PLAIN, Read, mutated, random_bases, read_of, substituted, with_qualities
+from samples import GENOME, PLAIN, Read, mutated, pair_at, random_bases, read_of, substituted, with_qualities
 
 EDIT_DISTANCE = Scheme(0, (1, 1), 1, (0, 1), (0, 1))
 
@@ -35,6 +35,7 @@ def damaged(rng, adapter=0):
         ("--np 7", Scheme(n_penalty=7)),
         ("--rdg 9,2", Scheme(deletion=(9, 2))),
         ("--rfg 2,6", Scheme(insertion=(2, 6))),
+        ("--rdg 0,4 --rfg 0,4", Scheme(deletion=(0, 4), insertion=(0, 4))),
         ("--gbar 20 --score-min C,-100", Scheme(barrier=20)),
         ("--scoring ed", EDIT_DISTANCE),
         ("--local", LOCAL),
@@ -115,13 +116,32 @@ def test_the_n_ceiling_can_be_set(command):
     assert [(line.score, line.tags.get("YF")) for line in found] == [(-3, None), (None, "NS")]
 
 
-@pytest.mark.parametrize(("dpad", "longest"), [(0, 0), (3, 6), (15, 30), (25, 50)])
-def test_the_band_follows_dpad(command, dpad, longest):
-    reads = [read_of(PLAIN[:75] + PLAIN[75 + size :][:75]) for size in (longest, longest + 1)]
-    within, past = singles(command, reads, "--dpad", dpad, "--score-min", "C,-160")
-    assert within.score == (-5 - 3 * longest if longest else 0)
-    assert past.cigar != f"75M{longest + 1}D75M"
-    assert past.score is None or past.score < -8 - 3 * longest
+@pytest.mark.parametrize(("dpad", "longest", "too_long"), [(0, 0, 1), (3, 6, 7), (15, 30, 33), (25, 50, 51)])
+def test_the_band_follows_dpad_and_a_longer_gap_is_not_bent_to_fit(command, dpad, longest, too_long):
+    reads = [read_of(PLAIN[:75] + PLAIN[75 + size :][:75]) for size in (longest, too_long)]
+    found = singles(command, reads, "--dpad", dpad, "--score-min", f"C,{-25 - 3 * too_long}")
+    assert [line.score for line in found] == [-5 - 3 * longest if longest else 0, None]
+
+
+def test_max_dist_sets_the_band_too(command):
+    reads = [read_of(PLAIN[:75] + PLAIN[75 + size :][:75]) for size in (6, 12)]
+    assert [line.score for line in singles(command, reads, "--max-dist", 6)] == [-23, None]
+
+
+def test_a_minimum_over_zero_is_taken_as_zero_with_a_warning(command):
+    reads = [read_of(PLAIN[:150]), read_of(substituted(PLAIN[:150], [9]))]
+    assert [line.score for line in singles(command, reads, "--score-min", "C,5")] == [0, None]
+    assert "--score-min is over 0" in command.err
+
+
+@pytest.mark.parametrize(("cost", "local"), [(100, False), (1000, False), (10_000, True)])
+def test_gaps_can_be_priced_out(command, cost, local):
+    scheme = Scheme(bonus=2 * local, deletion=(cost, cost), insertion=(cost, cost))
+    options = "--rdg", f"{cost},{cost}", "--rfg", f"{cost},{cost}", *["--local"] * local
+    left, right = pair_at(1000, 400)
+    seedless = read_of(substituted(right.bases, range(5, 150, 10)), "#")
+    [(_, rescued)] = aligned(command, GENOME, [(left, seedless)], *options, scheme=scheme)
+    assert (rescued.position, rescued.cigar, rescued.score) == (1250, "150M", 240 if local else -30)
 
 
 def test_penalties_too_large_for_a_byte_are_exact(command):

@@ -112,6 +112,9 @@ def test_an_option_that_is_left_out_is_refused_by_name(command, flag):
         "--local --best-exact",
         "--mp 1,2",
         "-i X,1",
+        "--ed --mp 4",
+        "--max-dist 9 --dpad 2",
+        "--min-ext 2147483647",
     ],
 )
 def test_options_that_cannot_be_met_are_usage_errors(command, options):

@@ -29,6 +29,7 @@ SMALLEST_BATCH = 16  # holds a pair of the longest reads
 class ExplainRead:
     def __init__(self, name: str, fragments: Fragments) -> None:
         self._name, self._fragments = name, fragments
+        self._device = replace(choose_devices("cpu")[0], batch_reads=SMALLEST_BATCH)
         self._found: ReadBatch | None = None
 
     def begin(self, run: Run) -> None:
@@ -53,8 +54,7 @@ class ExplainRead:
     def _told(self, batch: ReadBatch) -> Iterator[str]:
         index, options = self._run.index, self._run.options
         story = Story(index, options, batch.reads["length"].tolist())
-        device = replace(choose_devices("cpu")[0], batch_reads=SMALLEST_BATCH)
-        search = BatchSearch(Runner(index, options, device, Clock(), self._run.notify, observer=story))
+        search = BatchSearch(Runner(index, options, self._device, Clock(), self._run.notify, observer=story))
         first, *others = search.align(batch, self._fragments)
         jax.effects_barrier()
         roles = np.concatenate([part.records["role"] for part in (first, *others)])

@@ -79,6 +79,7 @@ class Found(NamedTuple):
 class Shape(NamedTuple):
     diagonals: int
     local: bool
+    narrowed: bool = False  # to the diagonals within `costs.reach` of the favoured one
 
     @property
     def is_band(self) -> bool:
@@ -137,6 +138,10 @@ def align_strip(
     def scaled(cost: Array) -> Array:
         return jnp.minimum(cost, -lowest) << bits
 
+    def gap_costs(first: Array, extend: Array) -> tuple[Array, Array]:
+        """A gap's offer may have paid both since the floor, so together they are held to one step."""
+        return cell(scaled(first)), cell(jnp.minimum(scaled(extend), -floor - scaled(first)))
+
     def read_row(row: Array) -> tuple[Array, ...]:
         """The base, its mismatch cost, a mask that is clear outside the read, and a ceiling on gaps."""
         code = read_code(ops, layout, shared.strands, strip.strand, row)
@@ -156,15 +161,16 @@ def align_strip(
         allowed = (place >= strip.least_start) & (place < strip.most_end)
         return cell(jnp.where(allowed, base, jnp.int32(-floor | _REFERENCE_N)))
 
+    def within_reach(diagonal: Array) -> Array | bool:
+        return jnp.abs(diagonal - strip.favoured) <= costs.reach if shape.narrowed else True
+
     def tag(diagonal: Array, allowed: Array | bool = True) -> Array:
         """For a path that starts or ends on a diagonal; the floor where none may."""
-        if shape.is_band:
-            allowed &= jnp.abs(diagonal - strip.favoured) <= costs.reach
-        return jnp.where(allowed, shape.nearness(diagonal, strip), jnp.int32(floor))
+        return jnp.where(allowed & within_reach(diagonal), shape.nearness(diagonal, strip), jnp.int32(floor))
 
     rows, columns = ops.stream(read_row, -1, 1), ops.stream(text_column, cells - 1, cells)
-    insertion_costs = [cell(scaled(cost)) for cost in (costs.insertion_first, costs.insertion_extend)]
-    deletion_costs = [cell(scaled(cost)) for cost in (costs.deletion_first, costs.deletion_extend)]
+    insertion_costs = gap_costs(costs.insertion_first, costs.insertion_extend)
+    deletion_costs = gap_costs(costs.deletion_first, costs.deletion_extend)
     own = [ops.lane * cells + k for k in range(cells)]
     tags = [tag(diagonal) for diagonal in own] if shape.local else []
 
@@ -178,7 +184,7 @@ def align_strip(
 
         def offer(best: Array, in_gap: Array, first: Array, extend: Array) -> tuple[Array, Array]:
             opened, extended = best - first, in_gap - extend
-            return jnp.maximum(opened, extended), extended > opened
+            return jnp.maximum(opened, extended), extended >= opened
 
         bests: list[Array] = []
         downs: list[Array] = []
@@ -190,6 +196,8 @@ def align_strip(
             diagonal = above[k] - jnp.where(text[k] > N_CODE, text[k] & inside & ~tag_mask, plain)
             least = tags[k] + row_tag if shape.local else floor
             best = jnp.maximum(jnp.maximum(diagonal, least), jnp.maximum(insertion, deletion))
+            if shape.narrowed:
+                best = jnp.where(within_reach(own[k]), best, floor)
             if shape.local:
                 leader = _better(leader, ((best & ~tag_mask) + least, best))
             down, insertion_extends = offer(best, insertion, *insertion_costs)

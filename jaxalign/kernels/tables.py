@@ -60,7 +60,7 @@ class Costs(NamedTuple):
     insertion_first: Array
     insertion_extend: Array
     gap_barrier: Array
-    reach: Array  # how far from a band's middle an alignment may start and end
+    reach: Array  # how far from its band's middle an alignment may go
 
     @property
     def cheapest_gap(self) -> Array:

@@ -12,6 +12,7 @@ from jaxalign.options.values import LengthFunction, two_numbers
 LONGEST_READ = 1000
 LONGEST_FRAGMENT = 100_000
 GREATEST_PENALTY = 10_000
+MOST_TRIES = 10**9
 
 
 class Preset(NamedTuple):
@@ -83,10 +84,16 @@ class Effort:
     whole_top_range: int = number(0, "--top", "1: use all hits of the rarest seed, up to --max-ext", most=1)
     random_rows: bool = switch(True, "--no-rand", "use a repeat's first hits, not random ones", undo="--rand")
     tries: int | None = number(
-        None, "-D --max-effort", "extensions in a row that may fail; half for pairs [by preset]", 1
+        None,
+        "-D --max-effort",
+        "extensions in a row that may fail; half for pairs [by preset]",
+        1,
+        MOST_TRIES,
     )
-    first_tries: int | None = number(None, "--max-effort-init", "the same before any has succeeded [-D]", 1)
-    free_extensions: int = number(0, "--min-ext", "extensions made before failures count")
+    first_tries: int | None = number(
+        None, "--max-effort-init", "the same before any has succeeded [-D]", 1, MOST_TRIES
+    )
+    free_extensions: int = number(0, "--min-ext", "extensions made before failures count", most=MOST_TRIES)
     dpad: int = number(15, "--dpad", "gaps may shift an alignment by twice this from its seed", most=63)
     shortest_read: int = number(2, "--min-read-len", "shorter reads are filtered")
 
@@ -98,7 +105,12 @@ class Scores:
     scheme: str = choice(
         "sw", {"--sw": "sw", "--ed": "ed"}, "the penalties below, or 1 for each edit", usage="--scoring sw|ed"
     )
-    max_distance: int = number(15, "--max-dist", "with --scoring ed, the most edits", most=127)
+    max_distance: int | None = number(
+        None,
+        "--max-dist",
+        "how far gaps may shift an alignment; under --scoring ed, the most edits [2 x --dpad; 15]",
+        most=127,
+    )
     match_bonus: int | None = number(None, "--ma", "with --local, the score of a match [2]", most=15)
     mismatch: tuple[int, int] = value(
         (6, 2),
@@ -186,7 +198,10 @@ class Options(Pairs, Scores, Effort, Modes):
             ),
             (self.most_reported and self.mode != "best", f"-k cannot go with the mode {self.mode}"),
             (self.min_mapq and (self.most_reported or self.mode == "all"), "-Q cannot go with -k or -a"),
-            (scoring.match_bonus > 4 and self.dpad > 15, "with --dpad over 15, --ma may be 4 at most"),
+            (
+                scoring.match_bonus > 4 and scoring.reach > 31,
+                "with --dpad over 15 or --max-dist over 31, --ma may be 4 at most",
+            ),
             (self.local and self.mode == "best-exact", "--mode best-exact is end-to-end: drop --local"),
             (self.local and self.scheme == "ed", "--scoring ed is end-to-end: drop --local"),
             (self.match_bonus and not self.local, "--ma needs --local"),
@@ -198,9 +213,22 @@ class Options(Pairs, Scores, Effort, Modes):
                 "--rdg and --rfg must make a gap cost 1 or more",
             ),
             (self.subseed_length and not self.seed_mismatches, "--subseed-len needs -N 1"),
+            (
+                self.scheme == "ed" and self._sets("mismatch", "n_penalty", "deletion", "insertion", "dpad"),
+                "--scoring ed cannot go with --mp, --np, --rdg, --rfg or --dpad",
+            ),
+            (self._sets("max_distance") and self._sets("dpad"), "--max-dist and --dpad both set the band"),
         ):
             if wrong:
                 raise UsageError(message)
+
+    def _sets(self, *names: str) -> bool:
+        return any(getattr(self, name) != getattr(Options, name) for name in names)
+
+    @property
+    def warnings(self) -> list[str]:
+        positive = not self.local and max(map(self.scoring.min_score, (2, LONGEST_READ))) > 0
+        return ["--score-min is over 0 at some lengths; end-to-end, it is taken as 0 there"] * positive
 
     @property
     def most_listed(self) -> int:
@@ -222,8 +250,8 @@ class Options(Pairs, Scores, Effort, Modes):
     @cached_property
     def scoring(self) -> Scheme:
         if self.scheme == "ed":
-            least = self.min_score or LengthFunction("C", -self.max_distance)
-            return Scheme(0, (1, 1), 1, (0, 1), (0, 1), least, self.max_distance)
+            edits = 15 if self.max_distance is None else self.max_distance
+            return Scheme(0, (1, 1), 1, (0, 1), (0, 1), self.min_score or LengthFunction("C", -edits), edits)
         return Scheme(
             match_bonus=2 * self.local if self.match_bonus is None else self.match_bonus,
             mismatch=(self.mismatch[0],) * 2 if self.ignore_qualities else self.mismatch,
@@ -231,5 +259,5 @@ class Options(Pairs, Scores, Effort, Modes):
             deletion=self.deletion,
             insertion=self.insertion,
             min_score=self.min_score or MIN_SCORES[self.local],
-            reach=2 * self.dpad,
+            reach=2 * self.dpad if self.max_distance is None else self.max_distance,
         )

@@ -8,6 +8,8 @@ from jaxalign.errors import JaxalignError
 LARGEST_BATCH, SMALLEST_BATCH = 1 << 18, 1 << 12
 # Batches on a GPU at once: one fills the gaps in which the other waits for the host.
 BATCHES_AT_ONCE = 2
+# Under -k, -a and best-exact, every thread's batch keeps a part of its state on the GPU between turns.
+LISTING_BATCHES = 12
 # Of one batch at its peak, with the batches that wait their turn and the allocator's rounding.
 BYTES_PER_READ = 4096
 
@@ -30,9 +32,9 @@ def free_bytes(jax_device: Any) -> int:
     return min(free.value + max(held - in_use, 0), (pool.get("bytes_limit") or total.value) - in_use)
 
 
-def batch_that_fits(index_bytes: int, free: int) -> int:
+def batch_that_fits(index_bytes: int, free: int, lists: bool = False) -> int:
     """In reads: a power of two, since each size is compiled for."""
-    room = (free - index_bytes) // (BATCHES_AT_ONCE * BYTES_PER_READ)
+    room = (free - index_bytes) // ((LISTING_BATCHES if lists else BATCHES_AT_ONCE) * BYTES_PER_READ)
     if room < SMALLEST_BATCH:
         raise JaxalignError(
             f"the index takes {index_bytes / 1e9:.2f} GB, and the GPU has {free / 1e9:.2f} GB free for it "

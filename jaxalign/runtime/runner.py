@@ -41,7 +41,9 @@ class Runner:
         self._turn: AbstractContextManager = nullcontext()
         if device.is_gpu:
             index_bytes = sum(table.nbytes for table in jax.tree.leaves(tables))
-            fitting = gpu_memory.batch_that_fits(index_bytes, gpu_memory.free_bytes(device.jax_device))
+            fitting = gpu_memory.batch_that_fits(
+                index_bytes, gpu_memory.free_bytes(device.jax_device), options.lists
+            )
             device = replace(device, batch_reads=min(device.batch_reads, fitting))
             self._turn = threading.Semaphore(gpu_memory.BATCHES_AT_ONCE)
         self.index, self.options, self.device, self.clock = index, options, device, clock

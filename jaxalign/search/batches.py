@@ -1,5 +1,6 @@
 """A batch of reads of any lengths, cut to the shapes that the stages are compiled for, and joined again."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -109,13 +110,16 @@ class BatchSearch:
                 packed = self._pack(job.batch, own, failed, (capacity, width))
                 inputs = Inputs(runner.tables, job.settings, *runner.place((job.fragments, *packed)))
                 done = runner.run(device, flow, inputs, {}, keep=flow if job.lists else ["report"])
+                if job.lists:
+                    parts = list_alignments(runner, device, inputs, done, own.size)
+                    parts = itertools.chain(
+                        [next(parts)], parts
+                    )  # by then it has taken all the memory that it will
+                else:
+                    parts = iter([[array[: own.size] for array in runner.fetch(done["report"])]])
             except (jax.errors.JaxRuntimeError, ValueError) as error:
                 runner.halve_batch(device, error)
                 continue
-            if job.lists:
-                parts = list_alignments(runner, device, inputs, done, own.size)
-            else:
-                parts = iter([[array[: own.size] for array in runner.fetch(done["report"])]])
             del inputs, done, packed
             for words, gaps in parts:
                 yield Alignments(_numbered(words, own, failed), gaps)

@@ -43,6 +43,7 @@ class Plan:
     mismatch_seeds: bool
     local: bool
     band: int  # diagonals
+    narrowed: bool  # whether the options ask for fewer, by more than its rounding
     most_gaps: int
     fits_int16: bool
     observer: Observer | None = None  # for --debug-read
@@ -155,6 +156,7 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
         mismatch_seeds=bool(options.seed_mismatches),
         local=options.local,
         band=band,
+        narrowed=options.scoring.reach < band // 2 - 2,
         # Rounded up, so that most scoring schemes share their programs.
         most_gaps=min(max(16, 1 << (-lowest_score // cheapest_gap).bit_length()), MOST_GAPS),
         fits_int16=lowest_score >= LOWEST_INT16_SCORE and band == NARROWEST_BAND and not options.local,

@@ -1,5 +1,6 @@
 """The inner loop: from candidates to alignments, with DP for those where a gap or a clip could matter."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -80,7 +81,7 @@ def _with_shadowed(plan: Plan, search: Search, progress: _Progress, exists: Arra
     hidden = progress.pending | reduce.same_placement(slots, best, length)
     shadowed = exists & on_strand & hidden & (apart > 0) & (apart <= search.settings.costs.reach)
     alone = search.with_costs(reach=jnp.int32(0), gap_barrier=jnp.int32(plan.layout.width))
-    slots = reduce.choose(shadowed, score_bands(plan, alone, slots, shadowed), slots)
+    slots = reduce.choose(shadowed, score_bands(replace(plan, narrowed=True), alone, slots, shadowed), slots)
     return jax.tree.map(lambda first, rest: jnp.concatenate([first[None], rest]), best, slots)
 
 

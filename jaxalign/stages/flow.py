@@ -35,7 +35,7 @@ class Stage(NamedTuple):
     def own_part(self, plan: Plan) -> Plan:
         """Blanks what the stage has no use for, so that a new option recompiles few stages."""
         if self.seeds:
-            return replace(plan, band=0, most_gaps=0, fits_int16=False)
+            return replace(plan, band=0, narrowed=False, most_gaps=0, fits_int16=False)
         return replace(plan, seeds=0, tiles=0, mismatch_seeds=False)
 
 

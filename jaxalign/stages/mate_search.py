@@ -64,13 +64,13 @@ def search_mates(
     barrier = jnp.where(settings.effort.gapped_mates != 0, settings.costs.gap_barrier, plan.layout.width)
     search = search.with_costs(gap_barrier=barrier)
     # A clipped mate's diagonal may lie outside the bounds by as many bases as it can afford to lose.
-    overhang = (
-        reduce.of_mate(-search.reads.min_score) // jnp.maximum(settings.costs.match, 1) * int(plan.local)
+    clippable = reduce.of_mate(-search.reads.min_score) // jnp.maximum(settings.costs.match, 1)
+    overhang = jnp.maximum(clippable - DRIFT, 0) if plan.local else 0
+    first_tile, spare = (
+        bounds.least_start - overhang - DRIFT,
+        bounds.most_end - bounds.least_start - mate_length,
     )
-    first_tile = bounds.least_start - overhang - DRIFT
-    tiles = (
-        jnp.maximum(bounds.most_end - bounds.least_start - mate_length + 2 * overhang, 0) // TILE_STRIDE + 1
-    )
+    tiles = jnp.maximum(spare + 2 * overhang, 0) // TILE_STRIDE + 1
     possible = (anchors.score > NO_SCORE) & (mate_length > 0) & (fragments.shortest <= fragments.longest)
     tiles = jnp.where(possible, tiles, 0)
     likeliest = jnp.where(

@@ -84,7 +84,7 @@ def report(
         score, least = (jnp.where(kind == int(Kind.UP), x, x + reduce.of_mate(x)) for x in (score, least))
     mapq = mapping_quality(score, rival_score, least, plan.local)
     mapq = jnp.where(
-        (most_listed > 0) & ((rival_score == NO_SCORE) | (role != int(Role.PRIMARY))), NO_MAPQ, mapq
+        (most_listed > 0) & ((rival_score == NO_SCORE) | (role == int(Role.SECONDARY))), NO_MAPQ, mapq
     )
     plan.note(
         "mapq",

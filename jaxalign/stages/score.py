@@ -75,7 +75,10 @@ def align_targets(
 ) -> tuple[dp.Found, Array | None]:
     """Each target's winner, with NO_SCORE if it is under the minimum; and the DP's record."""
     index, settings, reads = search
-    shape, sizes = dp.Shape(diagonals, plan.local), plan.backend.sizes
+    shape, sizes = (
+        dp.Shape(diagonals, plan.local, plan.narrowed and diagonals < dp.WINDOW),
+        plan.backend.sizes,
+    )
     strips = dp.Strip(
         2 * take(reads.number, targets.read) + targets.reverse,
         take(reads.length, targets.read),

@@ -4,6 +4,7 @@ A read is cut into disjoint tiles. An alignment with fewer edits than there are 
 whole, so it lies in the band around one of that tile's hits.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -11,7 +12,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, gather_ranges, iota, take
+from jaxalign.backends.work import Chunk, for_each, gather_ranges, iota, take
+from jaxalign.kernels import screen, sieve
 from jaxalign.kernels.seed_search import Shared
 from jaxalign.kernels.tables import PENALTY_SHIFT, signed, unsigned
 from jaxalign.stages import mapping, reduce
@@ -27,6 +29,7 @@ ROWS_FOR_EACH_WANTED = 2, 8
 SEEDS_TAKEN_IN_FULL = 4
 LARGEST_CAPPED_K = 1 << 16
 _NO_LIMIT = 2**32 - 1
+_UNSIEVED = 2**31 - 1
 _OFFSET_BITS = 10
 
 
@@ -35,6 +38,7 @@ class Tiles(NamedTuple):
     ends: Array  # int64: the prefix sum of the rows to take
     read_ends: Array  # the same at each read's last range
     min_score: Array  # of the alignments that are wanted
+    most_broken: Array  # runs that the sieve lets through
 
 
 def _place_tiles(plan: Plan, search: Search) -> tuple[Array, Array]:
@@ -52,20 +56,24 @@ def _score_to_beat(slots: Slots, fragments: reduce.Fragments | None) -> Array:
     return jnp.repeat(reduce.pair_scores(slots, fragments)[1].max(axis=(0, 1)), 2)
 
 
-def _needed_tiles(plan: Plan, search: Search, sizes: Array, min_score: Array) -> Array:
-    """One more than an alignment of this score can break, and the rarest."""
+def _breakable(plan: Plan, search: Search, min_score: Array) -> Array:
+    """In how many disjoint pieces of the read an alignment of this score can have an edit."""
     _, settings, reads = search
     penalties = signed(reads.strands.codes.reshape(-1, 2, plan.layout.width)[:, 0] >> PENALTY_SHIFT)
-    cheapest = jnp.minimum(settings.costs.cheapest_gap, settings.costs.insertion_extend)
+    gap = jnp.minimum(settings.costs.cheapest_gap, settings.costs.insertion_extend)
     cheapest = (
-        jnp.where(iota(plan.layout.width) < reads.length[:, None], penalties, cheapest)
-        .min(axis=1)
-        .clip(0, cheapest)
+        jnp.where(iota(plan.layout.width) < reads.length[:, None], penalties, gap).min(axis=1).clip(0, gap)
     )
-    breakable = jnp.where(cheapest > 0, -min_score // jnp.maximum(cheapest, 1), plan.tiles)
-    own, rival, order = sizes[..., None], sizes[..., None, :], iota(plan.tiles)
+    return jnp.where(
+        min_score > 0, -1, jnp.where(cheapest > 0, -min_score // jnp.maximum(cheapest, 1), plan.tiles)
+    )
+
+
+def _rarest(sizes: Array, count: Array) -> Array:
+    """Marks this many of each strand's [reads, strands, tiles]."""
+    own, rival, order = sizes[..., None], sizes[..., None, :], iota(sizes.shape[-1])
     rarer = ((rival < own) | ((rival == own) & (order < order[:, None]))).sum(axis=-1, dtype=jnp.int32)
-    return (rarer <= breakable[:, None, None]) & (min_score <= 0)[:, None, None]
+    return rarer < count[:, None, None]
 
 
 def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Tiles:
@@ -83,7 +91,11 @@ def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Frag
         plan, Shared(index, reads.strands, jnp.uint32(_NO_LIMIT)), everyone, end, length
     )
     tile_sizes = jnp.where(tiles[1] > 0, ranges.size[..., : plan.tiles], jnp.uint32(_NO_LIMIT))
-    needed = jnp.pad(_needed_tiles(plan, search, tile_sizes, min_score), [(0, 0), (0, 0), (0, plan.seeds)])
+    breakable, bound = (
+        _breakable(plan, search, min_score),
+        (tiles[1][:, 0] > 0).sum(axis=1, dtype=jnp.int32) - 1,
+    )
+    needed = jnp.pad(_rarest(tile_sizes, breakable + 1), [(0, 0), (0, 0), (0, plan.seeds)])
     ranges = ranges._replace(size=ranges.size * unsigned(needed | ~exact))
     ranges = jax.tree.map(lambda array: jnp.broadcast_to(array, end.shape).reshape(count, -1), ranges)
     ranges = on_open_strands(ranges, reads.open_strands)
@@ -97,6 +109,21 @@ def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Frag
         ends,
         ends.reshape(count, -1)[:, -1],
         min_score,
+        jnp.where(exact & (bound <= sieve.REACH), jnp.minimum(breakable, bound), _UNSIEVED),
+    )
+
+
+def _sieved(plan: Plan, search: Search, hits: screen.Hit, most_broken: Array, pending: Array) -> Array:
+    shared = screen.Shared(search.reference.text, search.reads.strands, search.settings.costs)
+
+    def sieve_chunk(chunk: Chunk, pending: Array) -> Array:
+        broken = plan.backend.map(
+            partial(sieve.broken_runs, plan.layout), shared, chunk.gather(hits), chunk.filled
+        )
+        return chunk.scatter(pending, broken <= chunk.gather(most_broken))
+
+    return for_each(
+        pending & (most_broken < _UNSIEVED), plan.backend.sizes.screened_hits, sieve_chunk, pending
     )
 
 
@@ -118,9 +145,12 @@ def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[A
     reads = reads.of(read)._replace(min_score=take(tiles.min_score, read))
     search = search._replace(reads=reads)
     slots, pending = ungapped_slots(plan, search, unpack(keys, reads.hash))
-    found = score_bands(
-        plan, search, slots, pending & (plan.local | (reads.min_score <= -settings.costs.cheapest_gap))
-    )
+    if not plan.local:
+        pending &= reads.min_score <= -settings.costs.cheapest_gap
+        pending = _sieved(
+            plan, search, screen.Hit(strand, origin, reads.length), take(tiles.most_broken, read), pending
+        )
+    found = score_bands(plan, search, slots, pending)
     better, strays = compare_with_dp(plan, slots, found, reads.length)
     slots = slots._replace(score=jnp.where(better & ~strays, NO_SCORE, slots.score))
     found = found._replace(score=jnp.where(better, found.score, NO_SCORE))

@@ -1,0 +1,34 @@
+"""A lower bound on the edits of any alignment near a hit, which spares best-exact most of its DP.
+
+The read is cut into runs of 8 bases. A run that matches on no diagonal within REACH holds an edit, and
+no edit lies in two runs. An alignment with at most REACH edits stays on those diagonals.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxalign.backends.base import Ops
+from jaxalign.kernels.screen import Hit, Shared
+from jaxalign.kernels.tables import Layout, funnel, low_bits, read_word, signed, text_words
+
+REACH = 15
+_LOW_SEVEN = 0x7F7F7F7F
+
+
+def broken_runs(layout: Layout, ops: Ops, shared: Shared, hit: Hit) -> Array:
+    first_word, shift = signed((hit.origin - REACH) >> 5), (hit.origin - REACH) & 31
+
+    def add_word(word: Array, count: Array) -> Array:
+        texts = [text_words(ops, shared.text, first_word + word + k) for k in range(3)]
+        near, far = ([funnel(texts[k][p], texts[k + 1][p], shift) for p in range(2)] for k in range(2))
+        read = [read_word(ops, layout, shared.strands, hit.strand, word, p) for p in range(2)]
+        inside, broken = low_bits(hit.length - 32 * word), ~jnp.uint32(_LOW_SEVEN)
+        for diagonal in range(2 * REACH + 1):
+            low, high = (read[p] ^ funnel(near[p], far[p], jnp.uint32(diagonal)) for p in range(2))
+            differs = (low | high) & inside
+            broken &= (
+                (differs & _LOW_SEVEN) + _LOW_SEVEN
+            ) | differs  # sets the top bit of a byte that has any
+        return count + ops.popcount(broken)
+
+    return lax.fori_loop(jnp.int32(0), jnp.int32(layout.words), add_word, jnp.int32(0))
