@@ -184,7 +184,10 @@ def align_strip(
 
         def offer(best: Array, in_gap: Array, first: Array, extend: Array) -> tuple[Array, Array]:
             opened, extended = best - first, in_gap - extend
-            return jnp.maximum(opened, extended), extended >= opened
+            # A tie opens a gap, as in Bowtie2's CIGARs; but if opening is free, that would split every gap.
+            return jnp.maximum(opened, extended), (extended > opened) | (
+                (extended == opened) & (first == extend)
+            )
 
         bests: list[Array] = []
         downs: list[Array] = []
