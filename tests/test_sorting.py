@@ -188,6 +188,8 @@ def test_no_old_index_is_ever_beside_a_new_file(sample, tmp_path, monkeypatch, s
 def test_memory_does_not_grow_with_the_input(sample, tmp_path, monkeypatch):
     monkeypatch.setattr(spills, "MARK_EVERY", 256)
     monkeypatch.setattr(duplicates, "ENTRIES_AT_ONCE", 5000)
+    for module in sorter, spills, duplicates:  # how far threads run ahead is chance, and would set the peak
+        monkeypatch.setattr(module, "in_order", lambda work, jobs, threads: map(work, jobs))
     output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=2**21)
 
     def peak(copies, output):
