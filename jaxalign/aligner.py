@@ -21,6 +21,9 @@ from jaxalign.search.fragments import LEADING_PAIRS, learn_fragments
 from jaxalign.stages.reduce import Fragments
 from jaxalign.timing import Clock
 
+# One thread ranks all of a batch's alignments, so where lists are long, batches are small.
+LONG_LIST, LONG_LIST_BATCH = 16, 1 << 14
+
 
 @dataclass(frozen=True)
 class Results:
@@ -92,7 +95,9 @@ class Aligner:
             notify(f"Aligning on {device}" + ", as the Pallas kernels cannot run on this card" * cannot)
         runners = [Runner(index, self.options, device, clock or Clock(), notify) for device in self.devices]
         self._searches = itertools.cycle([BatchSearch(runner) for runner in runners])
-        self.batch_reads = running.batch_size or min(runner.device.batch_reads for runner in runners)
+        sizes = [runner.device.batch_reads for runner in runners]
+        sizes += [LONG_LIST_BATCH] * (self.options.most_listed >= LONG_LIST)
+        self.batch_reads = running.batch_size or min(sizes)
         # A thread that waits for a GPU uses no core.
         self.workers = running.threads + sum(BATCHES_AT_ONCE for device in self.devices if device.is_gpu)
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from typing import NamedTuple
 
 from jaxalign.aligner import Aligner
 from jaxalign.errors import JaxalignError
@@ -17,11 +18,26 @@ from jaxalign.search.together import align_together
 from jaxalign.sink import Run, Sink
 from jaxalign.stages.reduce import Fragments
 
-Part = tuple[list[Callable[[], None]], Summary]
-
-# Under -k and -a a batch may yield any number of records. Past this many parts, the rest wait their turn.
-PARTS_AHEAD = 8
+# Under -k and -a a batch may yield any number of records. Past this many for each read that it has room
+# for, the rest wait their turn.
+RECORDS_AHEAD = 8
 LARGEST_GROUP = 4096
+
+
+class Part(NamedTuple):
+    writes: list[Callable[[], None]]
+    summary: Summary
+    records: int
+
+
+def _begun(parts: Iterator[Part], most_records: int) -> Iterator[Part]:
+    """The same parts, with the first of them made now."""
+    ready, records = [], 0
+    for part in parts:
+        ready.append(part)
+        if (records := records + part.records) >= most_records:
+            break
+    return itertools.chain(ready, parts)
 
 
 def learn_from_leading_pairs(
@@ -68,7 +84,8 @@ def align_chunks(
     def parts(batches: list[ReadBatch]) -> Iterator[Part]:
         for batch, alignments in align_together(batches, partial(aligner.align_batch, fragments=fragments)):
             with clock("encode and compress"):
-                part = [sink.take(batch, alignments) for sink in sinks], Summary.of(alignments.records)
+                writes = [sink.take(batch, alignments) for sink in sinks]
+                part = Part(writes, Summary.of(alignments.records), len(alignments.records))
             yield part
 
     def work(group: list[Chunk]) -> tuple[int, int, Iterator[Part]]:
@@ -76,9 +93,8 @@ def align_chunks(
             batches = [parse(chunk) for chunk in group]
         own = [batch.shard(*run.source.shard) for batch in batches] if run.source.shard else batches
         of_other_shards = sum(len(batch.reads) for batch in batches) - sum(len(batch.reads) for batch in own)
-        rest = parts(own)
-        ready = list(itertools.islice(rest, PARTS_AHEAD))
-        return sum(chunk.reads for chunk in group), of_other_shards, itertools.chain(ready, rest)
+        begun = _begun(parts(own), RECORDS_AHEAD * aligner.batch_reads)
+        return sum(chunk.reads for chunk in group), of_other_shards, begun
 
     for sink in sinks:
         sink.begin(run)
@@ -86,7 +102,7 @@ def align_chunks(
     with closing(in_order(work, _grouped(chunks, aligner.batch_reads), aligner.workers)) as results:
         for reads, of_other_shards, batch_parts in results:
             reads_in += reads - of_other_shards
-            for writes, counts in batch_parts:
+            for writes, counts, _ in batch_parts:
                 with clock("write"):
                     for write in writes:
                         write()

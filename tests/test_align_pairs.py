@@ -86,6 +86,12 @@ def test_a_mate_with_no_intact_seed_is_rescued_anywhere_in_its_window(command, l
     ] * 2
 
 
+def test_a_mate_with_no_eight_bases_right_in_a_row_is_rescued(command):
+    left, right = pair_at(6000, 400)
+    [(one, two)] = command.align([(left, read_of(substituted(right.bases, range(3, 150, 8)), "#"))])
+    assert (one.kind, two.end, two.score) == (Kind.CP, 6400, -2 * 19)
+
+
 def test_mates_are_rescued_at_the_ends_of_a_sequence(command):
     (left, right), (last_left, last_right) = (pair_at(start, 300, GENOME["next"]) for start in (0, 2701))
     first, last = command.align([(seedless(left), right), (last_left, seedless(last_right))])

@@ -162,6 +162,37 @@ def test_strips_get_the_textbook_score_and_the_nearest_end(device, diagonals, fi
     check_strips(device, diagonals, lanes_of(device, diagonals), fits_int16, 0)
 
 
+@pytest.mark.parametrize(
+    ("fits_int16", "bonus"),
+    [(True, dp.HIGHEST_INT16_SCORE // LAYOUT.width), (False, 2)],
+    ids=["int16", "int32"],
+)
+def test_local_windows_get_the_textbook_score_and_a_diagonal_that_ends_it(device, fits_int16, bonus):
+    text, lanes, shape = index_on(device).text, lanes_of(device, dp.WINDOW), dp.Shape(dp.WINDOW, local=True)
+    sweep, scheme = Sweep(lanes, LAYOUT.width + lanes - 1, fits_int16), oracles.Scheme(bonus=bonus)
+    costs = SETTINGS.costs._replace(match=np.int32(bonus))
+
+    @partial(compiled, device)
+    def run(shared, strips, count):
+        kernel = partial(dp.align_strip, LAYOUT, shape)
+        return dp.unpack(shape, device.backend().sweep(kernel, sweep, shared, strips, count)[0], strips)
+
+    @settings(max_examples=5)
+    @given(RANDOMS)
+    def check(rng):
+        reads, strips = zip(*(some_strip(rng, n, dp.WINDOW) for n in range(ITEMS)), strict=True)
+        shared = dp.Shared(text, strands_of(reads, bonus), costs, np.int32(max(s.length for s in strips)))
+        found = run(shared, columns(dp.Strip, strips, origin=np.uint32), np.int32(ITEMS))
+        for read, strip, score, last in zip(reads, strips, found.score, found.last_diagonal, strict=True):
+            first = max(strip.least_start, 0)
+            under = TEXT[strip.origin :][first : max(min(strip.most_end, dp.WINDOW + strip.length), 0)]
+            scores = oracles.gotoh(*read, under, diagonals=range(-first, dp.WINDOW - first), scheme=scheme)
+            assert score == scores.max(initial=0)
+            assert score == 0 or score in scores[max(last - first, 0) :][: strip.length + 1]
+
+    check()
+
+
 @pytest.mark.parametrize("diagonals", [BAND, dp.WINDOW])
 def test_the_lane_counts_of_a_gpu_are_right_on_a_cpu_too(diagonals):
     cpu, card = DEVICES["cpu-xla"], SimpleNamespace(platform="gpu")

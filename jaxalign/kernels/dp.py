@@ -39,6 +39,7 @@ from jaxalign.kernels.tables import (
 
 NARROWEST_BAND, WINDOW = 64, 512
 LOWEST_INT16_SCORE, LOWEST_SCORE = -250, -16_000
+HIGHEST_INT16_SCORE = 1000  # of a local window
 # A cell's four recorded bits: where its H came from, and whether a gap that leaves it ran through it.
 FROM_INSERTION, FROM_DELETION, INSERTION_EXTENDS, DELETION_EXTENDS = 1, 2, 4, 8
 RECORDING_LANES = 32
@@ -86,18 +87,22 @@ class Shape(NamedTuple):
         return self.diagonals < WINDOW
 
     @property
+    def tags_rows(self) -> bool:
+        return self.local and self.is_band
+
+    @property
     def diagonal_bits(self) -> int:
         return self.diagonals.bit_length() - self.is_band
 
     @property
     def end_bits(self) -> int:
         """Of the tag for the cell where a path ends."""
-        return self.diagonal_bits + _ROW_BITS * (self.local and self.is_band)
+        return self.diagonal_bits + _ROW_BITS * self.tags_rows
 
     @property
     def tag_bits(self) -> int:
         """Under a cell's score. A window needs no start, and leaves room for int16."""
-        return self.end_bits if self.is_band or self.local else 6
+        return self.end_bits if self.is_band else _REFERENCE_N.bit_length()
 
     def nearness(self, diagonal: Array, strip: Strip) -> Array:
         return (1 << self.diagonal_bits) - 1 - zigzag(diagonal - strip.favoured)
@@ -117,7 +122,7 @@ def unpack(shape: Shape, winner: tuple[Array, Array], strip: Strip) -> Found:
     end, start = winner
     first, last = (strip.favoured + unzigzag(~tag & (1 << shape.diagonal_bits) - 1) for tag in (start, end))
     first_row, end_row = ((tag >> shape.diagonal_bits) & (1 << _ROW_BITS) - 1 for tag in (start, end))
-    if not (shape.local and shape.is_band):
+    if not shape.tags_rows:
         first_row, end_row = jnp.zeros_like(end), strip.length
     return Found(end >> shape.end_bits, first, last, first_row, end_row)
 
@@ -172,15 +177,15 @@ def align_strip(
     insertion_costs = gap_costs(costs.insertion_first, costs.insertion_extend)
     deletion_costs = gap_costs(costs.deletion_first, costs.deletion_extend)
     own = [ops.lane * cells + k for k in range(cells)]
-    tags = [tag(diagonal) for diagonal in own] if shape.local else []
+    tags = [tag(diagonal) for diagonal in own] if shape.tags_rows else []
 
     def fill_row(step: Array, state: Tree) -> tuple[Tree, Array]:
         """A cell offers the cell below and the one to its right their I and D, short of the ceiling."""
-        above, offered_down, last_offered_right, leader, row_state, column_state = state
+        above, offered_down, last_offered_right, leader, peaks, row_state, column_state = state
         [(base, mismatch, inside, ceiling)], row_state = rows.at(step, row_state)
         text, column_state = columns.at(step, column_state)
-        match = -(costs.match << bits) & inside if shape.local else jnp.zeros_like(mismatch)
-        row_tag = jnp.clip(step - ops.lane + 1, 0, strip.length * int(shape.is_band)) << shape.diagonal_bits
+        match = cell(-costs.match << bits) & inside if shape.local else jnp.zeros_like(mismatch)
+        row_tag = jnp.clip(step - ops.lane + 1, 0, strip.length) << shape.diagonal_bits
 
         def offer(best: Array, in_gap: Array, first: Array, extend: Array) -> tuple[Array, Array]:
             opened, extended = best - first, in_gap - extend
@@ -197,11 +202,11 @@ def align_strip(
             insertion, deletion = jnp.minimum(down, ceiling), jnp.minimum(right, ceiling)
             plain = jnp.where(text[k] == base, match, mismatch)
             diagonal = above[k] - jnp.where(text[k] > N_CODE, text[k] & inside & ~tag_mask, plain)
-            least = tags[k] + row_tag if shape.local else floor
+            least = tags[k] + row_tag if tags else 0 if shape.local else floor
             best = jnp.maximum(jnp.maximum(diagonal, least), jnp.maximum(insertion, deletion))
             if shape.narrowed:
                 best = jnp.where(within_reach(own[k]), best, floor)
-            if shape.local:
+            if leader:
                 leader = _better(leader, ((best & ~tag_mask) + least, best))
             down, insertion_extends = offer(best, insertion, *insertion_costs)
             right, deletion_extends = offer(best, deletion, *deletion_costs)
@@ -215,28 +220,32 @@ def align_strip(
                     | DELETION_EXTENDS * cell(deletion_extends)
                 )
                 record |= origins << (4 * k)
-        return (bests, downs[1:], right, leader, row_state, column_state), record
+        peaks = list(map(jnp.maximum, peaks, bests))
+        return (bests, downs[1:], right, leader, peaks, row_state, column_state), record
 
     def initial(diagonal: Array) -> Array:
         start = tag(diagonal, diagonal <= strip.most_start)
         return cell(start if shape.is_band else jnp.minimum(start, 0))
 
     def final(diagonal: Array, value: Array) -> tuple[Array, Array]:
-        end = tag(diagonal, diagonal + strip.length >= strip.least_end)
+        end = tag(diagonal, shape.local or diagonal + strip.length >= strip.least_end)
         score = jnp.where(end >= 0, signed(value) >> bits, lowest)
         return score << shape.end_bits | jnp.maximum(end, 0), signed(value)
 
     unreached = jnp.full_like(ops.lane, floor)
+    # A local window has no tags in its cells, so each diagonal keeps its own best.
+    peaks = [cell(jnp.zeros_like(ops.lane))] * cells if shape.local and not shape.is_band else []
     state = (
-        tags or [initial(diagonal) for diagonal in own],
+        tags or peaks or [initial(diagonal) for diagonal in own],
         [cell(unreached)] * (cells - 1),
         cell(unreached),
-        (unreached, unreached) if shape.local else (),
+        (unreached, unreached) if tags else (),
+        peaks,
         rows.state,
         columns.state,
     )
-    bests, _, _, leader, *_ = ops.loop(shared.longest + (ops.lanes - 1), fill_row, state)
-    end, value = leader or functools.reduce(_better, map(final, own, bests))
+    bests, _, _, leader, peaks, *_ = ops.loop(shared.longest + (ops.lanes - 1), fill_row, state)
+    end, value = leader or functools.reduce(_better, map(final, own, peaks or bests))
     winner = ops.maximum(end)
     return winner, ops.maximum(jnp.where(end == winner, value & tag_mask, 0))
 

@@ -1,4 +1,4 @@
-"""A lower bound on the edits of any alignment near a hit, which spares best-exact most of its DP.
+"""A lower bound on the edits of any alignment near a hit, which spares much DP.
 
 The read is cut into runs of 8 bases. A run that matches on no diagonal within REACH holds an edit, and
 no edit lies in two runs. An alignment with at most REACH edits stays on those diagonals.
@@ -11,7 +11,7 @@ from jaxalign.backends.base import Ops
 from jaxalign.kernels.screen import Hit, Shared
 from jaxalign.kernels.tables import Layout, funnel, low_bits, read_word, signed, text_words
 
-REACH = 15
+RUN, REACH = 8, 15
 _LOW_SEVEN = 0x7F7F7F7F
 
 

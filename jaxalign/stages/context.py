@@ -15,7 +15,7 @@ from jax import Array
 
 from jaxalign.backends.base import Backend
 from jaxalign.backends.work import count_not_above
-from jaxalign.kernels.dp import LOWEST_INT16_SCORE, LOWEST_SCORE, NARROWEST_BAND
+from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE, NARROWEST_BAND
 from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
 from jaxalign.options import LONGEST_READ, Options
 from jaxalign.reads.batch import N_SYMBOL
@@ -159,7 +159,9 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
         narrowed=options.scoring.reach < band // 2 - 2,
         # Rounded up, so that most scoring schemes share their programs.
         most_gaps=min(max(16, 1 << (-lowest_score // cheapest_gap).bit_length()), MOST_GAPS),
-        fits_int16=lowest_score >= LOWEST_INT16_SCORE and band == NARROWEST_BAND and not options.local,
+        fits_int16=options.scoring.match_bonus * width <= HIGHEST_INT16_SCORE
+        if options.local
+        else lowest_score >= LOWEST_INT16_SCORE and band == NARROWEST_BAND,
     )
 
 

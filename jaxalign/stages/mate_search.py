@@ -1,13 +1,16 @@
 """Full DP for a mate in the window beside an anchor, where the best or second-best pair is in doubt."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, for_each
+from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.kernels import screen, sieve
 from jaxalign.kernels.dp import WINDOW, unzigzag, zigzag
-from jaxalign.kernels.tables import signed
+from jaxalign.kernels.tables import signed, unsigned
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
 from jaxalign.stages.reduce import Fragments
@@ -50,6 +53,22 @@ def _anchors(slots: Slots, length: Array, fragments: Fragments) -> tuple[Slots, 
     return lax.scan(next_anchor, lonely, length=len(ANCHOR_WAVES))[1], partnered.max(axis=0)
 
 
+def _holds_a_run(plan: Plan, search: Search, mates: screen.Hit, diagonals: Array) -> Array:
+    """Whether any of the sieve's runs matches on one of this many diagonals from each mate's origin."""
+    shared = screen.Shared(search.reference.text, search.reads.strands, search.settings.costs)
+    stride = 2 * sieve.REACH + 1
+
+    def sieve_chunk(chunk: Chunk, holds: Array) -> Array:
+        strand, origin, length = chunk.gather(mates)
+        hits = screen.Hit(strand, origin + unsigned(sieve.REACH + chunk.rank * stride), length & -sieve.RUN)
+        broken = plan.backend.map(partial(sieve.broken_runs, plan.layout), shared, hits, chunk.filled)
+        return holds.at[chunk.targets(holds.size)].max(signed(broken < length // sieve.RUN), mode="drop")
+
+    none = jnp.zeros(diagonals.size, jnp.int32)
+    holds = for_each(-(-diagonals // stride), plan.backend.sizes.screened_hits, sieve_chunk, none)
+    return holds.reshape(diagonals.shape) != 0
+
+
 def search_mates(
     plan: Plan, search: Search, slots: Slots, unseen_penalty: Array, fragments: Fragments
 ) -> Slots:
@@ -77,6 +96,22 @@ def search_mates(
         upstream, anchors.start + fragments.typical - mate_length, anchors.end - fragments.typical
     )
 
+    def in_doubt(mate_penalty: Array, best: Array) -> Array:
+        """Whether a pair beside each anchor might come within a mismatch of the best one."""
+        return anchors.score - mate_penalty + settings.worst_mismatch >= jnp.maximum(
+            best, reduce.of_mate(best)
+        )
+
+    # Most windows beside a copy of a repeat hold nothing like the mate, which shows at a small cost.
+    unseen, mate = reduce.of_mate(unseen_penalty), reduce.of_mate(search.reads.number)
+    origin = take(search.reference.starts, anchors.sequence) + unsigned(first_tile + DRIFT)
+    mates = screen.Hit(*jnp.broadcast_arrays(2 * mate + mate_reverse, origin, mate_length))
+    diagonals = jnp.where(
+        possible & in_doubt(unseen, best_known), jnp.maximum(spare + 2 * overhang, 0) + 1, 0
+    )
+    edits = jnp.where(_holds_a_run(plan, search, mates, diagonals), 0, mate_length // sieve.RUN)
+    unseen = jnp.maximum(unseen, edits * reduce.of_mate(search.reads.mean_penalty) >> 4)
+
     def search_chunk(chunk: Chunk, winners: Array) -> Array:
         """A winner is its penalty, and below that its distance from the likeliest diagonal."""
         sequence, reverse, first, favoured, own_bounds = chunk.gather(
@@ -95,10 +130,7 @@ def search_mates(
     def wave(number: Array, winners: Array) -> Array:
         rescued = jnp.where(scores_of(winners) > NO_SCORE, anchors.score + scores_of(winners), NO_SCORE)
         best = jnp.maximum(best_known, rescued.max(axis=0))
-        promise = anchors.score - reduce.of_mate(unseen_penalty)
-        # Search beside an anchor if a pair there might come within a mismatch of the best one.
-        in_doubt = promise + settings.worst_mismatch >= jnp.maximum(best, reduce.of_mate(best))
-        chosen = in_doubt & (jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number)
+        chosen = in_doubt(unseen, best) & (jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number)
         plan.note("windows", chosen=chosen & possible, anchors=anchors, bounds=bounds)
         return for_each(jnp.where(chosen, tiles, 0), plan.backend.sizes.windows, search_chunk, winners)
 

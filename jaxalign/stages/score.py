@@ -89,7 +89,7 @@ def align_targets(
     lanes = sizes.band_lanes * diagonals // dp.NARROWEST_BAND if shape.is_band else sizes.window_lanes
     lanes = dp.RECORDING_LANES if recording else lanes
     record_bits = 4 * diagonals // lanes if recording else 0
-    sweep = Sweep(lanes, plan.layout.width + lanes - 1, plan.fits_int16, record_bits)
+    sweep = Sweep(lanes, plan.layout.width + lanes - 1, plan.fits_int16 and not shape.tags_rows, record_bits)
     shared = dp.Shared(index.text, reads.strands, settings.costs, strips.length.max())
     winner, record = plan.backend.sweep(
         partial(dp.align_strip, plan.layout, shape), sweep, shared, strips, count
