@@ -39,7 +39,7 @@ def lowered(options, width, lists=False):
 
 
 # Seeds, whole reads, locate and the screen; the band; the window and its band; the recorded band.
-LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 2, "report": 1}
+LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 3, "report": 1}
 
 
 def test_every_stage_lowers_with_its_kernels():
