@@ -46,19 +46,21 @@ FIRST_ROUND_HITS = Options().most_hits // 16
 def milliseconds(function: Callable, search: Search, items: Any) -> float:
     """Repeats run inside one program, since a call from Python takes as long as most of these do."""
 
-    def repeated(search: Search, items: Any) -> Any:
+    def repeated(search: Search, items: Any, zero: Array) -> Any:
         def again(_: Array, last: Any) -> Any:
-            return function(search, lax.optimization_barrier((items, last))[0])
+            # Each repeat seems to need the last, or the compiler would run only one.
+            nothing = signed(jax.tree.leaves(last)[0][0]) & zero
+            return function(search, jax.tree.map(lambda x: x + nothing.astype(x.dtype), items))
 
         return lax.fori_loop(
             0, REPEATS, again, jax.tree.map(jnp.zeros_like, jax.eval_shape(function, search, items))
         )
 
-    compiled = jax.jit(repeated).lower(search, items).compile()
+    compiled = jax.jit(repeated).lower(search, items, np.int32(0)).compile()
     times = []
     for _ in range(5):
         began = time.perf_counter()
-        jax.block_until_ready(compiled(search, items))
+        jax.block_until_ready(compiled(search, items, np.int32(0)))
         times.append(time.perf_counter() - began)
     return 1000 * statistics.median(times) / REPEATS
 

@@ -38,7 +38,7 @@ def lowered(options, width, lists=False):
     return launches
 
 
-# Seeds, whole reads, locate and the screen; the band; the window and its band; the recorded band.
+# Seeds, whole reads, locate and the screen; the band; the sieve, the window and its band; the recorded band.
 LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 3, "report": 1}
 
 
