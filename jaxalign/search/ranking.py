@@ -10,30 +10,15 @@ from numpy.typing import ArrayLike
 
 from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.index.layout import Index
-from jaxalign.native import native
 from jaxalign.options import Options
-from jaxalign.stages.prepare import mix
-from jaxalign.stages.reduce import Fragments, concordant_span, diagonal_span
+from jaxalign.search.placements import Listed
+from jaxalign.stages.reduce import Fragments, concordant_span
 from jaxalign.stages.report import Choice
 from jaxalign.stages.score import Slots
 
 NONE = -1  # the row of no alignment
 # How many combinations of mates are tried at a time.
 COMBINATIONS = 1 << 20
-
-
-class Listed(NamedTuple):
-    """Alignments, a row each."""
-
-    read: np.ndarray
-    slots: Slots
-
-    def of(self, rows: np.ndarray) -> "Listed":
-        return jax.tree.map(lambda array: array[rows], self)
-
-    @staticmethod
-    def joined(parts: Sequence["Listed"]) -> "Listed":
-        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
 class Ranked(NamedTuple):
@@ -81,22 +66,6 @@ def _by_turns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.stack([first, second], axis=1).reshape(-1)
 
 
-@native
-def _unshadowed(turns: np.ndarray, strand: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Of spans of diagonals, sorted by strand and low end: those that meet none kept at an earlier turn."""
-    kept, widest = np.zeros(len(low), np.bool_), (high - low).max() if len(low) else 0
-    for own in turns:
-        other = own
-        while other and strand[other - 1] == strand[own] and low[other - 1] >= low[own] - widest:
-            other -= 1
-        free = True
-        while free and other < len(low) and strand[other] == strand[own] and low[other] <= high[own]:
-            free = not kept[other] or high[other] < low[own]
-            other += 1
-        kept[own] = free
-    return kept
-
-
 @dataclass(frozen=True)
 class Ranker:
     index: Index
@@ -111,7 +80,7 @@ class Ranker:
 
     def rank(self, listed: Listed, reads: range) -> Ranked:
         """`listed` is all that was found for these reads, in any order and with any repeats."""
-        listed = self._distinct(listed)
+        listed = listed.distinct(self.index.tables.starts, self.lengths, self.hashes)
         slots = jax.tree.map(lambda array: np.append(array, np.int32(0)), listed.slots)
         slots.score[NONE] = NO_SCORE
         runs, most = Runs.of(listed.read, reads.stop), max(self.options.most_listed, 1)
@@ -123,31 +92,11 @@ class Ranker:
         verdicts = second_score, second_score, np.full_like(read, Kind.UU), role
         return Ranked(read, runs.nth(read, rank), verdicts, slots)
 
-    def _places(self, listed: Listed) -> np.ndarray:
-        """In the text."""
-        return self.index.tables.starts[listed.slots.sequence].astype(np.int64) + listed.slots.start
-
-    def _distinct(self, listed: Listed) -> Listed:
-        """The best version of each placement, by read and falling score. Ties fall by the read's hash."""
-        read, slots = jax.tree.map(lambda array: array.astype(np.int64), listed)
-        lot = mix(
-            mix(self._places(listed).astype(np.uint32) ^ self.hashes[read]) + slots.reverse.astype(np.uint32)
-        )
-        version = (slots.end - slots.start) << 16 | (slots.diagonal - slots.start) & 0xFFFF
-        merit = np.lexsort(
-            (lot.astype(np.int64) << 31 | version, read << 17 | -slots.score << 1 | slots.gapped)
-        )
-        strand = read << 32 | slots.sequence << 1 | slots.reverse
-        low, high = diagonal_span(slots, self.lengths[read])
-        along = np.lexsort((low, strand))
-        turns = np.empty_like(along)
-        turns[along] = np.arange(len(along))
-        turns = turns[merit]
-        return listed.of(merit[_unshadowed(turns, strand[along], low[along], high[along])[turns]])
-
     def _concordant(self, listed: Listed) -> tuple[np.ndarray, np.ndarray]:
         """The rows of each concordant pair's mates: by pair, falling score, and then likelier span."""
-        fragments, place = self.fragments, (listed.read.astype(np.int64) >> 1 << 33) + self._places(listed)
+        fragments, place = self.fragments, listed.read.astype(np.int64) >> 1 << 33
+        place += self.index.tables.starts[listed.slots.sequence]
+        place += listed.slots.start
         assert fragments is not None
         firsts, seconds = (np.flatnonzero(listed.read & 1 == mate) for mate in (0, 1))
         seconds = seconds[np.argsort(place[seconds], kind="stable")]
