@@ -109,11 +109,18 @@ def test_duplicate_metrics(sample, tmp_path, sort_memory):
 
 
 @pytest.mark.parametrize(
-    ("skipped", "suffix"), [(0, ".bai"), (2**29 - 70_000, ".bai"), (2**29 - 2**14, ".csi"), (10**9, ".csi")]
+    ("skipped", "kind", "suffix"),
+    [
+        (0, None, ".bai"),
+        (0, "csi", ".csi"),
+        (2**29 - 70_000, None, ".bai"),
+        (2**29 - 2**14, None, ".csi"),
+        (10**9, None, ".csi"),
+    ],
 )
-def test_queries_find_what_they_do_through_the_index_of_samtools(tmp_path, skipped, suffix):
+def test_queries_find_what_they_do_through_the_index_of_samtools(tmp_path, skipped, kind, suffix):
     sample = Sample(tmp_path, 2, 1500, skipped)
-    ours = sample.write(tmp_path / "ours.bam", sort=True, sort_memory=300_000)
+    ours = sample.write(tmp_path / "ours.bam", sort=True, sort_memory=300_000, bam_index=kind)
     assert [path.suffix for path in tmp_path.glob("ours.bam.*")] == [suffix]
     theirs = shutil.copy(ours, tmp_path / "theirs.bam")
     pysam.index("-c", str(theirs))
@@ -168,6 +175,17 @@ def test_spills_have_no_names_and_a_failure_leaves_the_earlier_output(sample, tm
         write(output, sample.genome.index, failing_parts())
     assert open_files_in(spill_folder) == []
     assert {path: path.read_bytes() for path in tmp_path.iterdir() if path != spill_folder} == before
+
+
+def test_a_bai_index_that_cannot_reach_is_refused_before_any_read_is_taken(tmp_path):
+    parts = iter([None])
+    with pytest.raises(DataError, match=r"over 2\^29 bases"):
+        write(
+            Output(path=tmp_path / "s.bam", sort=True, bam_index="bai"),
+            Sample(tmp_path, 2, 10, 2**29).genome.index,
+            parts,
+        )
+    assert (list(parts), list(tmp_path.glob("s.*"))) == ([None], [])
 
 
 @pytest.mark.parametrize("sort", [False, True])

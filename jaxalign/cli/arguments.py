@@ -18,7 +18,8 @@ Group = TypeVar("Group")
 
 ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, Effort, Running
 MERGE_FIELDS = (
-    "path", "sam", "compression_level", "mark_duplicates", "duplicate_metrics", "sort_memory", "tmp_dir",
+    "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics", "sort_memory",
+    "tmp_dir",
 )  # fmt: skip
 INDEX_HELP = "an index's prefix (ours or Bowtie2's), or a FASTA file to index on first use"
 READ_GROUP_HELP = {

@@ -193,6 +193,9 @@ class Output:
         None, "--al-conc FILE", "concordant pairs", ReadFile.parse, endings=CODECS
     )
     sort: bool = switch(False, "--sort", "write coordinate order, and an index beside it")
+    bam_index: str | None = value(
+        None, "--bam-index bai|csi", "[bai, unless a sequence is too long for it]", choices=("bai", "csi")
+    )
     mark_duplicates: bool = switch(False, "--mark-duplicates", "sort, and flag duplicates by Picard's rule")
     duplicate_metrics: Path | None = value(
         None, "--duplicate-metrics FILE", "[the output's name, ending in .duplicates.txt]", Path
@@ -216,6 +219,8 @@ class Output:
             raise UsageError("--no-head and --no-sq are for SAM; BAM and CRAM need their header")
         if self.duplicate_metrics and not self.mark_duplicates:
             raise UsageError("--duplicate-metrics needs --mark-duplicates")
+        if self.bam_index and not (self.sorts and self.format == "bam"):
+            raise UsageError("--bam-index needs sorted BAM")
 
     @property
     def sorts(self) -> bool:

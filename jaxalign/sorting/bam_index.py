@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign import bgzf
+from jaxalign.errors import DataError
 from jaxalign.index.layout import Index
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, load16, store32, store64
@@ -29,10 +30,13 @@ class Notes(NamedTuple):
 
 
 class BamIndex:
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Index, kind: str | None) -> None:
         self._sequences, self._lengths = len(index.names), np.diff(index.tables.starts).astype(np.int64)
         fits_bai = self._lengths.max(initial=0) <= 1 << WINDOW_SHIFT + 3 * BAI_DEPTH
-        self.suffix, self._depth = (".bai", BAI_DEPTH) if fits_bai else (".csi", CSI_DEPTH)
+        if kind == "bai" and not fits_bai:
+            name = index.names[self._lengths.argmax()]
+            raise DataError(f"sequence {name} has over 2^29 bases, too many for a .bai index; ask for csi")
+        self.suffix, self._depth = (".bai", BAI_DEPTH) if fits_bai and kind != "csi" else (".csi", CSI_DEPTH)
         self._chunks, self._windows, self._unplaced = [np.zeros(0, CHUNK)], [np.zeros(0, WINDOW)], 0
 
     def notes(self, records: np.ndarray, offsets: np.ndarray, virtual_offsets: np.ndarray) -> Notes:

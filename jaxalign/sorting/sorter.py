@@ -66,7 +66,9 @@ class Sorter:
         header = header_text(index, read_groups, command_line, comments, True, self._output.sequence_lines)
         self._destination.begin(index, header, threads)
         self._bam_index = (
-            BamIndex(index) if self._destination.indexed and self._output.format == "bam" else None
+            BamIndex(index, self._output.bam_index)
+            if self._destination.indexed and self._output.format == "bam"
+            else None
         )
         if self._bam_index:
             self._index_stream = self._destination.open_index(self._bam_index.suffix)

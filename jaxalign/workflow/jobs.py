@@ -1,6 +1,5 @@
 """Turns a rule's inputs, outputs and params into a command. `job` is a script's `snakemake` object."""
 
-import os
 import re
 import shlex
 import tempfile
@@ -9,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from jaxalign.errors import DataError, UsageError
+from jaxalign.errors import UsageError
 from jaxalign.options.files import CODECS
 from jaxalign.workflow.gpus import own_gpu
 from jaxalign.workflow.launch import launcher
@@ -121,6 +120,8 @@ def _outputs(job: Any) -> Iterator[str]:
     wanted = job.output.get("idx")
     if wanted and Path(alignments).suffix + Path(wanted).suffix not in INDEXED_FORMATS:
         raise UsageError("the output idx must be a .bai or .csi file for BAM, or a .crai file for CRAM")
+    if wanted and Path(alignments).suffix == ".bam":
+        yield f"--bam-index={Path(wanted).suffix[1:]}"
     if job.output.get("duplicates"):
         yield "--mark-duplicates"
     yield from (f"{flag}={job.output[name]}" for name, flag in PLAIN_OUTPUTS.items() if job.output.get(name))
@@ -143,16 +144,6 @@ def _read_outputs(job: Any, links: Path) -> Iterator[str]:
 
 
 def _deliver_alignment_index(job: Any) -> None:
-    """The command names the index itself, and writes CSI only where BAI cannot reach."""
-    if not (wanted := job.output.get("idx")):
-        return
-    alignments, suffix = job.output[0], Path(wanted).suffix
-    made = Path(f"{alignments}{suffix}")
-    if suffix == ".csi" and not made.exists():
-        import pysam
-
-        pysam.index("-c", "-@", str(job.threads), os.path.abspath(alignments))  # noqa: PTH100
-        Path(f"{alignments}.bai").unlink()
-    if not made.exists():
-        raise DataError(f"{wanted}: a reference sequence is too long for BAI; ask for a .csi index")
-    made.replace(wanted)
+    """The command names the index itself."""
+    if wanted := job.output.get("idx"):
+        Path(f"{job.output[0]}{Path(wanted).suffix}").replace(wanted)
