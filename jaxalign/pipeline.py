@@ -55,19 +55,24 @@ def learn_from_leading_pairs(
     return fragments, pairs, itertools.chain((taken.popleft() for _ in range(len(taken))), chunks)
 
 
-def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk]]:
+def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk] | JaxalignError]:
     """Chunks of one lane, enough to fill half a batch. Only a lane that mixes pairs and single reads has
-    several so small."""
-    for _, lane in itertools.groupby(chunks, lambda chunk: chunk.lane):
-        group, reads = [], 0
-        for chunk in lane:
+    several so small. The reader's fault takes its turn, since parsing may yet find its cause further up."""
+    group: list[Chunk] = []
+    faults, reads = [], 0
+    try:
+        for chunk in chunks:
+            if group and chunk.lane != group[0].lane:
+                yield group
+                group, reads = [], 0
             group.append(chunk)
             reads += chunk.reads
             if 2 * reads >= batch_reads or len(group) == LARGEST_GROUP:
                 yield group
                 group, reads = [], 0
-        if group:
-            yield group
+    except JaxalignError as fault:
+        faults.append(fault)
+    yield from filter(None, [group, *faults])
 
 
 def align_chunks(
@@ -88,7 +93,9 @@ def align_chunks(
                 part = Part(writes, Summary.of(alignments.records), len(alignments.records))
             yield part
 
-    def work(group: list[Chunk]) -> tuple[int, int, Iterator[Part]]:
+    def work(group: list[Chunk] | JaxalignError) -> tuple[int, int, Iterator[Part]]:
+        if isinstance(group, JaxalignError):
+            raise group
         with clock("parse"):
             batches = [parse(chunk) for chunk in group]
         own = [batch.shard(*run.source.shard) for batch in batches] if run.source.shard else batches

@@ -96,6 +96,17 @@ def test_bad_references(command, tmp_path, capfd, content):
     assert not list(tmp_path.glob("*prefix*"))
 
 
+@pytest.mark.parametrize("batch_size", [1000, 8000])
+def test_a_mate_missing_near_the_end_is_named_where_it_is_missing(command, tmp_path, batch_size):
+    files = ["-x", command.index]
+    for mate, bases in (1, "A" * 150), (2, "C" * 150):
+        numbers = (n for n in range(1, 4601) if (mate, n) != (2, 4590))
+        (tmp_path / f"{mate}.fq").write_text("".join(f"@r{n}\n{bases}\n+\n{'I' * 150}\n" for n in numbers))
+        files += [f"-{mate}", tmp_path / f"{mate}.fq"]
+    assert command.run(*files, "--batch-size", batch_size, "-o", tmp_path / "out.bam") == 1
+    assert "2.fq: record 4,590 ('@r4591')" in command.err.splitlines()[-1]
+
+
 def test_the_same_file_as_both_mates(command, tmp_path):
     path = written(tmp_path / "reads.fq", RECORD)
     assert_refused(command, ["-x", command.index, "-1", path, "-2", path], 2, path)
