@@ -26,7 +26,7 @@ def lowered(options, width, lists=False):
     launches, done = {}, {}
     with tracing():
         for name, stage in (
-            flow.best_flow(True) | (flow.MATCH_TILES | flow.LIST_HITS if lists else {})
+            flow.best_flow(True) | (flow.MATCH_TILES | flow.LIST_FOUND | flow.LIST_HITS if lists else {})
         ).items():
             traced = trace_stage(
                 plan, stage, inputs, done | {"tiles": done.get("match tiles"), "first": np.int64(0)}
@@ -43,7 +43,11 @@ LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 3, "report": 1}
 
 
 def test_every_stage_lowers_with_its_kernels():
-    assert lowered(Options(), 160, lists=True) == LAUNCHES | {"match tiles": 1, "list hits": 4}
+    assert lowered(Options(), 160, lists=True) == LAUNCHES | {
+        "match tiles": 1,
+        "list found": 0,
+        "list hits": 4,
+    }
 
 
 def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatched_seeds():

@@ -25,16 +25,17 @@ def list_alignments(
     def run(stage: flow.Flow, state: dict) -> Any:
         return runner.run(device, stage, inputs, state, keep=stage)[next(iter(stage))]
 
-    def fetch_list(*arrays: Any) -> Listed:
-        """The arrays are mostly empty slots, and lie in pinned memory, so they are not kept."""
-        fetched = runner.fetch(arrays)
-        with runner.clock("rank"):
-            return Listed.found_in(*fetched)
+    def run_listing(stage: flow.Flow, state: dict) -> Listed:
+        packed = run(stage, state)
+        count = int(runner.fetch(packed.rows))
+        blocks = runner.fetch(packed.blocks[: count // len(packed.blocks[0]) + 1])
+        with runner.clock("rank"):  # a copy, since pinned memory is scarce
+            return Listed(np.concatenate([block[: count - k * len(block)] for k, block in enumerate(blocks)]))
 
     prepared, counts, capacity = done["prepare"], done["seed"].counts, inputs.lengths.size
     tiles = run(flow.MATCH_TILES, done)
     read_ends, lengths, hashes = runner.fetch((tiles.read_ends, prepared.length, prepared.hash))
-    known = fetch_list(prepared.number, flow.found_slots(done))
+    known = run_listing(flow.LIST_FOUND, done)
     done.clear()
     ranker = Ranker(runner.index, runner.options, jax.device_get(inputs.fragments), lengths, hashes)
     held: list[Listed] = []
@@ -43,7 +44,7 @@ def list_alignments(
     while first_read < reads:
         if first_hit < read_ends[-1]:
             state = {"prepare": prepared, "tiles": tiles, "first": runner.place(np.int64(first_hit))}
-            held.append(fetch_list(*run(flow.LIST_HITS, state)))
+            held.append(run_listing(flow.LIST_HITS, state))
             first_hit, held_count = first_hit + hits_at_once, held_count + len(held[-1].read)
         finished = min(int(np.searchsorted(read_ends, first_hit, "right")), reads)
         finished -= finished % ranker.mates

@@ -1,9 +1,9 @@
 """The alignments of many reads as a list on the host, and the best version of each placement in it."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from jaxalign.alignments import NO_SCORE
@@ -17,48 +17,46 @@ _mix = inlined(mix)
 
 
 class Listed(NamedTuple):
-    """Alignments, a row each."""
+    """Alignments, a row each, as the device packs them. One gather then moves all of their fields."""
 
-    read: np.ndarray
-    slots: Slots
+    rows: np.ndarray
 
-    @classmethod
-    def found_in(cls, read: np.ndarray, slots: Slots) -> "Listed":
-        """From [slots, n] arrays and the read of each column, in the order of the columns."""
-        own_read, places = _filled(read, np.asarray(slots.score))
-        return cls(own_read, jax.tree.map(lambda array: array.take(places), slots))
+    @property
+    def read(self) -> np.ndarray:
+        return self.rows[:, 0]
 
-    def of(self, rows: np.ndarray | slice) -> "Listed":
-        return jax.tree.map(lambda array: array[rows], self)
+    @property
+    def slots(self) -> Slots:
+        fields: list = list(self.rows.T[1:])
+        plain = Slots._fields.index("clips")
+        return Slots(*fields[:plain])._replace(clips=tuple(fields[plain:]))
+
+    def slots_at(self, rows: np.ndarray) -> Slots:
+        """With each field in one piece, as a device and NumPy's vector loops want it."""
+        return Listed(np.asfortranarray(self.rows.take(rows, axis=0))).slots
 
     def before(self, read: int) -> tuple["Listed", "Listed"]:
         """The rows of the reads before this one, and the rest. The list must be in order of reads."""
-        count = self.read.searchsorted(np.int32(read))
-        return self.of(slice(count)), self.of(slice(count, None))
+        count = bisect_left(self.read, read)
+        return Listed(self.rows[:count]), Listed(self.rows[count:])
 
     @staticmethod
     def joined(parts: Sequence["Listed"]) -> "Listed":
-        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+        return Listed(np.concatenate([part.rows for part in parts]))
 
     def distinct(self, starts: np.ndarray, lengths: np.ndarray, hashes: np.ndarray) -> "Listed":
-        """The best version of each placement, by read and falling score. Ties fall by the read's hash."""
-        low, high = diagonal_span(self.slots, lengths[self.read])
-        return self.of(_best_versions(self.read, self.slots._replace(clips=()), low, high, starts, hashes))
+        """The best version of each placement, by read and falling score, and then a row of no alignment.
 
-
-@native
-def _filled(read: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    slots, columns = score.shape
-    count = 0
-    for value in score.ravel():
-        count += value > NO_SCORE
-    own_read, places = np.empty(count + 1, np.int32), np.empty(count + 1, np.int64)
-    count = 0
-    for column in range(columns):
-        for slot in range(slots):
-            own_read[count], places[count] = read[column], slot * columns + column
-            count += score[slot, column] > NO_SCORE
-    return own_read[:count], places[:count]
+        Ties fall by the read's hash."""
+        best = np.arange(len(self.rows))
+        if len(best) > 1:
+            low, high = diagonal_span(self.slots, lengths[self.read])
+            best = _best_versions(self.read, self.slots._replace(clips=()), low, high, starts, hashes)
+        kept = Listed(np.empty((len(best) + 1, self.rows.shape[1]), np.int32))
+        self.rows.take(best, axis=0, out=kept.rows[:-1], mode="clip")  # the default mode copies twice
+        kept.rows[-1] = 0
+        kept.slots.score[-1] = NO_SCORE
+        return kept
 
 
 @native
@@ -91,8 +89,6 @@ def _best_versions(
     read: np.ndarray, slots: Slots, low: np.ndarray, high: np.ndarray, starts: np.ndarray, hashes: np.ndarray
 ) -> np.ndarray:
     """Each read's rows take turns by merit, and one is kept unless its diagonals meet a kept one's."""
-    if not len(read):
-        return np.zeros(0, np.int64)
     rows, ends = _by_read(read)
     begin = count = 0
     for end in ends:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,7 +13,6 @@ from jaxalign.options import Options
 from jaxalign.search.placements import Listed
 from jaxalign.stages.reduce import Fragments, concordant_span
 from jaxalign.stages.report import Choice
-from jaxalign.stages.score import Slots
 
 NONE = -1  # the row of no alignment
 # How many combinations of mates are tried at a time.
@@ -27,7 +25,7 @@ class Ranked(NamedTuple):
     read: np.ndarray
     row: np.ndarray  # of `alignments`, whose last is empty
     verdicts: Sequence[ArrayLike]  # the rest of a Choice
-    alignments: Slots
+    alignments: Listed
 
     def part(self, start: int, size: int) -> tuple[np.ndarray, Choice]:
         """Padded with empty records."""
@@ -37,7 +35,7 @@ class Ranked(NamedTuple):
             return np.pad(own, (0, size - len(own)), constant_values=padding)
 
         row = cut(self.row, NONE)
-        fields: list = [jax.tree.map(lambda array: array[row], self.alignments), *map(cut, self.verdicts)]
+        fields: list = [self.alignments.slots_at(row), *map(cut, self.verdicts)]
         return cut(self.read), Choice(*fields)
 
 
@@ -80,17 +78,16 @@ class Ranker:
 
     def rank(self, listed: Listed, reads: range) -> Ranked:
         """`listed` is all that was found for these reads, in any order and with any repeats."""
-        listed = listed.distinct(self.index.tables.starts, self.lengths, self.hashes)
-        slots = jax.tree.map(lambda array: np.append(array, np.int32(0)), listed.slots)
-        slots.score[NONE] = NO_SCORE
+        alignments = listed.distinct(self.index.tables.starts, self.lengths, self.hashes)
+        listed, score = Listed(alignments.rows[:NONE]), alignments.slots.score
         runs, most = Runs.of(listed.read, reads.stop), max(self.options.most_listed, 1)
         if self.fragments is not None:
-            return self._rank_pairs(listed, slots, runs, reads, most)
+            return self._rank_pairs(alignments, runs, reads, most)
         read, rank = _units(runs.counts[reads.start :].clip(1, most))
         read += reads.start
-        second_score, role = slots.score[runs.nth(read, 1)], np.where(rank, Role.SECONDARY, Role.PRIMARY)
+        second_score, role = score[runs.nth(read, 1)], np.where(rank, Role.SECONDARY, Role.PRIMARY)
         verdicts = second_score, second_score, np.full_like(read, Kind.UU), role
-        return Ranked(read, runs.nth(read, rank), verdicts, slots)
+        return Ranked(read, runs.nth(read, rank), verdicts, alignments)
 
     def _concordant(self, listed: Listed) -> tuple[np.ndarray, np.ndarray]:
         """The rows of each concordant pair's mates: by pair, falling score, and then likelier span."""
@@ -109,7 +106,7 @@ class Ranker:
         ):
             owner, rank = _units((far - near)[block])
             one, other = firsts[block][owner], seconds[near[block][owner] + rank]
-            span = np.asarray(concordant_span(listed.of(one).slots, listed.of(other).slots, fragments))
+            span = np.asarray(concordant_span(listed.slots_at(one), listed.slots_at(other), fragments))
             found.append(np.stack([one, other, span])[:, span >= 0])
         one, other, span = np.concatenate(found, axis=1)
         penalty = -listed.slots.score[one] - listed.slots.score[other]
@@ -121,8 +118,9 @@ class Ranker:
         )
         return one[order], other[order]
 
-    def _rank_pairs(self, listed: Listed, slots: Slots, runs: Runs, reads: range, most: int) -> Ranked:
+    def _rank_pairs(self, alignments: Listed, runs: Runs, reads: range, most: int) -> Ranked:
         """A pair with no concordant placing has its mates' primaries, and then each mate's secondaries."""
+        listed, score = Listed(alignments.rows[:NONE]), alignments.slots.score
         one, other = self._concordant(listed)
         pairs = Runs.of(listed.read[one] >> 1, reads.stop // 2)
         one, other = np.append(one, NONE), np.append(other, NONE)
@@ -138,11 +136,9 @@ class Ranker:
             return np.where(concordant, _by_turns(one[at], other[at]), runs.nth(read, rank))
 
         best = runs.nth(read, 0)
-        second_score = slots.score[np.where(rows(0, 0) == best, runs.nth(read, 1), best)]
+        second_score = score[np.where(rows(0, 0) == best, runs.nth(read, 1), best)]
         runner_up = pairs.nth(pair, 1)
-        second_pair = np.where(
-            runner_up == NONE, NO_SCORE, slots.score[one[runner_up]] + slots.score[other[runner_up]]
-        )
+        second_pair = np.where(runner_up == NONE, NO_SCORE, score[one[runner_up]] + score[other[runner_up]])
         verdicts = (
             second_score,
             np.where(concordant, second_pair.repeat(2), second_score),
@@ -153,4 +149,4 @@ class Ranker:
                 Role.POINTED_TO,
             ),
         )
-        return Ranked(read, rows(line, rank), verdicts, slots)
+        return Ranked(read, rows(line, rank), verdicts, alignments)

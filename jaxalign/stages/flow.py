@@ -11,6 +11,7 @@ from jaxalign.kernels.tables import DeviceIndex
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.stages.extension import extend_candidates
 from jaxalign.stages.mate_search import search_mates
+from jaxalign.stages.packing import pack
 from jaxalign.stages.prepare import prepare
 from jaxalign.stages.reduce import Fragments
 from jaxalign.stages.report import choose_best, report
@@ -65,13 +66,13 @@ def _find_mates(plan: Plan, inputs: Inputs, done: dict) -> object:
     )
 
 
-def found_slots(done: dict) -> Slots:
+def _found_slots(done: dict) -> Slots:
     return done.get("find mates", done["extend"])
 
 
 def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
     search = search_of(inputs, done)
-    choice = choose_best(search, found_slots(done), inputs.fragments)
+    choice = choose_best(search, _found_slots(done), inputs.fragments)
     return report(plan, search, choice, done["seed"].counts, inputs.fragments is not None)
 
 
@@ -82,11 +83,15 @@ def best_flow(paired: bool) -> Flow:
 
 
 def _match_tiles(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return match_tiles(plan, search_of(inputs, done), found_slots(done), inputs.fragments)
+    return match_tiles(plan, search_of(inputs, done), _found_slots(done), inputs.fragments)
+
+
+def _list_found(plan: Plan, inputs: Inputs, done: dict) -> object:
+    return pack(done["prepare"].number, _found_slots(done))
 
 
 def _list_hits(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return list_hits(plan, search_of(inputs, done), done["tiles"], done["first"])
+    return pack(*list_hits(plan, search_of(inputs, done), done["tiles"], done["first"]))
 
 
 def _report_listed(plan: Plan, inputs: Inputs, done: dict) -> object:
@@ -99,5 +104,6 @@ def _report_listed(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 # After the best flow, the host runs these as often as a batch's hits require.
 MATCH_TILES: Flow = {"match tiles": Stage(_match_tiles, seeds=True)}
+LIST_FOUND: Flow = {"list found": Stage(_list_found)}
 LIST_HITS: Flow = {"list hits": Stage(_list_hits)}
 REPORT_LISTED: Flow = {"report listed": Stage(_report_listed)}
