@@ -27,7 +27,7 @@ def list_alignments(
 
     def run_listing(stage: flow.Flow, state: dict) -> Listed:
         packed = run(stage, state)
-        count = int(runner.fetch(packed.rows))
+        count = int(packed.rows)
         blocks = runner.fetch(packed.blocks[: count // len(packed.blocks[0]) + 1])
         with runner.clock("rank"):  # a copy, since pinned memory is scarce
             return Listed(np.concatenate([block[: count - k * len(block)] for k, block in enumerate(blocks)]))
