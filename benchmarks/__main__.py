@@ -35,7 +35,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     add("--hard-reads", type=positive, help="reads in each hard set (default: a fifth of --reads)")
     add("--copies", type=positive, default=49, help="of the reference in the human-like genome (default: 49)")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all that are on PATH")
-    add("--peer-reads", type=positive, default=3_000_000, help="reads that a peer aligns (default: 3e6)")
+    add("--peer-reads", type=positive, default=10_000_000, help="reads that a peer aligns (default: 10e6)")
     add("--mode-reads", type=positive, default=10_000_000, help="reads for each mode (default: 10e6)")
     add("--mode-peer-reads", type=positive, default=100_000, help="the same for Bowtie2 (default: 1e5)")
     add("--extra", type=shlex.split, default=[], help="options for `jaxalign align`, as in --extra='-p 8'")
