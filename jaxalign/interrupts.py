@@ -6,13 +6,16 @@ or a callback, where it may even leave the import lock held, and delays one duri
 
 import os
 import signal
+import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from jaxalign.caches import discard_temporary_cache
 
+SIGNALS = signal.SIGINT, signal.SIGTERM
 INTERRUPTED = 130
 GRACE_SECONDS = 1.0
 
@@ -20,15 +23,33 @@ partial_files: set[Path] = set()
 
 
 def stop_on_signals() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _handle_signals_with(_interrupt_once)
+    sys.unraisablehook = _report_all_but_interrupts
     arrivals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
     threading.Thread(target=_leave_after_signal, args=(arrivals,), name="signals", daemon=True).start()
 
 
+def _handle_signals_with(handler: Callable[[int, object], None]) -> None:
+    for number in SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as a shell leaves SIGINT for a background job
+            signal.signal(number, handler)
+
+
+def _interrupt_once(number: int, frame: object) -> None:
+    """A second exception would break off the clean-up, or the message."""
+    _handle_signals_with(lambda *_: None)
+    raise KeyboardInterrupt
+
+
+def _report_all_but_interrupts(dropped: "sys.UnraisableHookArgs") -> None:
+    if dropped.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(dropped)
+
+
 def _leave_after_signal(arrivals: int) -> None:
-    while os.read(arrivals, 1)[0] not in (signal.SIGINT, signal.SIGTERM):
+    while os.read(arrivals, 1)[0] not in SIGNALS:
         pass
     time.sleep(GRACE_SECONDS)
     try:

@@ -196,12 +196,22 @@ def test_an_empty_leftover_is_removed_once_it_is_old(tmp_path):
                 os.utime(leftover, (0, 0))
 
 
-def test_an_interrupt_that_python_drops_still_ends_the_run_and_leaves_nothing(tmp_path):
-    code = f"""import contextlib, signal, threading, jaxalign.interrupts
+DROPPED_INTERRUPTS = {
+    "swallowed": "with contextlib.suppress(KeyboardInterrupt): interrupt()",
+    "finalizer": "weakref.finalize(set(), interrupt)",
+    "collector": "gc.callbacks.append(interrupt); gc.collect()",
+    "callback-from-C": "ctypes.CFUNCTYPE(None)(interrupt)()",
+    "second-signal": "try: interrupt()\n    except KeyboardInterrupt: interrupt()",
+}
+
+
+@pytest.mark.parametrize("dropping", DROPPED_INTERRUPTS.values(), ids=list(DROPPED_INTERRUPTS))
+def test_an_interrupt_that_python_drops_still_ends_the_run_and_leaves_nothing(tmp_path, dropping):
+    code = f"""import contextlib, ctypes, gc, signal, threading, weakref, jaxalign.interrupts
+interrupt = lambda *_: signal.raise_signal(signal.SIGTERM)
 jaxalign.interrupts.stop_on_signals()
 with atomic_output({str(tmp_path / "out")!r}):
-    with contextlib.suppress(KeyboardInterrupt):
-        signal.raise_signal(signal.SIGTERM)
+    {dropping}
     threading.Event().wait(600)"""
     run = run_python(code, stderr=subprocess.PIPE)
     assert (run.returncode, run.stderr) == (130, b"jaxalign: interrupted\n")
