@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import random
 
 import pytest
@@ -23,6 +24,24 @@ def test_blocks_state_their_size_even_for_data_that_will_not_shrink(level):
         blocks = blocks[size:]
     assert b"".join(payloads) == data
     assert max(map(len, payloads)) == bgzf.LARGEST_PAYLOAD
+
+
+def test_shared_codes_fit_the_data():
+    qualities = bytes(random.Random(0).choices(b"FFFFFFFFFFFFFF:,", k=5 * bgzf.LARGEST_PAYLOAD))
+    assert len(compressed(qualities, 1)) <= 1.15 * len(gzip.compress(qualities, 1))
+
+
+def test_shared_codes_serve_blocks_unlike_the_first_and_leave_no_trace():
+    chance, size = random.Random(0), bgzf.LARGEST_PAYLOAD
+    skewed = bytes(min(int(chance.expovariate(0.5)), 255) for _ in range(size))  # gives the longest codes
+    blocks, compressor = (
+        [bytes(size), skewed, chance.randbytes(size), chance.randbytes(300) * 218],
+        Compressor(1),
+    )
+    for data in map(b"".join, itertools.permutations(blocks, 2)):
+        packed = compressor.blocks(memoryview(data))
+        assert gzip.decompress(packed) == data
+        assert packed == compressed(data, 1)
 
 
 def test_higher_levels_are_smaller():

@@ -39,6 +39,8 @@ _ISAL_ZSTREAM = np.dtype(
     align=True,
 )
 _ISAL_DEF_LVL1_DEFAULT = 276 * 1024
+# More than an isal_huff_histogram and an isal_hufftables take, with either size of distance table.
+_ISAL_HISTOGRAM_BYTES, _ISAL_HUFFTABLES_BYTES = 24 * 1024, 40 * 1024
 _IGZIP_GZIP = 1
 _SUCCESS = 0  # COMP_OK and LIBDEFLATE_SUCCESS
 
@@ -55,6 +57,8 @@ def _address(function: Any) -> int:
 class Functions(NamedTuple):
     isal_deflate_stateless_init: int
     isal_deflate_stateless: int
+    isal_update_histogram: int
+    isal_create_hufftables: int
     libdeflate_gzip_compress: int
     libdeflate_alloc_decompressor: int
     libdeflate_gzip_decompress_ex: int
@@ -73,21 +77,35 @@ class Deflater(NamedTuple):
     compressor: int  # libdeflate's, or 0 for ISA-L
     stream: np.ndarray
     level_buffer: np.ndarray
+    huffman_tables: np.ndarray  # for ISA-L's level 0; empty where each block gets its own
 
 
 def isal_deflater(level: int) -> Deflater:
     """For level 0 or 1."""
-    return Deflater(level, 0, np.zeros(1, _ISAL_ZSTREAM), np.zeros(_ISAL_DEF_LVL1_DEFAULT, np.uint8))
+    tables = np.zeros(0 if level else _ISAL_HUFFTABLES_BYTES, np.uint8)
+    return Deflater(level, 0, np.zeros(1, _ISAL_ZSTREAM), np.zeros(_ISAL_DEF_LVL1_DEFAULT, np.uint8), tables)
 
 
 def libdeflate_deflater(level: int) -> Deflater:
     compressor = _new_compressor(level)
     if not compressor:
         raise MemoryError
-    deflater = Deflater(level, compressor, np.zeros(0, _ISAL_ZSTREAM), np.zeros(0, np.uint8))
+    deflater = Deflater(
+        level, compressor, np.zeros(0, _ISAL_ZSTREAM), np.zeros(0, np.uint8), np.zeros(0, np.uint8)
+    )
     # At exit a thread may still be compressing.
     weakref.finalize(deflater.stream, _free_compressor, compressor).atexit = False  # type: ignore[misc]
     return deflater
+
+
+@inlined
+def fit_codes(functions: Functions, deflater: Deflater, sample: np.ndarray) -> None:
+    """Must come before `put_member`. Every symbol gets a code, whether or not the sample holds it."""
+    if len(deflater.huffman_tables):
+        histogram = deflater.level_buffer[:_ISAL_HISTOGRAM_BYTES]  # which level 0 has no other use for
+        histogram[:] = 0
+        call(functions.isal_update_histogram, (sample.ctypes.data, len(sample), histogram.ctypes.data))
+        call(functions.isal_create_hufftables, (deflater.huffman_tables.ctypes.data, histogram.ctypes.data))
 
 
 @inlined
@@ -102,6 +120,8 @@ def put_member(functions: Functions, deflater: Deflater, out: np.ndarray, payloa
     stream.next_out, stream.avail_out = out.ctypes.data, len(out)
     stream.level_buf, stream.level_buf_size = deflater.level_buffer.ctypes.data, len(deflater.level_buffer)
     stream.level, stream.end_of_stream, stream.gzip_flag = deflater.level, 1, _IGZIP_GZIP
+    if len(deflater.huffman_tables):
+        stream.hufftables = deflater.huffman_tables.ctypes.data
     status = np.int32(call(functions.isal_deflate_stateless, (deflater.stream.ctypes.data,)))
     return signed(stream.total_out) if status == _SUCCESS else 0
 

@@ -12,6 +12,7 @@ from jaxalign.native.codecs import (
     GZIP_HEADER_BYTES,
     Deflater,
     Functions,
+    fit_codes,
     isal_deflater,
     libdeflate_deflater,
     put_member,
@@ -19,13 +20,15 @@ from jaxalign.native.codecs import (
 from jaxalign.native.instructions import load16, store16
 
 # The fastest whose files are within 15% of the size that samtools makes.
-DEFAULT_COMPRESSION_LEVEL = 2
+DEFAULT_COMPRESSION_LEVEL = 1
 CODECS = [
     (libdeflate_deflater, 0),
     (isal_deflater, 0),
     (isal_deflater, 1),
     *((libdeflate_deflater, level) for level in (1, 4, 5, 7, 8, 10, 12)),
 ]
+# Level 1 saves a pass over each block by sharing Huffman codes, fitted to the first, among this many bytes.
+FITTED_BYTES = 24 * bgzf.LARGEST_PAYLOAD
 _HEADER = np.frombuffer(bgzf.HEADER, np.uint8)
 
 
@@ -59,6 +62,8 @@ def _put_blocks(functions: Functions, deflater: Deflater, out: np.ndarray, at: i
         # The member is placed so that the longer header of BGZF overwrites its own.
         member = at + bgzf.SIZED_HEADER_BYTES - GZIP_HEADER_BYTES
         payload = data[start : start + bgzf.LARGEST_PAYLOAD]
+        if start % FITTED_BYTES == 0:
+            fit_codes(functions, deflater, payload)
         size = put_member(functions, deflater, out[member : at + bgzf.LARGEST_BLOCK], payload)
         if not size:  # both libraries store what will not shrink, so only a short `out` leads here
             raise ValueError("a compressed block does not fit")
