@@ -36,7 +36,9 @@ def check_list(lines):
     assert len(columns) == len(set(columns))
 
 
-@pytest.mark.parametrize("local", [False, True], ids=["end-to-end", "local"])
+@pytest.mark.parametrize(
+    "local", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["end-to-end", "local"]
+)
 def test_all_finds_every_copy_once(listed, local):
     reads = (
         COPIED[100:250],

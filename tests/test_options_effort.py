@@ -38,6 +38,7 @@ def intact(start, end):
     return spoilt([*range(start - 1, -1, -10), *range(end, 150, 10)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("read", "loses", "finds"),
     [

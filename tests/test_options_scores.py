@@ -134,7 +134,9 @@ def test_a_minimum_over_zero_is_taken_as_zero_with_a_warning(command):
     assert "--score-min is over 0" in command.err
 
 
-@pytest.mark.parametrize(("cost", "local"), [(100, False), (1000, False), (10_000, True)])
+@pytest.mark.parametrize(
+    ("cost", "local"), [(100, False), (1000, False), pytest.param(10_000, True, marks=pytest.mark.slow)]
+)
 def test_gaps_can_be_priced_out(command, cost, local):
     scheme = Scheme(bonus=2 * local, deletion=(cost, cost), insertion=(cost, cost))
     options = "--rdg", f"{cost},{cost}", "--rfg", f"{cost},{cost}", *["--local"] * local
@@ -144,6 +146,7 @@ def test_gaps_can_be_priced_out(command, cost, local):
     assert (rescued.position, rescued.cigar, rescued.score) == (1250, "150M", 240 if local else -30)
 
 
+@pytest.mark.slow
 def test_penalties_too_large_for_a_byte_are_exact(command):
     read = Read(substituted(PLAIN[:150], [100]), "I" * 150)
     scheme = Scheme(mismatch=(300, 300), deletion=(400, 1), insertion=(400, 1))
