@@ -34,7 +34,7 @@ def test_the_learnt_limit_rests_on_the_leading_pairs_whatever_the_batch_size(com
     assert command.lines(pairs, "--batch-size", 6000) == expected
 
 
-@pytest.mark.parametrize("length", [150, 1000])
+@pytest.mark.parametrize("length", [150, pytest.param(1000, marks=pytest.mark.slow)])
 def test_a_longer_read_in_the_batch_changes_nothing(command, length):
     assert command.lines([*SHORT_READS, read_of(PLAIN[:length])])[:-1] == command.lines(SHORT_READS)
 
@@ -46,6 +46,7 @@ def test_the_seed_changes_only_the_choice_among_ties(command):
     assert {record.score for record in one + other} == {0}
 
 
+@pytest.mark.slow
 def test_two_devices_write_what_one_does(command):
     options = *command.inputs(SHORT_READS), "--device", "cpu:all", "--batch-size", 100
     with command.spawn(*options) as process:

@@ -115,6 +115,7 @@ def test_a_sequence_shorter_than_a_seed_is_found(command):
     assert command.align([read_of(GENOME["tiny"])])[0].place == ("tiny", 0, False)
 
 
+@pytest.mark.slow
 def test_lengths_from_0_to_1000_mix_in_one_file(command):
     rng = random.Random(6)
     cases = [(read_of(""), None), (read_of("A"), None)]

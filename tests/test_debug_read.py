@@ -1,8 +1,10 @@
 """--debug-read tells a read's story and changes nothing."""
 
+import pytest
 from samples import DIVERGED, GENOME, PLAIN, pair_at, read_of, substituted
 
 
+@pytest.mark.slow
 def test_a_pair_is_followed_from_its_seeds_to_its_mapq(command):
     gapped = read_of(DIVERGED[:70] + DIVERGED[72:])
     rescued = read_of(substituted(GENOME["diverged"][250:400], range(5, 150, 10)), "#").flipped()

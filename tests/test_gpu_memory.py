@@ -37,6 +37,7 @@ def with_room_for(monkeypatch, reads):
     monkeypatch.setattr(Runner, "run", run_if_it_fits)
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_halves_the_batch_and_changes_no_record(command, monkeypatch):
     expected = command.lines(READS)
     with_room_for(monkeypatch, 4000)

@@ -83,7 +83,10 @@ def test_shards_from_the_command(command, tmp_path):
     bases, rng = max(GENOME.values(), key=len), random.Random(2)
     starts = [rng.randrange(1000, 1040) for _ in range(101)]
     pairs = [
-        (Read(bases[at : at + 60], "I" * 60), Read(*Read(bases[at + 200 : at + 260], "I" * 60).flipped(True)))
+        (
+            Read(bases[at : at + 150], "I" * 150),
+            Read(*Read(bases[at + 200 : at + 350], "I" * 150).flipped(True)),
+        )
         for at in starts
     ]
     inputs = command.inputs(pairs)

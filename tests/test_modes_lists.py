@@ -71,6 +71,7 @@ def test_all_lists_each_relative_at_its_optimal_score(listed):
         )
 
 
+@pytest.mark.slow
 def test_records_do_not_depend_on_how_hits_and_records_are_cut(listed, monkeypatch):
     reads = [
         read_of(bases)
