@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxalign.errors import UsageError
-from jaxalign.options.files import CODECS
+from jaxalign.options.output import CODECS
 from jaxalign.workflow.gpus import own_gpu
 from jaxalign.workflow.launch import launcher
 

@@ -1,16 +1,13 @@
-"""The options that say what is read, what is written, and what the work runs on."""
+"""The options that say what is read."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxalign.errors import UsageError
 from jaxalign.options import values
 from jaxalign.options.declare import check_limits, choice, number, switch, value
 from jaxalign.options.search import LONGEST_READ
 
-CODECS = "gz", "bz2", "zst"
 FORMATS = {"-q": "fastq", "-f": "fasta", "-r": "raw", "-c": "literal", "--qseq": "qseq"}
 
 
@@ -147,118 +144,3 @@ class Input:
         lanes = [("mates", mates) for mates in zip(listed("first"), listed("second"), strict=True)]
         kinds = "interleaved", "tab5", "tab6", "bam", "unpaired"
         return [*lanes, *((kind, (name,)) for kind in kinds for name in listed(kind))]
-
-
-class ReadGroup(NamedTuple):
-    id: str
-    fields: tuple[str, ...] = ()  # each TAG:VALUE
-
-
-class ReadFile(NamedTuple):
-    path: Path
-    compression: str | None = None  # one of CODECS
-
-    @classmethod
-    def parse(cls, name: str, compression: str | None = None) -> "ReadFile":
-        return cls(Path(name), compression)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Output:
-    """output (SAM on standard output unless a file is named)"""
-
-    path: Path | None = value(None, "-o --output FILE", "FILE.bam, FILE.cram or FILE.sam", Path)
-    sam: Path | None = value(None, "-S FILE", "write SAM, whatever the file's name", Path)
-    compression_level: int | None = number(
-        None, "--compression-level", "higher is smaller and slower", most=9
-    )
-    # From --rg-id and --rg: one for all lanes, or one for each.
-    read_groups: tuple[ReadGroup, ...] = ()
-    unaligned_records: bool = switch(True, "--no-unal", "write no records of unaligned reads")
-    header: bool = switch(True, "--no-head --no-hd --sam-no-hd --sam-nohead", "write no SAM header")
-    sequence_lines: bool = switch(True, "--no-sq --sam-no-sq", "write no @SQ lines in a SAM header")
-    xeq: bool = switch(False, "--xeq", "write = and X in CIGAR, not M")
-    secondary_bases: bool = switch(True, "--omit-sec-seq", "write * for a secondary record's SEQ and QUAL")
-    clips_in_tlen: bool = switch(True, "--soft-clipped-unmapped-tlen", "leave soft clips out of TLEN")
-    un: ReadFile | None = value(
-        None, "--un FILE", "unpaired reads that do not align", ReadFile.parse, endings=CODECS
-    )
-    al: ReadFile | None = value(
-        None, "--al FILE", "unpaired reads that align", ReadFile.parse, endings=CODECS
-    )
-    un_conc: ReadFile | None = value(
-        None, "--un-conc FILE", "pairs that are not concordant", ReadFile.parse, endings=CODECS
-    )
-    al_conc: ReadFile | None = value(
-        None, "--al-conc FILE", "concordant pairs", ReadFile.parse, endings=CODECS
-    )
-    sort: bool = switch(False, "--sort", "write coordinate order, and an index beside it")
-    bam_index: str | None = value(
-        None, "--bam-index bai|csi", "[bai, unless a sequence is too long for it]", choices=("bai", "csi")
-    )
-    mark_duplicates: bool = switch(False, "--mark-duplicates", "sort, and flag duplicates by Picard's rule")
-    duplicate_metrics: Path | None = value(
-        None, "--duplicate-metrics FILE", "[the output's name, ending in .duplicates.txt]", Path
-    )
-    sort_memory: int = value(
-        4 << 30, "--sort-memory SIZE", "records held before they spill to disk [4G]", values.byte_count
-    )
-    tmp_dir: Path | None = value(None, "--tmp-dir FOLDER", "where they spill [beside the output]", Path)
-    metrics: Path | None = value(None, "--metrics FILE", "write counts, histograms and times as JSON", Path)
-    report: Path | None = value(None, "--report FILE", "write them as a page of HTML with plots", Path)
-
-    def __post_init__(self) -> None:
-        check_limits(self)
-        if self.path and self.sam:
-            raise UsageError("give -o or -S, not both")
-        if self.format not in ("bam", "cram", "sam"):
-            raise UsageError(
-                f"-o {self.path}: the name must end in .bam, .cram or .sam; -S writes SAM under any name"
-            )
-        if self.format != "sam" and not (self.header and self.sequence_lines):
-            raise UsageError("--no-head and --no-sq are for SAM; BAM and CRAM need their header")
-        if self.duplicate_metrics and not self.mark_duplicates:
-            raise UsageError("--duplicate-metrics needs --mark-duplicates")
-        if self.bam_index and not (self.sorts and self.format == "bam"):
-            raise UsageError("--bam-index needs sorted BAM")
-
-    @property
-    def sorts(self) -> bool:
-        return self.sort or self.mark_duplicates
-
-    @property
-    def destination(self) -> Path:
-        return self.path or self.sam or Path("-")
-
-    @property
-    def format(self) -> str:
-        return self.path.suffix.lower()[1:] if self.path else "sam"
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class Common:
-    """running"""
-
-    threads: int = number(usable_cores(), "-p --threads", "host threads [all usable cores]", least=1)
-    quiet: bool = switch(False, "--quiet", "print nothing but errors")
-    debug: bool = switch(False, "--debug", "show the traceback of an error")
-
-    def __post_init__(self) -> None:
-        check_limits(self)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Running(Common):
-    """running"""
-
-    device: str = value("auto", "--device NAME", "auto (a GPU if there is one), cpu, gpu, gpu:0,1 or gpu:all")
-    kernels: str | None = value(
-        None, "--kernels pallas|xla", "[pallas on a GPU that can run them]", choices=("pallas", "xla")
-    )
-    batch_size: int | None = number(None, "--batch-size", "reads in a batch [to suit the device]", least=1)
-    time: bool = switch(False, "-t --time", "print the time spent in each stage")
-    debug_read: str | None = value(None, "--debug-read NAME", "print this read's way through the search")

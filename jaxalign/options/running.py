@@ -1,0 +1,35 @@
+"""The options that say what the work runs on."""
+
+import os
+from dataclasses import dataclass
+
+from jaxalign.options.declare import check_limits, number, switch, value
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    """running"""
+
+    threads: int = number(usable_cores(), "-p --threads", "host threads [all usable cores]", least=1)
+    quiet: bool = switch(False, "--quiet", "print nothing but errors")
+    debug: bool = switch(False, "--debug", "show the traceback of an error")
+
+    def __post_init__(self) -> None:
+        check_limits(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running(Common):
+    """running"""
+
+    device: str = value("auto", "--device NAME", "auto (a GPU if there is one), cpu, gpu, gpu:0,1 or gpu:all")
+    kernels: str | None = value(
+        None, "--kernels pallas|xla", "[pallas on a GPU that can run them]", choices=("pallas", "xla")
+    )
+    batch_size: int | None = number(None, "--batch-size", "reads in a batch [to suit the device]", least=1)
+    time: bool = switch(False, "-t --time", "print the time spent in each stage")
+    debug_read: str | None = value(None, "--debug-read NAME", "print this read's way through the search")
