@@ -9,6 +9,8 @@ from pathlib import Path
 
 import platformdirs
 
+from jaxalign.sources import code_digest
+
 _temporary = contextlib.ExitStack()
 
 
@@ -45,6 +47,6 @@ def source_digest() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 
 
-def code_folder() -> Path:
-    """A folder named for the package's source, so that changed code never loads stale machine code."""
-    return cache_folder() / "code" / source_digest()
+def code_folder(*modules: str) -> Path:
+    """A folder named for these modules' source, so that changed code never loads stale machine code."""
+    return cache_folder() / "code" / code_digest(*modules)

@@ -17,7 +17,10 @@ from pathlib import Path
 from jaxalign.caches import code_folder
 
 if __name__ == "__main__":  # Numba reads these as it is imported
-    os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(code_folder() / "bounds-checked"))
+    os.environ.update(
+        NUMBA_BOUNDSCHECK="1",
+        NUMBA_CACHE_DIR=str(code_folder("reads.chunks", "reads.fastq", "index.reference") / "bounds-checked"),
+    )
 
 import pytest
 from command import HANG_SECONDS

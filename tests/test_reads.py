@@ -15,9 +15,10 @@ from jaxalign.buffers import BufferPool
 from jaxalign.errors import DataError, UsageError
 from jaxalign.options import Input
 from jaxalign.reads import lanes, readahead
-from jaxalign.reads.batch import N_SYMBOL, pack_symbols
+from jaxalign.reads.batch import pack_symbols
 from jaxalign.reads.chunks import read_chunks
 from jaxalign.reads.fastq import parse
+from jaxalign.symbols import N_SYMBOL
 
 BOM = "\ufeff".encode()
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -11,10 +11,10 @@ from samples import Read
 
 from jaxalign.alignments import Filter
 from jaxalign.backends.work import for_each, gather_ranges
-from jaxalign.reads.batch import N_SYMBOL
 from jaxalign.stages.candidates import NO_PENALTY, Candidates, keep_best, pack, unpack
 from jaxalign.stages.locate import select
 from jaxalign.stages.prepare import prepare
+from jaxalign.symbols import N_SYMBOL
 
 WORDS = st.integers(0, 2**32 - 1)
 

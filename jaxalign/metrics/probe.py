@@ -12,7 +12,7 @@ from jaxalign.index.export import letters_between, reference_of
 from jaxalign.index.layout import Index
 from jaxalign.index.search import find_words
 from jaxalign.options import Options
-from jaxalign.reads.batch import N_SYMBOL
+from jaxalign.symbols import N_SYMBOL
 
 LOCAL = Options(local=True)
 SEED_LENGTH = LOCAL.seeding.seed_length

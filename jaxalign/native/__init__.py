@@ -11,10 +11,11 @@ from jaxalign.caches import code_folder
 
 Function = TypeVar("Function", bound=Callable)
 
-numba.config.CACHE_DIR = numba.config.CACHE_DIR or str(code_folder())  # type: ignore[attr-defined]
+_USERS_FOLDER = numba.config.CACHE_DIR  # type: ignore[attr-defined]
 
 
 def native(function: Function) -> Function:
+    numba.config.CACHE_DIR = _USERS_FOLDER or str(code_folder(function.__module__))  # type: ignore[attr-defined]
     compiled = numba.njit(nogil=True, cache=True, error_model="numpy")(function)
     # Numba numbers a function's files from 1. Two jobs that compile it at once, for other types or another
     # CPU, would take the same number, and its index could then lead to the other's machine code.

@@ -6,9 +6,7 @@ import numpy as np
 
 from jaxalign.native import inlined, native
 from jaxalign.reads.records import Records
-
-# A symbol is base + 4 * min(quality, 62), with ACGT as 0 to 3; any other letter is N_SYMBOL.
-N_SYMBOL = 4 * 63
+from jaxalign.symbols import N_SYMBOL
 
 # Where the parts of a read lie in `ReadBatch.text`. The name is the QNAME.
 READ = np.dtype(

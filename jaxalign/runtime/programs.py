@@ -139,7 +139,8 @@ def _cache_path(device: Device, name: str, plan: Plan, arguments: Any) -> Path:
     hardware, (leaves, structure) = device.jax_device, jax.tree.flatten(arguments)
     key = (
         (jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS"), hardware.client.platform_version),
-        (hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
+        (CPU_OPTIONS, GPU_OPTIONS, hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
         (name, plan, structure, [(leaf.shape, leaf.dtype.name) for leaf in leaves]),
     )
-    return code_folder() / f"stage-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"
+    folder = code_folder("stages.flow", "backends.pallas")
+    return folder / f"stage-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"

@@ -17,8 +17,8 @@ from jaxalign.backends.base import Backend
 from jaxalign.backends.work import count_not_above
 from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE, NARROWEST_BAND
 from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
-from jaxalign.options import LONGEST_READ, Options
-from jaxalign.reads.batch import N_SYMBOL
+from jaxalign.options.search import LONGEST_READ, Options
+from jaxalign.symbols import N_SYMBOL
 
 # A read's candidates, and later its alignments, lie in this many slots: arrays are [slots, reads].
 SLOTS = 16

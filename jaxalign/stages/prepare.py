@@ -9,8 +9,8 @@ from jax import Array
 from jaxalign.alignments import Filter
 from jaxalign.backends.work import iota, take
 from jaxalign.kernels.tables import N_CODE, PENALTY_SHIFT, Strands, signed, unsigned
-from jaxalign.reads.batch import N_SYMBOL
 from jaxalign.stages.context import Plan, Settings
+from jaxalign.symbols import N_SYMBOL
 
 
 class Reads(NamedTuple):
