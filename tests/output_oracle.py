@@ -135,10 +135,9 @@ def expected_line(read, mate, first, genome, read_group, output):
         flag += 32 * mate.reverse if mate.mapped else 8
         here, there = read if read.mapped else mate, mate if mate.mapped else read
         if read.kind != Kind.UP and read.sequence == mate.sequence:
-            starts = [one.position - one.left_clip * output.clips_in_tlen for one in (read, mate)]
-            ends = [one.end + one.right_clip * output.clips_in_tlen for one in (read, mate)]
-            template_length = max(ends) - min(starts)
-            if (starts[0], read.reverse, not first) > (starts[1], mate.reverse, first):
+            # By the SAM specification, unlike Bowtie2, soft clips are no part of the template.
+            template_length = max(read.end, mate.end) - min(read.position, mate.position)
+            if (read.position, read.reverse, not first) > (mate.position, mate.reverse, first):
                 template_length *= -1
     place = [genome.names[here.sequence], here.position + 1] if here.mapped else ["*", 0]
     mate_place = ["*", 0]

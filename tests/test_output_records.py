@@ -14,6 +14,7 @@ from output_oracle import Genome, Read, cigar_of, expected_lines
 from output_samples import arrays_of, random_genome, random_reads, write
 
 from jaxalign.alignments import Alignments, Filter, Kind, Role
+from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.errors import DataError
 from jaxalign.options import LONGEST_READ, Output, ReadGroup
 from jaxalign.output.cigars import cigars
@@ -162,11 +163,24 @@ def test_each_option_changes_its_columns(folder):
     assert column(5)[:2] == ["2S7M", "6M1S"]
     assert column(5, xeq=True)[:2] == ["2S3=1X3=", "6=1S"]
     assert column(-2, xeq=True)[:2] == ["MC:Z:6=1S", "MC:Z:2S3=1X3="]
-    assert column(8)[:2] == ["19", "-19"]
-    assert column(8, clips_in_tlen=False)[:2] == ["16", "-16"]
     assert column(9)[1:3] == ["TTAACCC", "GGGTTCCAA"]
     assert column(9, secondary_bases=False)[1:3] == ["TTAACCC", "*"]
     assert column(-1)[3:5] == ["MQ:i:7", "YF:Z:QC"]
+
+
+def test_a_fragment_shorter_than_its_reads_has_its_own_length_as_tlen(folder):
+    genome = Genome({"one": "ACGTTGCAAGGCTTAACCGA"})
+    fragment, adapter = "GCAAGGC", "CTGTCTCT"
+    place = {"sequence": 0, "position": 5, "kind": Kind.CP}
+    forward = Read(fragment + adapter, right_clip=len(adapter), **place)
+    backward = Read(adapter + fragment, left_clip=len(adapter), reverse=True, **place)
+    lines = check([forward, backward, backward, forward], genome, folder)
+    assert [columns[8] for columns in lines] == ["7", "-7", "-7", "7"]
+
+
+def test_the_option_that_leaves_clips_out_of_tlen_is_accepted():
+    plain = ["align", "-x", "ref", "-U", "reads.fq"]
+    assert gathered(Output, parse_arguments([*plain, "--soft-clipped-unmapped-tlen"])) == Output()
 
 
 @pytest.mark.parametrize("xeq", [False, True])

@@ -4,6 +4,7 @@
 ACCEPTED = {
     "--reorder": 0,
     "--mm": 0,
+    "--soft-clipped-unmapped-tlen": 0,
     "--file-ref": 0,
     "--offrate": 1,
     "--wrapper": 1,

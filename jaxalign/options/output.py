@@ -41,7 +41,6 @@ class Output:
     sequence_lines: bool = switch(True, "--no-sq --sam-no-sq", "write no @SQ lines in a SAM header")
     xeq: bool = switch(False, "--xeq", "write = and X in CIGAR, not M")
     secondary_bases: bool = switch(True, "--omit-sec-seq", "write * for a secondary record's SEQ and QUAL")
-    clips_in_tlen: bool = switch(True, "--soft-clipped-unmapped-tlen", "leave soft clips out of TLEN")
     un: ReadFile | None = value(
         None, "--un FILE", "unpaired reads that do not align", ReadFile.parse, endings=CODECS
     )

@@ -43,7 +43,6 @@ class Style(NamedTuple):
     unaligned_records: bool
     xeq: bool
     secondary_bases: bool
-    clips_in_tlen: bool
 
 
 @inlined
@@ -52,16 +51,22 @@ def scored_as_pair(alignment: Any) -> bool:
 
 
 @inlined
-def extent(alignment: Any, span: int, with_clips: bool) -> tuple[int, int]:
-    start = signed(alignment.position)
-    return start - signed(alignment.left_clip) * with_clips, start + span + signed(
-        alignment.right_clip
-    ) * with_clips
+def signed_outer_span(own: Any, span: int, mate: Any, mate_span: int, is_first: bool) -> int:
+    """Gives TLEN, which runs from the pair's first aligned base to its last and so leaves out soft clips."""
+    start, mate_start = signed(own.position), signed(mate.position)
+    outer = max(start + span, mate_start + mate_span) - min(start, mate_start)
+    if start != mate_start:
+        is_leftmost = start < mate_start
+    elif own.reverse != mate.reverse:
+        is_leftmost = own.reverse == 0
+    else:
+        is_leftmost = is_first
+    return outer if is_leftmost else -outer
 
 
 @inlined
 def put_placement(
-    out: np.ndarray, at: int, own: Any, span: int, mate: Any, mate_span: int, which: int, clips_in_tlen: bool
+    out: np.ndarray, at: int, own: Any, span: int, mate: Any, mate_span: int, which: int
 ) -> None:
     """Fills in the fixed fields that say where a read and its mate lie. `which` is FIRST, LAST or 0."""
     mapped, mate_mapped = own.sequence >= 0, mate.sequence >= 0
@@ -78,12 +83,7 @@ def put_placement(
         if not mapped:
             sequence, position = mate_sequence, mate_position
         if scored_as_pair(own) and sequence == mate_sequence:
-            start, end = extent(own, span, clips_in_tlen)
-            mate_start, mate_end = extent(mate, mate_span, clips_in_tlen)
-            outer = max(end, mate_end) - min(start, mate_start)
-            # The leftmost mate is positive; of equals the forward one; of equals again mate 1.
-            lead = 4 * (mate_start - start) + 2 * (signed(mate.reverse) - signed(own.reverse))
-            template_length = outer if lead + (which == FIRST) > 0 else -outer
+            template_length = signed_outer_span(own, span, mate, mate_span, which == FIRST)
     store32(out, at + field.SEQUENCE, sequence)
     store32(out, at + field.POSITION, position)
     store8(out, at + field.MAPQ, own.mapq * mapped)
@@ -190,7 +190,7 @@ def put_records(
                 continue
             record, own_edits, mate_edits = at, edits[side], edits[side ^ paired]
             which = paired * (FIRST << side)
-            put_placement(out, record, own, own_edits.span, mate, mate_edits.span, which, style.clips_in_tlen)
+            put_placement(out, record, own, own_edits.span, mate, mate_edits.span, which)
             length = signed(read.length) * (style.secondary_bases | (own.role != SECONDARY))
             at = put_read(out, record, read_text, read, own_edits, length, mapped & (own.reverse != 0))
             if mapped:
