@@ -35,14 +35,14 @@ def sequences_of(parsed):
 
 
 def plain(letters):
-    return "".join(letter if letter in "ACGT" else "N" for letter in letters.upper())
+    return "".join(letter if letter in "ACGT" else "N" for letter in letters.upper().replace("U", "T"))
 
 
 @seeded
 @given(
     sequences=st.dictionaries(
         st.text("ab1|._", min_size=1),
-        st.text("ACGTacgtNnRYUX-.*", min_size=1, max_size=90),
+        st.text("ACGTacgtNnRYUuX-.*", min_size=1, max_size=90),
         min_size=1,
         max_size=4,
     ),
@@ -95,6 +95,16 @@ def test_empty_sequences_are_left_out_and_nameless_ones_numbered(path):
     assert messages == [f"{path}: left out 2 sequence(s) with no bases, the first being none"]
 
 
+@pytest.mark.parametrize("character", "()[]{}<>,\"'`\\")
+def test_names_that_only_strict_readers_refuse_are_kept_with_one_warning(path, character):
+    names = ["plain", f"a{character}b", f"{character}c"]
+    path.write_text("".join(f">{name}\nAC\n" for name in names))
+    messages = []
+    assert read_fasta(path, messages.append).names == names
+    assert len(messages) == 1
+    assert "warning: 2 sequence name(s)" in messages[0] and names[1] in messages[0]
+
+
 def test_ambiguous_bases_are_filled_evenly():
     text = Reference.from_sequences({"a": "N" * 100_000}).text
     low, high = text[:, 0], text[:, 1]
@@ -111,7 +121,7 @@ def test_ambiguous_bases_are_filled_evenly():
         (b"\nACGT\n", "line 2: FASTA starts with"),
         (b"@read\nACGT\n+\nIIII\n", "line 1: this looks like FASTQ"),
         (b">a\nAC\n\n>a copy\nGT\n", "line 4: a second sequence is named 'a'"),
-        (b">a\nAC\n>b,c\nGT\n", "line 3: SAM forbids"),
+        (b">a\nAC\n>=b\nGT\n", "line 3: SAM forbids"),
         (b">*a\nGT\n", "line 1: SAM forbids"),
         (b">caf\xe9\nGT\n", "line 1: SAM forbids"),
         (b">a\nAC\nG7T\n", "line 3: '7' is not a base"),

@@ -8,8 +8,9 @@ import struct
 import subprocess
 from pathlib import Path
 
+import pysam
 import pytest
-from samples import GENOME
+from samples import GENOME, PLAIN, pair_at
 
 from jaxalign.cli.main import main
 from jaxalign.index import bowtie2, cache
@@ -147,6 +148,37 @@ def test_the_files_of_bowtie2_build(prefix, tmp_path, run, options, ending):
     content = fourth.read_bytes()
     fourth.write_bytes(bytes([content[0] ^ 1]) + content[1:])
     assert_refused(run("inspect", "--quiet", prefix), fourth)
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_it_has_no_checksums_and_writes_no_cram(prefix, tmp_path, command, run, is_named):
+    """Even a sequence with no N may have lost letters, as bowtie2-build leaves out U."""
+    write_bowtie2(prefix, {"a": f"{PLAIN[:500]}N", "b": "ACGT"})
+    if is_named:
+        assert run("index", prefix, prefix)[0] == 0
+    command.index = prefix
+    inputs, shard, cram = command.inputs([pair_at(0, 300)]), tmp_path / "1.bam", tmp_path / "out.cram"
+    assert "sequence\ta\t501\t*\nsequence\tb\t4\t*\n" in run("inspect", prefix)[1]
+    assert command.run(*inputs, "--shard", "1/1", "-o", shard) == 0
+    for arguments in ["align", *inputs], ["align", *inputs, "--sort"], ["merge", "-x", prefix, shard]:
+        assert "@SQ\tSN:a\tLN:501\n@SQ\tSN:b\tLN:4\n" in run(*arguments)[1]
+        code, _, err = run(*arguments, "-o", cram)
+        assert code == 2 and "index the FASTA file" in err
+        assert not list(tmp_path.glob("*cram*"))
+
+
+@needs_bowtie2
+@pytest.mark.skipif(not shutil.which("PicardCommandLine"), reason="needs Picard")
+def test_picard_accepts_the_bam_against_a_fasta_with_iupac_codes(prefix, tmp_path, command):
+    fasta, bam = tmp_path / "ref.fa", tmp_path / "out.bam"
+    fasta.write_text(f">a\n{PLAIN[:70]}R{PLAIN[71:500]}\n")
+    subprocess.run(["bowtie2-build", fasta, prefix], check=True, capture_output=True)
+    pysam.faidx(str(fasta))
+    pysam.dict("-o", str(tmp_path / "ref.dict"), str(fasta), catch_stdout=False)
+    command.index = prefix
+    group = "--rg-id", "a", "--rg", "SM:a", "--rg", "PL:ILLUMINA"
+    command.lines([pair_at(0, 300)], *group, "--sort", "-o", bam)
+    subprocess.run(["PicardCommandLine", "ValidateSamFile", "-I", bam, "-R", fasta], check=True)
 
 
 def test_inspect_lists_the_version_the_size_and_the_sequences(tmp_path, run):

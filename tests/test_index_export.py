@@ -17,7 +17,7 @@ from jaxalign.index.reference import Reference
 from jaxalign.index.store import load_index
 
 RUNS = st.lists(
-    st.tuples(st.sampled_from("ACGTacgtNnRrYUX-.*"), st.sampled_from([1, 1, 1, 2, 60, 130])), min_size=1
+    st.tuples(st.sampled_from("ACGTacgtNnRrYUuX-.*"), st.sampled_from([1, 1, 1, 2, 60, 130])), min_size=1
 )
 
 
@@ -39,13 +39,17 @@ def test_letters_and_checksums_come_back(runs):
     assert index.checksums == [hashlib.md5(letters.encode()).hexdigest() for letters in upper.values()]
 
 
+def test_an_rna_takes_one_run_of_rare_letters():
+    assert Reference.from_sequences({"rna": "ACGUUGCAU" * 1000}).rare_letters.shape == (3, 1)
+
+
 def test_a_stored_index_has_the_checksums_of_samtools(tmp_path):
     fasta = tmp_path / "ref.fa"
-    fasta.write_text(">a one\nACGTrrRn\nRRNNacgt\n>b\nMK\n")
+    fasta.write_text(">a one\nACGTrrRn\nRRNNacgt\n>b\nMK\n>c\nuAUT-.*\n")
     index_fasta(fasta, tmp_path / "ref", 1, print)
     index = load_index(tmp_path / "ref", 1)
     pysam.dict("-o", str(tmp_path / "ref.dict"), str(fasta), catch_stdout=False)
     assert index.checksums == [
         word[3:] for word in (tmp_path / "ref.dict").read_text().split() if word[:3] == "M5:"
     ]
-    assert fasta_of(index) == ">a\nACGTRRRNRRNNACGT\n>b\nMK\n"
+    assert fasta_of(index) == ">a\nACGTRRRNRRNNACGT\n>b\nMK\n>c\nUAUT-.*\n"

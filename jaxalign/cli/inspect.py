@@ -8,7 +8,7 @@ from jaxalign.files import STANDARD_STREAM, atomic_output
 from jaxalign.index.cache import open_index
 from jaxalign.index.export import write_fasta
 from jaxalign.index.layout import Index
-from jaxalign.index.store import FORMAT_VERSION, source_of
+from jaxalign.index.store import FORMAT_VERSION, source_of, version_of
 from jaxalign.options import Common
 
 
@@ -23,7 +23,7 @@ def inspect(given: dict[str, Any], command_line: list[str], notify: Callable[[st
 
 
 def _rows(index: Index) -> Iterator[tuple]:
-    yield "version", FORMAT_VERSION
+    yield "version", version_of(index.path) if index.path else FORMAT_VERSION
     if index.path:
         yield "file", index.path
         yield "bytes", index.path.stat().st_size
@@ -31,5 +31,6 @@ def _rows(index: Index) -> Iterator[tuple]:
             yield "source", source.path
     yield "sequences", len(index.names)
     yield "bases", index.lengths.sum()
-    for sequence in zip(index.names, index.lengths.tolist(), index.checksums, strict=True):
+    checksums = index.checksums or ["*"] * len(index.names)
+    for sequence in zip(index.names, index.lengths.tolist(), checksums, strict=True):
         yield "sequence", *sequence

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,9 +47,11 @@ def read_bowtie2(first: Path, notify: Callable[[str], None]) -> Reference:
     if len(packed) != (catalogue.bases + 3) // 4 or not _counts_agree(packed, catalogue):
         raise _damaged(fourth, f"is truncated, damaged or from another build than {first.name}")
     try:
-        return _pack(catalogue, packed).finish(lambda message: notify(f"{first}: {message}"))
+        reference = _pack(catalogue, packed).finish(lambda message: notify(f"{first}: {message}"))
     except DataError as error:
         raise DataError(f"{first}: {error}") from None
+    # bowtie2-build turns IUPAC's codes into N, and leaves out other letters, such as U, without a trace.
+    return replace(reference, has_original_letters=False)
 
 
 def _damaged(path: Path, how: str = "is truncated or damaged") -> DataError:

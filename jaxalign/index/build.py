@@ -46,7 +46,7 @@ def build_index(
                 marks=_zeros((2 * (length // 32 + 1), 2), pool),
                 samples=_zeros((sum(sample_counts),), pool),
             )
-            checksums = sequence_checksums(reference, pool)
+            checksums = sequence_checksums(reference, pool) if reference.has_original_letters else []
             index = Index(
                 reference.names, tables, jump_length, sample_rates, checksums, reference.rare_letters
             )

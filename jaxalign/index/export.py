@@ -77,7 +77,8 @@ def letters_between(reference: Reference, start: int, end: int) -> np.ndarray:
     firsts, stops = runs[:2].clip(start, end) - start
     lengths = stops - firsts
     places = np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
-    letters[places] = np.repeat(runs[2], lengths)
+    stands_in = np.isin(letters[places], list(b"TN"))
+    letters[places[stands_in]] = np.repeat(runs[2], lengths)[stands_in]
     return letters
 
 

@@ -1,8 +1,8 @@
 """The arrays of an index.
 
 The *text* is all sequences joined, with PADDING ambiguous bases before them and at least as many
-after, to a length n that is a multiple of 32. Bases are 0 to 3 for ACGT. An ambiguous base is marked
-as such and otherwise replaced by a pseudo-random one. Direction 0 indexes the text and direction 1
+after, to a length n that is a multiple of 32. Bases are 0 to 3 for ACGT, and U is a T. An ambiguous base
+is marked as such and otherwise replaced by a pseudo-random one. Direction 0 indexes the text and direction 1
 its reversal (not complemented). Each has n + 1 rows, of which row 0 is the empty suffix.
 """
 
@@ -54,10 +54,12 @@ class Index:
     tables: Tables
     jump_length: int  # k
     sample_rates: tuple[int, int]
-    # The M5 of each sequence: the MD5 of its letters in upper case, in hexadecimal.
+    # The M5 of each sequence: the MD5 of its letters in upper case, in hexadecimal. There are none
+    # if the FASTA file's own letters are not known, as in an index made from Bowtie2's.
     checksums: list[str] = field(default_factory=list)
-    # uint32 [3, runs]: the start and end in the text, and the letter, of each run of an ambiguous letter
-    # other than N, in order. The search has no use for them.
+    # The letters that the text holds as T or N, though they are neither: U, IUPAC's codes and the like.
+    # uint32 [3, runs]: the start and end in the text, and the letter, of each run, in order. A run may pass
+    # over A, C and G, so that a whole RNA needs only one. The search has no use for them.
     rare_letters: np.ndarray = field(default_factory=no_rare_letters)
     path: Path | None = None  # where it is stored, if it is
 

@@ -9,14 +9,21 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jaxalign.errors import DataError
+from jaxalign.index.cautions import name_warnings
 from jaxalign.index.layout import LONGEST_TEXT, PADDING, no_rare_letters
 
 LONGEST_SEQUENCE = 2**31 - 1  # SAM's limit
 MOST_BASES = LONGEST_TEXT - 2 * PADDING
-SAM_NAME = re.compile(r"(?![*=])[0-9A-Za-z!#$%&*+./:;=?@^_|~-]+")
+# In SAM's columns for a sequence's name, * means none, and = means the read's own.
+WRITABLE_NAME = re.compile(r"(?![*=])[!-~]+")
 
-# The codes after 0 to 3 for ACGT. Bits 0 to 2 of a code are its bits in the text.
-AMBIGUOUS, AMINO_ACID, OTHER_LETTER, FORBIDDEN = 4, 12, 20, 255
+# A, C, G and T have the codes 0 to 3. Bits 0 to 2 of a code are its bits in the text.
+THYMINE = 3
+AMBIGUOUS = 4
+AMINO_ACID = AMBIGUOUS | 8
+OTHER_LETTER = AMBIGUOUS | 16
+URACIL = THYMINE | 32
+FORBIDDEN = 255
 BLANKS = string.whitespace.encode()
 # About a third of a protein is letters that stand for no base.
 PROTEIN_SHARE = 0.1
@@ -30,6 +37,8 @@ def _code(character: str) -> int:
     letter = character.upper()
     if letter in "ACGTN":
         return "ACGTN".index(letter)
+    if letter == "U":
+        return URACIL
     return AMINO_ACID if letter in "EFIJLOPQZ" else OTHER_LETTER
 
 
@@ -53,6 +62,8 @@ class Reference:
     starts: np.ndarray
     text: np.ndarray
     rare_letters: np.ndarray = field(default_factory=no_rare_letters)
+    # False if it came by way of a format that changes or drops letters, so that it has no sure checksums.
+    has_original_letters: bool = True
 
     @staticmethod
     def from_sequences(
@@ -85,10 +96,10 @@ class ReferencePacker:
         """A sequence with no name is given its number, and one with no bases is left out."""
         self._end_sequence()
         name = name or str(len(self.starts))
-        if not SAM_NAME.fullmatch(name):
+        if not WRITABLE_NAME.fullmatch(name):
             raise DataError(
                 f"SAM forbids the sequence name {name[:80]!a}; rename it in printable ASCII, "
-                "with no comma, quote, bracket or backslash, and no * or = at the start"
+                "with no blank, and no * or = at the start"
             )
         if name in self.starts:
             raise DataError(f"a second sequence is named {name[:80]!a}; rename or remove one of them")
@@ -106,7 +117,7 @@ class ReferencePacker:
             raise DataError(f"sequence {self._name} is past SAM's {LONGEST_SEQUENCE:,} bases; split it")
         if self.bases > MOST_BASES:
             raise DataError(f"the reference is past the limit of {MOST_BASES:,} bases; index it in parts")
-        if OTHER_LETTER in codes or AMINO_ACID in codes:
+        if OTHER_LETTER in codes or AMINO_ACID in codes or URACIL in codes:
             self._keep_rare_letters(letters.translate(None, BLANKS), codes, PADDING + first)
         self._unpacked += codes
         if len(self._unpacked) >= BASES_PACKED_AT_ONCE:
@@ -119,6 +130,9 @@ class ReferencePacker:
             raise DataError("the reference has no bases; give a FASTA file with at least one sequence")
         if empty := self._empty_names:
             notify(f"left out {len(empty):,} sequence(s) with no bases, the first being {empty[0]}")
+        names = list(self.starts)
+        for warning in name_warnings(names):
+            notify(warning)
         self._unpacked += bytes([AMBIGUOUS]) * (PADDING + -self.bases % 32)
         self._pack_whole_words()
         text = np.concatenate(self._packed)
@@ -126,7 +140,7 @@ class ReferencePacker:
         text[0, 0] |= 1
         text[-1, 0] |= 1 << 31
         starts = np.array([*self.starts.values(), self.bases], np.uint32) + PADDING
-        return Reference(list(self.starts), starts, text, np.hstack(self._rare_letters))
+        return Reference(names, starts, text, np.hstack(self._rare_letters))
 
     def _end_sequence(self) -> None:
         if self.starts.get(self._name) == self.bases:
@@ -134,11 +148,14 @@ class ReferencePacker:
             self._empty_names.append(self._name)
 
     def _keep_rare_letters(self, letters: bytes, codes: bytes, start: int) -> None:
-        places = np.flatnonzero(np.frombuffer(codes, np.uint8) > AMBIGUOUS)
-        rare = np.frombuffer(letters.upper(), np.uint8)[places]
-        breaks = (places[1:] != places[:-1] + 1) | (rare[1:] != rare[:-1])
-        firsts, lasts = np.concatenate([[True], breaks]), np.concatenate([breaks, [True]])
-        runs = [start + places[firsts], start + places[lasts] + 1, rare[firsts]]
+        """Notes the runs that `Index.rare_letters` describes, for letters that begin at `start`."""
+        places = np.flatnonzero(np.frombuffer(codes, np.uint8) >= THYMINE)
+        others = np.frombuffer(letters.upper(), np.uint8)[places]  # all but A, C and G
+        breaks = others[1:] != others[:-1]
+        is_rare = (others != ord("T")) & (others != ord("N"))
+        firsts = np.concatenate([[True], breaks]) & is_rare
+        lasts = np.concatenate([breaks, [True]]) & is_rare
+        runs = [start + places[firsts], start + places[lasts] + 1, others[firsts]]
         self._rare_letters.append(np.array(runs, np.uint32))
         if AMINO_ACID in codes:
             self._amino_acids += codes.count(AMINO_ACID)

@@ -19,7 +19,9 @@ from jaxalign.index.layout import Index, Tables
 
 SUFFIX = ".jxi"
 MAGIC = b"\x89JXI\r\n\x1a\n"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# Format 2 has the same parts. It treats U as ambiguous, and has checksums even where they may be wrong.
+OLDEST_VERSION = 2
 # The magic, the format version, and the description's size and checksum.
 PREAMBLE = struct.Struct("<8sQQQ")
 PAGE_BYTES = 4096
@@ -86,8 +88,16 @@ def load_index(prefix: str | Path, threads: int, source: Source | None = None) -
     shaped = zip(contents, description["shapes"], strict=True)
     *tables, rare_letters = (np.frombuffer(array, "<u4").reshape(shape) for array, shape in shaped)
     jump_length, rates = description["jump_length"], tuple(description["sample_rates"])
-    names, checksums = description["names"], description["m5"]
-    return Index(names, Tables(*tables), jump_length, rates, checksums, rare_letters, path)
+    checksums = _sure_checksums(description)
+    return Index(description["names"], Tables(*tables), jump_length, rates, checksums, rare_letters, path)
+
+
+def _sure_checksums(description: dict[str, Any]) -> list[str]:
+    """Leaves out those that format 2 took from a Bowtie2 index, whose letters may not be the FASTA file's."""
+    source = description["source"]
+    if source and Source(*source).path.endswith((".1.bt2", ".1.bt2l")):
+        return []
+    return description["m5"]
 
 
 def release_pages(index: Index) -> None:
@@ -103,6 +113,11 @@ def source_of(prefix: str | Path) -> Source | None:
     path = index_path(prefix)
     source = _read_description(map_file(path), path)[0]["source"]
     return Source(*source) if source else None
+
+
+def version_of(prefix: str | Path) -> int:
+    """Gives the format version of an index that has been opened."""
+    return PREAMBLE.unpack_from(map_file(index_path(prefix)))[1]
 
 
 def map_file(path: Path) -> memoryview:
@@ -138,10 +153,10 @@ def _read_description(content: memoryview, path: Path) -> tuple[dict[str, Any], 
     if len(content) < PREAMBLE.size:
         raise DataError(f"{path}: the index is truncated; {REMEDY}")
     _, version, size, expected = PREAMBLE.unpack_from(content)
-    if version != FORMAT_VERSION:
+    if version not in (OLDEST_VERSION, FORMAT_VERSION):
         raise DataError(
             f"{path}: the index has format version {version}, and this jaxalign reads "
-            f"version {FORMAT_VERSION}; {REMEDY}"
+            f"versions {OLDEST_VERSION} and {FORMAT_VERSION}; {REMEDY}"
         )
     end = PREAMBLE.size + size
     if len(content) < end:

@@ -10,7 +10,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO, NoReturn
 
-from jaxalign.errors import DataError
+import numpy as np
+
+from jaxalign.errors import DataError, UsageError
 from jaxalign.files import is_stream, writing
 from jaxalign.index.export import LINE_WIDTH, write_fasta
 from jaxalign.index.layout import Index
@@ -42,6 +44,12 @@ class CramWriter:
         temporary_folder: Path,
         stack: ExitStack,
     ) -> None:
+        if not index.checksums:
+            raise UsageError(
+                f"{output.destination}: CRAM needs the reference's own letters, and an index made from "
+                "Bowtie2's has lost any but A, C, G, T and N; index the FASTA file and give that to -x, "
+                "or write BAM"
+            )
         self._path, self._index_stream, shared = output.destination, index_stream, []
 
         def path_of(file: BinaryIO) -> str:
@@ -58,12 +66,10 @@ class CramWriter:
             link.symlink_to(path_of(fasta.file))
             Path(f"{link}.fai").write_bytes(_fasta_index(index))
             header.write_bytes(as_bytes(header_text))
-        level = "" if output.compression_level is None else f",level={output.compression_level}"
+        settings = _settings(index, output.compression_level)
         target = path_of(stream)
         written = [f"{target}##idx##{path_of(index_stream)}", "--write-index"] if index_stream else [target]
-        commands = [
-            ["view", "--no-PG", f"-@{threads}", "-O", SETTINGS + level, "-T", str(link), "-o", *written, "-"]
-        ]
+        commands = [["view", "--no-PG", f"-@{threads}", "-O", settings, "-T", str(link), "-o", *written, "-"]]
         if not is_stream(self._path):  # htslib has put the link in the header, as the place of the reference
             commands.append(["reheader", "--no-PG", "--in-place", str(header), target])
         self._process = subprocess.Popen(
@@ -107,6 +113,19 @@ class CramWriter:
         self._process.wait()
         with suppress(BrokenPipeError):
             self._input.close()
+
+
+def _settings(index: Index, compression_level: int | None) -> str:
+    """Gives the format and its options, as samtools takes them after -O."""
+    settings = [SETTINGS]
+    if compression_level is not None:
+        settings.append(f"level={compression_level}")
+    # Newer releases of htslib garble -, . and * as they read a FASTA file of several lines, and then find its
+    # checksum wrong. A file that holds the reads' own bases decodes with any release.
+    _, _, rare_letters = index.rare_letters
+    if np.isin(rare_letters, list(b"-.*")).any():
+        settings.append("no_ref=1")
+    return ",".join(settings)
 
 
 def _fasta_index(index: Index) -> bytes:
