@@ -8,6 +8,7 @@ import pytest
 from output_samples import write
 from sorting_oracle import GROUPS, crowded_fragments, indexed_genome, parts_of
 
+from jaxalign.cli.main import main
 from jaxalign.errors import DataError
 from jaxalign.options import Output
 
@@ -43,6 +44,22 @@ def test_records_header_and_index(sample, tmp_path, sort):
     assert (tmp_path / "s.cram.crai").exists() == sort
     for region in ["first:16000-17000", "tiny", "last:1-90"] * sort:
         assert records(cram, fasta, region) == records(bam, fasta, region) != []
+
+
+@pytest.mark.parametrize("way", ["unsorted", "sorted", "merged"])
+def test_under_xeq_mc_is_the_cigar_that_the_mate_decodes_to(sample, tmp_path, way):
+    fasta, index, parts = sample
+    shard, cram = tmp_path / "shard.bam", tmp_path / "s.cram"
+    if way == "merged":
+        write(Output(path=shard, xeq=True), index, parts, 3, shard=(1, 1))
+        assert main(["merge", "-x", str(index.path), str(shard), "-o", str(cram)]) == 0
+    else:
+        write(Output(path=cram, xeq=True, sort=way == "sorted"), index, parts, 3)
+    with pysam.AlignmentFile(cram, reference_filename=fasta) as file:
+        mates = {(one.query_name, one.is_read1): one for one in file if not one.is_secondary}
+    tagged = {key: one.get_tag("MC") for key, one in mates.items() if one.has_tag("MC")}
+    assert len(tagged) > 500
+    assert tagged == {(name, is_first): mates[name, not is_first].cigarstring for name, is_first in tagged}
 
 
 def test_the_compression_level_counts(sample, tmp_path):

@@ -12,7 +12,7 @@ from jaxalign.index.layout import Index
 from jaxalign.options import Output
 from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.output.cram import CramWriter
-from jaxalign.output.formats import Bam, Format, Sam
+from jaxalign.output.formats import Bam, BamForCram, Format, Sam
 from jaxalign.sink import Claim
 
 INDEX_SUFFIXES = {"sam": (), "bam": (".bai", ".csi"), "cram": (".crai",)}
@@ -48,7 +48,7 @@ class Destination:
         elif output.format == "bam":
             self.format = Bam(index, header_text, DEFAULT_COMPRESSION_LEVEL if level is None else level)
         else:
-            self.format = Bam(index, header_text, 0)
+            self.format = BamForCram(index, header_text)
             streams = self._stream, self.open_index(".crai") if self.indexed else None
             cram = CramWriter(
                 output, *streams, index, header_text, threads, self.temporary_folder, self._stack

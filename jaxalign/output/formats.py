@@ -12,6 +12,7 @@ from jaxalign.native.vectors import LANES
 from jaxalign.output.compression import Compressor, block_sizes, room_for
 from jaxalign.output.encoder import SLICE
 from jaxalign.output.header import as_bytes, bam_header
+from jaxalign.output.mate_cigars import put_with_plain_mate_cigars
 from jaxalign.output.records import LARGEST_RECORD
 from jaxalign.output.sam import MOST_GROWTH, name_table, put_lines
 
@@ -73,6 +74,28 @@ class Bam(Blocks):
         self.opening = self._compressor.blocks(memoryview(bam_header(index, header_text)))
 
 
+class BamForCram(Bam):
+    """The uncompressed BAM that samtools turns into CRAM."""
+
+    unit = 1
+
+    def __init__(self, index: Index, header_text: str) -> None:
+        super().__init__(index, header_text, compression_level=0)
+
+    def pieces(self, slices: Iterable[np.ndarray]) -> list[memoryview]:
+        return super().pieces(map(_with_plain_mate_cigars, slices))
+
+
+def _with_plain_mate_cigars(records: np.ndarray) -> np.ndarray:
+    out = np.empty(len(records) + LANES, np.uint8)
+    return out[: put_with_plain_mate_cigars(out, _with_spare_bytes(records), len(records))]
+
+
+def _with_spare_bytes(records: np.ndarray) -> np.ndarray:
+    """Extends a slice over the LANES bytes that follow it in memory."""
+    return np.lib.stride_tricks.as_strided(records, (len(records) + LANES,))
+
+
 class Sam(Format):
     closing, unit = b"", 1
 
@@ -83,5 +106,4 @@ class Sam(Format):
         super().__init__(MOST_GROWTH * LARGEST_RECORD + 2 * longest_name)
 
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
-        with_spare = np.lib.stride_tricks.as_strided(records, (len(records) + LANES,))
-        return put_lines(out, at, PIECE, with_spare, done, len(records), *self._names)
+        return put_lines(out, at, PIECE, _with_spare_bytes(records), done, len(records), *self._names)
