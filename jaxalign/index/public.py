@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxalign.index import build, cache
 from jaxalign.index.layout import Index
 from jaxalign.index.reference import Reference
-from jaxalign.options.running import usable_cores
+from jaxalign.limits import usable_cores
 
 _log = logging.getLogger("jaxalign")
 

@@ -1,21 +1,19 @@
 """The options that say what the work runs on."""
 
-import os
 from dataclasses import dataclass
 
+from jaxalign.limits import usable_cores
 from jaxalign.options.declare import check_limits, number, switch, value
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Common:
     """running"""
 
-    threads: int = number(usable_cores(), "-p --threads", "host threads [all usable cores]", least=1)
-    quiet: bool = switch(False, "--quiet", "print nothing but errors")
+    threads: int = number(
+        usable_cores(), "-p --threads", "host threads [the cores that the job may use]", least=1
+    )
+    quiet: bool = switch(False, "--quiet", "print nothing but errors, and a fall back to slower kernels")
     debug: bool = switch(False, "--debug", "show the traceback of an error")
 
     def __post_init__(self) -> None:
