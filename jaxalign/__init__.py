@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from jaxalign import sources  # noqa: F401 (it notes the state of the files before any other is loaded)
+
 if TYPE_CHECKING:
     from jaxalign.aligner import Aligner, Results
     from jaxalign.errors import JaxalignError

@@ -5,7 +5,8 @@ import glob
 import io
 import os
 import secrets
-import shutil
+import select
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,12 +16,17 @@ from typing import Any, BinaryIO
 import xxhash
 
 from jaxalign.decompress import CODEC_ERRORS, decompressed
+from jaxalign.descriptors import STANDARD_ERROR, STANDARD_OUTPUT, check_writable, descriptor_named
 from jaxalign.errors import DataError
 from jaxalign.interrupts import partial_files
 
 STANDARD_STREAM = Path("-")
 BUFFER_BYTES = 1 << 16  # larger reads and writes pass the buffer by
 PIPE_BYTES = 1 << 20
+USUAL_PERMISSIONS = 0o666  # less the umask
+
+# Failures to write an output to standard error. They must not cost the other outputs, so the run goes on.
+deferred_errors: list[OSError] = []
 
 
 def input_name(path: Path) -> str:
@@ -49,31 +55,43 @@ def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader
 
 @contextmanager
 def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
-    """A file that gets its name only if the block succeeds. Devices, pipes and "-" are written in place."""
+    """A file that gets its name only if the block succeeds. Streams are written in place."""
     path = Path(path)
     with writing(path):
         in_place = is_stream(path)
     if in_place:
-        with _buffered_output(1 if path == STANDARD_STREAM else path, "a", path) as stream:
+        with _buffered_output(_open_stream(path), path) as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))
+    with atomic_file(target, name=path) as stream:
+        with writing(path), suppress(FileNotFoundError):
+            os.close(os.open(target, os.O_WRONLY))  # a rename would ignore write protection
+            os.fchmod(stream.fileno(), stat.S_IMODE(target.stat().st_mode))
+        yield stream
+
+
+@contextmanager
+def atomic_file(
+    target: Path, permissions: int = USUAL_PERMISSIONS, name: Path | None = None
+) -> Iterator[BinaryIO]:
+    """Makes a file that replaces whatever is at `target` if the block succeeds. Errors call it `name`."""
+    name = name or target
     prefix = _partial_prefix(target)
-    _remove_abandoned(target.parent, prefix)
     partial = target.with_name(f"{prefix}{secrets.token_hex(6)}.partial")
     partial_files.add(partial)
     try:
+        with writing(name):
+            _remove_abandoned(target.parent, prefix)
+            raw = _Output(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), name)
         with ExitStack() as lock:
-            with _buffered_output(partial, "x", path) as stream:
+            with _buffered_output(raw, name) as stream:
                 with suppress(OSError):  # some file systems have no locks
                     held = os.dup(stream.fileno())  # so that the lock lasts until the file has its name
                     lock.callback(os.close, held)
                     fcntl.flock(held, fcntl.LOCK_EX)
-                with writing(path), suppress(FileNotFoundError):
-                    os.close(os.open(target, os.O_WRONLY))  # a rename would ignore write protection
-                    shutil.copymode(target, partial)
                 yield stream
-            with writing(path):
+            with writing(name):
                 partial.replace(target)
     finally:
         with suppress(OSError):
@@ -98,16 +116,29 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    # /dev/stdout and /dev/fd/N stand for a descriptor, even where that leads to a regular file.
-    if path in (STANDARD_STREAM, Path("/dev/stdout")) or path.parent == Path("/dev/fd"):
+    """Says whether this is a device, a pipe, or an open descriptor, even one that leads to a regular file."""
+    if path == STANDARD_STREAM or descriptor_named(path):
         return True
     return path.exists() and not path.is_file()
 
 
-@contextmanager
-def _buffered_output(file: Path | int, mode: str, path: Path) -> Iterator[BinaryIO]:
+def _open_stream(path: Path) -> "_Output":
+    number = None
+    if path == STANDARD_STREAM:
+        number = STANDARD_OUTPUT
+    elif (descriptor := descriptor_named(path)) and descriptor.is_ours:
+        number = descriptor.number
     with writing(path):
-        raw = _Output(file, mode, path)
+        if number is None:
+            return _Output(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOCTTY), path)
+        # Opened again by name, a file would have a position of its own, and the two would overwrite.
+        check_writable(number)
+        kind = _OutputToStandardError if number == STANDARD_ERROR else _Output
+        return kind(os.dup(number), path)
+
+
+@contextmanager
+def _buffered_output(raw: "_Output", path: Path) -> Iterator[BinaryIO]:
     stream = io.BufferedWriter(raw, BUFFER_BYTES)
     try:
         yield stream
@@ -131,14 +162,27 @@ class _Input(io.RawIOBase):
 
 
 class _Output(io.FileIO):
-    def __init__(self, file: Path | int, mode: str, path: Path) -> None:
-        inherited = isinstance(file, int)
-        super().__init__(file, "w" if inherited else mode, closefd=not inherited)
+    def __init__(self, descriptor: int, path: Path) -> None:
+        super().__init__(descriptor, "w")
         self._path = path
 
     def write(self, data: Any) -> int:
         with writing(self._path):
-            return super().write(data)
+            return self._write(data)
+
+    def _write(self, data: Any) -> int:
+        while (size := super().write(data)) is None:  # an inherited pipe may have been set not to block
+            select.select([], [self], [])
+        return size
+
+
+class _OutputToStandardError(_Output):
+    def _write(self, data: Any) -> int:
+        try:
+            return super()._write(data)
+        except OSError as error:
+            deferred_errors[:] = [error]
+            return len(data)
 
 
 @contextmanager

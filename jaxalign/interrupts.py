@@ -1,6 +1,6 @@
-"""Makes sure that Ctrl-C and SIGTERM end the command, and leave no partial output.
+"""Makes sure that Ctrl-C, SIGTERM and SIGHUP end the command, and leave no partial output.
 
-Both raise KeyboardInterrupt, which normally unwinds the run. But Python drops one that lands in a finalizer
+All raise KeyboardInterrupt, which normally unwinds the run. But Python drops one that lands in a finalizer
 or a callback, where it may even leave the import lock held, and delays one during a long call into C.
 """
 
@@ -13,9 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from jaxalign.caches import discard_temporary_cache
-
-SIGNALS = signal.SIGINT, signal.SIGTERM
+SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 INTERRUPTED = 130
 GRACE_SECONDS = 1.0
 
@@ -33,7 +31,8 @@ def stop_on_signals() -> None:
 
 def _handle_signals_with(handler: Callable[[int, object], None]) -> None:
     for number in SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as a shell leaves SIGINT for a background job
+        # What is ignored stays so: SIGINT in a background job, and SIGHUP under nohup.
+        if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)
 
 
@@ -56,7 +55,6 @@ def _leave_after_signal(arrivals: int) -> None:
         for path in partial_files.copy():
             with suppress(OSError):
                 path.unlink()
-        discard_temporary_cache()
         os.write(2, b"jaxalign: interrupted\n")
     finally:
         os._exit(INTERRUPTED)

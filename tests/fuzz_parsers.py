@@ -1,7 +1,7 @@
 """Feeds damaged files to a parser, and compares it with a plain one.
 
-Compiled loops check their bounds, so they are cached in a folder of their own. A crash, a hang, a refusal
-that is not one line, and any difference in what is read all end the run with the case's number.
+Compiled loops check their bounds. A crash, a hang, a refusal that is not one line, and any difference in
+what is read all end the run with the case's number.
 """
 
 import argparse
@@ -14,13 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from jaxalign.caches import code_folder
-
-if __name__ == "__main__":  # Numba reads these as it is imported
-    os.environ.update(
-        NUMBA_BOUNDSCHECK="1",
-        NUMBA_CACHE_DIR=str(code_folder("reads.chunks", "reads.fastq", "index.reference") / "bounds-checked"),
-    )
+if __name__ == "__main__":  # Numba reads this as it is imported
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 import pytest
 from command import HANG_SECONDS

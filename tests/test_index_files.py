@@ -4,13 +4,11 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from jaxalign import caches
 from jaxalign.errors import DataError
 from jaxalign.index import cache, store
 from jaxalign.index.build import build_index
@@ -109,7 +107,37 @@ def test_fasta_is_indexed_again_only_when_its_content_changes(fasta, cache_folde
     fasta.write_text(">new\nACGTACGGT\n")
     os.utime(fasta, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert opened(fasta)[0] == ["new"]
-    assert len(list(cache_folder.iterdir())) == 1
+    assert len(list(cache_folder.iterdir())) == 2
+
+
+def test_copies_of_a_fasta_share_one_cached_index(fasta, tmp_path):
+    opened(fasta)
+    assert opened(fasta.rename(tmp_path / "moved.fa")) == (["old"], "")
+
+
+def test_the_least_recently_used_index_leaves_the_cache_unless_it_is_in_use(fasta, cache_folder, monkeypatch):
+    def open_new(name):
+        fasta.write_text(f">{name}\nACGTACGGT\n")
+        return open_index(fasta, 1, print)
+
+    in_use = open_new("a")
+    used_again, unused = open_new("b").path, open_new("c").path
+    for age, path in enumerate([unused, used_again, in_use.path], start=1):
+        os.utime(path, (1000 - age, 1000 - age))
+    open_new("b")
+    monkeypatch.setenv("JAXALIGN_CACHE_SIZE", str(3 * unused.stat().st_size))
+    newest = open_new("d").path
+    assert set(cache_folder.iterdir()) == {in_use.path, used_again, newest}
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.symlink_to("../precious")])
+def test_something_else_under_a_cached_indexs_name_is_no_obstacle(fasta, cache_folder, tmp_path, make):
+    (tmp_path / "precious").write_text("kept")
+    cached = open_index(fasta, 1, print).path
+    cached.unlink()
+    make(cached)
+    assert opened(fasta)[0] == ["old"]
+    assert (tmp_path / "precious").read_text() == "kept"
 
 
 def test_damaged_cache_is_rebuilt(fasta, cache_folder):
@@ -124,16 +152,6 @@ def test_unwritable_cache_is_no_obstacle(fasta, cache_folder):
     cache_folder.rmdir()
     names, messages = opened(fasta)
     assert names == ["old"] and "this run only" in messages
-
-
-def test_a_cache_that_cannot_be_made_gives_way_to_a_temporary_one(fasta, monkeypatch):
-    monkeypatch.setenv("JAXALIGN_CACHE", str(fasta / "under a file"))
-    monkeypatch.setattr(cache, "cache_folder", caches.cache_folder.__wrapped__)
-    monkeypatch.setattr(caches, "_temporary", ExitStack())
-    stored = open_index(fasta, 1, print).path
-    assert load_index(stored, 1).names == ["old"]
-    caches.discard_temporary_cache()
-    assert not stored.parent.exists()
 
 
 def test_nothing_is_written_beside_the_fasta(fasta, cache_folder):

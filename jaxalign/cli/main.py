@@ -1,34 +1,56 @@
 """The entry point: runs a command, and turns each way of failing into one line and an exit code."""
 
 import importlib
+import logging
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
-from jaxalign.caches import discard_temporary_cache
 from jaxalign.cli.arguments import gathered, parse_arguments
-from jaxalign.errors import JaxalignError
+from jaxalign.descriptors import guard_standard_streams
+from jaxalign.errors import DataError, JaxalignError
 from jaxalign.interrupts import INTERRUPTED, stop_on_signals
 from jaxalign.options import Common
 
 CLOSED_PIPE = 141
 
+_log = logging.getLogger("jaxalign")
+
+
+class _Printer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, since the progress bar puts its own in its place.
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _messages(quiet: bool) -> Iterator[None]:
+    """Prints the package's log on standard error. Under --quiet, only its warnings are left."""
+    printer = _Printer()
+    level, propagate = _log.level, _log.propagate
+    _log.setLevel(logging.WARNING if quiet else logging.INFO)
+    _log.propagate = False  # a library may have given the root logger a handler
+    _log.addHandler(printer)
+    try:
+        yield
+    finally:
+        _log.removeHandler(printer)
+        _log.setLevel(level)
+        _log.propagate = propagate
+
 
 def main(argv: list[str]) -> int:
     try:
         given = parse_arguments(argv)
-        common = gathered(Common, given)
-
-        def notify(line: str) -> None:
-            if not common.quiet:
-                print(line, file=sys.stderr, flush=True)
-
-        # Each command imports its own libraries, since they take a while to load.
-        command = given["command"]
-        module = importlib.import_module(f"jaxalign.cli.{command}")
-        getattr(module, command)(given, ["jaxalign", *argv], notify)
+        with _messages(gathered(Common, given).quiet):
+            # Each command imports its own libraries, since they take a while to load.
+            command = given["command"]
+            module = importlib.import_module(f"jaxalign.cli.{command}")
+            getattr(module, command)(given, ["jaxalign", *argv], _log.info)
+        _raise_deferred_error()
     except BrokenPipeError:
         return CLOSED_PIPE
     except KeyboardInterrupt:
@@ -40,6 +62,14 @@ def main(argv: list[str]) -> int:
     return 0
 
 
+def _raise_deferred_error() -> None:
+    from jaxalign.files import deferred_errors  # slow to import, and --help has no use for it
+
+    if deferred_errors:
+        cause = deferred_errors.pop().strerror
+        raise DataError(f"standard error: cannot be written ({cause}); the other outputs are complete")
+
+
 def _fail(message: str, exit_code: int, argv: list[str]) -> int:
     if "--debug" in argv:
         traceback.print_exc()
@@ -48,9 +78,9 @@ def _fail(message: str, exit_code: int, argv: list[str]) -> int:
 
 
 def run(command: Sequence[str] = ()) -> NoReturn:
+    guard_standard_streams()
     stop_on_signals()
     exit_code = main([*command, *sys.argv[1:]])
-    discard_temporary_cache()
     sys.stderr.flush()
     # Outputs are closed by now. A normal exit would wait for threads that are still compiling or aligning.
     os._exit(exit_code)

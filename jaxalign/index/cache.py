@@ -2,25 +2,27 @@
 
 import contextlib
 import os
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import xxhash
 
+from jaxalign import eviction
 from jaxalign.caches import cache_folder
 from jaxalign.errors import DataError
-from jaxalign.files import atomic_output
+from jaxalign.files import atomic_file, atomic_output
 from jaxalign.index import bowtie2
 from jaxalign.index.fasta import read_fasta
 from jaxalign.index.layout import Index
 from jaxalign.index.store import (
+    FORMAT_VERSION,
     Source,
     checksum,
     index_path,
     load_index,
     map_file,
-    save_index,
     source_of,
     write_index,
 )
@@ -75,19 +77,32 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
         notify(f"Indexing {origin} for this run only, since it is not a regular file")
         return _build(origin, source, threads, notify)
 
-    # One name for each path, so that a new index replaces the one that it supersedes.
-    cached = index_path(cache_folder() / f"index-{xxhash.xxh3_64_hexdigest(os.fsencode(source.path))}")
-    for stored in (index_path(origin), cached):
-        with contextlib.suppress(DataError):  # missing, stale, damaged or of another version
-            return load_index(stored, threads, source)
+    with contextlib.suppress(DataError):  # missing, stale, damaged or of another version
+        return load_index(index_path(origin), threads, source)
+
+    # It is named for the content, so that copies of a file share one index wherever they lie.
+    key = xxhash.xxh3_128_hexdigest(f"{FORMAT_VERSION} {source.checksum}".encode())
+    cached = index_path(cache_folder() / f"index-{key}")
+    if os.path.isfile(cached):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
+        with contextlib.suppress(DataError), eviction.hold(cached):
+            return _in_use(load_index(cached, threads, source), cached)
 
     notify(f"Indexing {origin} into {cached}")
     index = _build(origin, source, threads, notify)
     try:
-        save_index(index, cached, threads, source)
+        with atomic_file(cached) as stream:
+            write_index(index, stream, threads, source)
     except DataError as error:
         notify(f"The index serves this run only: {error}")
         return index
+    index = _in_use(index, cached)
+    eviction.trim(cached.parent)
+    return index
+
+
+def _in_use(index: Index, cached: Path) -> Index:
+    """Keeps the file in the cache for as long as this process has the index's tables."""
+    weakref.finalize(index.tables.text, eviction.hold(cached).close)
     return replace(index, path=cached)
 
 

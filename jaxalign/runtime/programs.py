@@ -17,14 +17,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import jax
 import jaxlib
-import xxhash
+import numpy as np
 from jax.experimental import serialize_executable
 from jax.stages import Compiled, Lowered, Traced
 from llvmlite import binding as llvm
 
-from jaxalign.caches import code_folder
-from jaxalign.errors import DataError
-from jaxalign.files import atomic_output
+from jaxalign.caches import code_path, read_code, write_code
+from jaxalign.limits import usable_cores
 from jaxalign.runtime.devices import Device
 from jaxalign.stages.context import Plan
 from jaxalign.stages.flow import Flow, Inputs, Stage
@@ -39,7 +38,9 @@ PATIENCE = 60  # seconds
 # A stage's results' shapes, and its program.
 _Coming = tuple[Any, Future[Compiled]]
 # Kept for the life of the process, since loading takes longer than a small job does.
-_LOADED: dict[Path, _Coming] = {}
+_LOADED: dict[str, _Coming] = {}
+# Names a stage's file, if it may have one. It is asked again before writing, as the source may have changed.
+_Locate = Callable[[], Path | None]
 
 
 class _Stored(NamedTuple):
@@ -62,46 +63,51 @@ def trace_stage(plan: Plan, stage: Stage, inputs: Inputs, done: dict) -> Traced:
 def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Programs:
     """The flow's stages for inputs of these shapes, each compiled unless it has been."""
     pending: dict[str, Future[Compiled]] = {}
-    with contextlib.ExitStack() as locks, ThreadPoolExecutor() as pool, tracing():
+    with contextlib.ExitStack() as locks, ThreadPoolExecutor(usable_cores()) as pool, tracing():
         for name, stage in flow.items():
             trace = partial(trace_stage, plan, stage, inputs, done)
             if plan.observer:  # a program that calls back into this process cannot be stored
-                shapes, pending[name] = _start_compiling(pool, device, trace(), None)
+                shapes, pending[name] = _start_compiling(pool, device, trace(), lambda: None)
             else:
-                path = _cache_path(device, name, stage.own_part(plan), (inputs, done))
-                if path not in _LOADED or _LOADED[path][1].exception():
-                    _LOADED[path] = _start_loading(pool, locks, device, trace, path)
-                shapes, pending[name] = _LOADED[path]
+                key = _key(device, name, stage.own_part(plan), (inputs, done))
+                if key not in _LOADED or _LOADED[key][1].exception():
+                    # This module imports all the back ends, through `Device`.
+                    locate = partial(code_path, "stage", (__name__, stage.run.__module__), key)
+                    _LOADED[key] = _start_loading(pool, locks, device, trace, locate)
+                shapes, pending[name] = _LOADED[key]
             done = {**done, name: shapes}
     return {name: future.result() for name, future in pending.items()}
 
 
 def _start_loading(
-    pool: Executor, locks: contextlib.ExitStack, device: Device, trace: Callable[[], Traced], path: Path
+    pool: Executor, locks: contextlib.ExitStack, device: Device, trace: Callable[[], Traced], locate: _Locate
 ) -> _Coming:
-    turn = None if path.exists() else _await_turn(path, locks)
-    if stored := _read(path):
-        shapes, program = stored.shapes, pool.submit(_deserialize, device, stored)
+    path = locate()
+    stored = _read(path)
+    turn = None
+    if path and not stored:
+        turn = _await_turn(path, locks)
+        stored = _read(path)
+    if stored:
+        shapes, program = stored.shapes, pool.submit(_load, device, stored, trace, locate)
     else:
-        shapes, program = _start_compiling(pool, device, trace(), path)
+        shapes, program = _start_compiling(pool, device, trace(), locate)
     if turn:
         program.add_done_callback(lambda _: turn.close())
     return shapes, program
 
 
-def _start_compiling(pool: Executor, device: Device, traced: Traced, path: Path | None) -> _Coming:
+def _start_compiling(pool: Executor, device: Device, traced: Traced, locate: _Locate) -> _Coming:
     shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), traced.out_info)
-    return shapes, pool.submit(_compile, device, traced.lower(), shapes, path)
+    return shapes, pool.submit(_compile, device, traced.lower(), shapes, locate)
 
 
 def _await_turn(path: Path, locks: contextlib.ExitStack) -> BinaryIO | None:
     """Jobs that start together let one of them compile. A job that has stalled is not waited for long."""
     with contextlib.suppress(OSError):  # the run depends on neither the cache nor locks
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock, deadline = (
-            locks.enter_context(path.with_suffix(".lock").open("ab")),
-            time.monotonic() + PATIENCE,
-        )
+        lock = locks.enter_context(path.with_suffix(".lock").open("ab"))
+        locks.callback(_remove_lock, path.with_suffix(".lock"))
+        deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -110,37 +116,44 @@ def _await_turn(path: Path, locks: contextlib.ExitStack) -> BinaryIO | None:
     return None
 
 
-def _compile(device: Device, lowered: Lowered, shapes: Any, path: Path | None) -> Compiled:
+def _remove_lock(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+def _compile(device: Device, lowered: Lowered, shapes: Any, locate: _Locate) -> Compiled:
     program = lowered.compile(GPU_OPTIONS if device.is_gpu else CPU_OPTIONS)
-    if path:
-        content = pickle.dumps(_Stored(shapes, serialize_executable.serialize(program)))
-        with contextlib.suppress(OSError, DataError), atomic_output(path) as stream:
-            stream.writelines([xxhash.xxh3_64_digest(content), content])
+    if path := locate():
+        write_code(path, pickle.dumps(_Stored(shapes, serialize_executable.serialize(program))))
     return program
 
 
-def _read(path: Path) -> _Stored | None:
-    """None if it is missing or damaged."""
-    with contextlib.suppress(OSError):
-        content = memoryview(path.read_bytes())
-        if content[:8] == xxhash.xxh3_64_digest(content[8:]):
-            return pickle.loads(content[8:])
+def _read(path: Path | None) -> _Stored | None:
+    if path and (content := read_code(path)):
+        with contextlib.suppress(Exception):  # whatever is wrong with it, compiling mends it
+            return pickle.loads(content)
     return None
 
 
-def _deserialize(device: Device, stored: _Stored) -> Compiled:
-    client, devices = device.jax_device.client, [device.jax_device]
-    return serialize_executable.deserialize_and_load(
-        *stored.program, backend=client, execution_devices=devices
-    )
+def _load(device: Device, stored: _Stored, trace: Callable[[], Traced], locate: _Locate) -> Compiled:
+    """Loads a stored program, or compiles it again if XLA refuses it."""
+    with contextlib.suppress(Exception):
+        return serialize_executable.deserialize_and_load(
+            *stored.program, backend=device.jax_device.client, execution_devices=[device.jax_device]
+        )
+    with tracing():
+        lowered = trace().lower()
+    return _compile(device, lowered, stored.shapes, locate)
 
 
-def _cache_path(device: Device, name: str, plan: Plan, arguments: Any) -> Path:
-    hardware, (leaves, structure) = device.jax_device, jax.tree.flatten(arguments)
+def _key(device: Device, name: str, plan: Plan, arguments: Any) -> str:
+    """Describes all that a stage's machine code depends on, besides the package's source."""
+    hardware = device.jax_device
+    leaves, structure = jax.tree.flatten(arguments)
     key = (
-        (jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS"), hardware.client.platform_version),
-        (CPU_OPTIONS, GPU_OPTIONS, hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
+        (jax.__version__, jaxlib.__version__, np.__version__, hardware.client.platform_version),
+        (os.environ.get("XLA_FLAGS"), CPU_OPTIONS, GPU_OPTIONS),
+        (hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
         (name, plan, structure, [(leaf.shape, leaf.dtype.name) for leaf in leaves]),
     )
-    folder = code_folder("stages.flow", "backends.pallas")
-    return folder / f"stage-{xxhash.xxh3_64_hexdigest(repr(key).encode())}"
+    return repr(key)

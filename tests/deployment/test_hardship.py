@@ -28,10 +28,10 @@ def test_the_run_after_a_killed_one_gives_the_same_records(tmp_path):
 
 def test_jobs_that_start_together_share_code_without_a_users_cache(tmp_path):
     def compiled_stages():
-        return {path: path.stat().st_mtime_ns for path in tmp_path.glob(".snakemake/jaxalign/code/*/stage-*")}
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob(".snakemake/jaxalign/code-*/stage-*")}
 
     write_project(tmp_path, "sample,fq1\ns,a_1.fq\nt,a_1.fq\nu,a_1.fq\n", f"{CONFIG}\nthreads: 1")
-    unwritable = {"JAXALIGN_CACHE": str(tmp_path / "genome.fa" / "cache"), "NUMBA_CACHE_DIR": ""}
+    unwritable = {"JAXALIGN_CACHE": str(tmp_path / "genome.fa" / "cache")}
     snakemake(tmp_path, "results/s.bam", "results/t.bam", **unwritable)
     written = compiled_stages()
     snakemake(tmp_path, "results/u.bam", **unwritable)
