@@ -1,6 +1,7 @@
 """The aligner that Python programs and the command share. docs/python.md describes its public part."""
 
 import itertools
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,8 @@ from jaxalign.timing import Clock
 
 # One thread ranks all of a batch's alignments, so where lists are long, batches are small.
 LONG_LIST, LONG_LIST_BATCH = 16, 1 << 14
+
+_log = logging.getLogger("jaxalign")
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,10 @@ class Aligner:
         for warning in self.options.warnings:
             notify(warning)
         for device in self.devices:
-            cannot = device.is_gpu and device.kernels == "xla" and not running.kernels
-            notify(f"Aligning on {device}" + ", as the Pallas kernels cannot run on this card" * cannot)
+            if device.is_gpu and device.kernels == "xla" and not device.kernels_asked_for:
+                _log.warning(f"Aligning on {device}, as the Pallas kernels cannot run on this card")
+            else:
+                notify(f"Aligning on {device}")
         runners = [Runner(index, self.options, device, clock or Clock(), notify) for device in self.devices]
         self._searches = itertools.cycle([BatchSearch(runner) for runner in runners])
         sizes = [runner.device.batch_reads for runner in runners]

@@ -27,6 +27,7 @@ class Device:
     jax_device: Any
     kernels: str  # pallas or xla
     batch_reads: int
+    kernels_asked_for: bool = False  # if so, no others may take their place
 
     @property
     def is_gpu(self) -> bool:
@@ -77,6 +78,11 @@ def choose_devices(choice: str = "auto", kernels: str | None = None) -> list[Dev
         raise UsageError("--kernels pallas needs a GPU")
     batch_reads = CPU_BATCH if present[0].platform == "cpu" else LARGEST_BATCH
     return [
-        Device(present[n], kernels or ("pallas" if _runs_pallas(present[n]) else "xla"), batch_reads)
+        Device(
+            present[n],
+            kernels or ("pallas" if _runs_pallas(present[n]) else "xla"),
+            batch_reads,
+            bool(kernels),
+        )
         for n in wanted
     ]

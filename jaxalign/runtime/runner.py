@@ -1,5 +1,6 @@
 """Running stages on one device, and going on when it runs out of memory or cannot run the kernels."""
 
+import logging
 import threading
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
@@ -8,6 +9,7 @@ from typing import Any
 
 import jax
 
+from jaxalign.errors import JaxalignError
 from jaxalign.index.layout import Index
 from jaxalign.options import Options
 from jaxalign.runtime import gpu_memory
@@ -17,6 +19,8 @@ from jaxalign.runtime.programs import Programs, load_programs
 from jaxalign.stages.context import Observer, make_plan
 from jaxalign.stages.flow import Flow, Inputs
 from jaxalign.timing import Clock
+
+_log = logging.getLogger("jaxalign")
 
 
 def _out_of_memory(error: Exception) -> bool:
@@ -76,7 +80,9 @@ class Runner:
         """Raises the error unless a smaller batch may mend it."""
         if not _out_of_memory(error) or device.batch_reads <= gpu_memory.SMALLEST_BATCH:
             raise error
-        self._change(device, replace(device, batch_reads=device.batch_reads // 2), "Out of memory")
+        self._change(
+            device, replace(device, batch_reads=device.batch_reads // 2), "Out of memory", self._notify
+        )
 
     def _programs_for(self, device: Device, flow: Flow, inputs: Inputs, done: dict) -> Programs:
         width = inputs.symbols.shape[1]
@@ -96,13 +102,18 @@ class Runner:
             if device.kernels != "pallas" or _out_of_memory(error):
                 raise
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            if device.kernels_asked_for:
+                raise JaxalignError(
+                    f"--kernels pallas: the kernels cannot run here ({cause}); "
+                    "leave the option out, or pass --kernels xla"
+                ) from error
         fallback = replace(device, kernels="xla")
-        self._change(device, fallback, f"The Pallas kernels cannot run here ({cause})")
+        self._change(device, fallback, f"The Pallas kernels cannot run here ({cause})", _log.warning)
         return self._programs_for(fallback, flow, inputs, done)
 
-    def _change(self, old: Device, new: Device, why: str) -> None:
+    def _change(self, old: Device, new: Device, why: str, tell: Callable[[str], None]) -> None:
         """Several threads may meet one obstacle; the first makes the change."""
         with self._lock:
             if self.device == old:
                 self.device = new
-                self._notify(f"{why}; going on with {new.batch_reads:,} reads at a time on {new}")
+                tell(f"{why}; going on with {new.batch_reads:,} reads at a time on {new}")
