@@ -66,7 +66,7 @@ class CramWriter:
             link.symlink_to(path_of(fasta.file))
             Path(f"{link}.fai").write_bytes(_fasta_index(index))
             header.write_bytes(as_bytes(header_text))
-        settings = _settings(index, output.compression_level)
+        settings = _settings(index, output)
         target = path_of(stream)
         written = [f"{target}##idx##{path_of(index_stream)}", "--write-index"] if index_stream else [target]
         commands = [["view", "--no-PG", f"-@{threads}", "-O", settings, "-T", str(link), "-o", *written, "-"]]
@@ -115,16 +115,18 @@ class CramWriter:
             self._input.close()
 
 
-def _settings(index: Index, compression_level: int | None) -> str:
+def _settings(index: Index, output: Output) -> str:
     """Gives the format and its options, as samtools takes them after -O."""
     settings = [SETTINGS]
-    if compression_level is not None:
-        settings.append(f"level={compression_level}")
+    if output.compression_level is not None:
+        settings.append(f"level={output.compression_level}")
     # Newer releases of htslib garble -, . and * as they read a FASTA file of several lines, and then find its
     # checksum wrong. A file that holds the reads' own bases decodes with any release.
     _, _, rare_letters = index.rare_letters
     if np.isin(rare_letters, list(b"-.*")).any():
         settings.append("no_ref=1")
+        if output.sorts:  # Picard, which reads only sorted CRAM, fails on such a slice of several sequences
+            settings.append("multi_seq_per_slice=0")
     return ",".join(settings)
 
 
