@@ -10,6 +10,7 @@ from samples import PLAIN, pair_at
 
 import jaxalign
 from jaxalign.cli.main import main
+from jaxalign.index import cache
 
 DNA = PLAIN[:2000]
 STARTS = range(100, 1500, 200)
@@ -82,6 +83,16 @@ def test_shards_of_such_a_reference_merge_into_cram(command, tmp_path):
         command.lines(PAIRS, "--shard", f"{number}/2", "-o", path)
     assert main(["merge", "-x", str(fasta), *shards, "-o", str(tmp_path / "out.cram")]) == 0
     assert decoded(tmp_path / "out.cram", fasta) == expected
+
+
+def test_each_command_warns_once_of_odd_names(tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
+    fasta = str(write_fasta(tmp_path / "ref.fa", dict.fromkeys(ODD_NAMES, "ACGT")))
+    prefix = str(tmp_path / "named")
+    # The FASTA file is indexed when it is first inspected, and found in the cache the second time.
+    for arguments in ["index", fasta, prefix], ["inspect", prefix], ["inspect", fasta], ["inspect", fasta]:
+        assert main(arguments) == 0
+        assert capfd.readouterr().err.count("warning: 4 sequence name(s)") == 1
 
 
 def test_python_takes_u_and_odd_names():

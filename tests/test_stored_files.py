@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pysam
 import pytest
+import xxhash
 from samples import read_of
 
 from jaxalign.cli.main import main
+from jaxalign.index import cache
 from jaxalign.index.build import build_index
 from jaxalign.index.cache import open_index
 from jaxalign.index.fasta import read_fasta
+from jaxalign.index.reference import Reference
 
 STORED = Path(__file__).parent / "stored"
 
@@ -65,6 +69,28 @@ def test_an_index_of_format_2_that_was_made_from_bowtie2s_writes_no_cram(command
     assert align_a_read(command, "from_bowtie2", "-o", tmp_path / "out.cram") == 2
     assert "index the FASTA file" in command.err
     assert not (tmp_path / "out.cram").exists()
+
+
+@pytest.mark.parametrize("given", ["rna.fa.jxi", "rna.fa"])
+def test_an_index_of_format_2_that_holds_a_u_opens_with_a_warning(tmp_path, given):
+    shutil.copy(STORED / "rna.fa", tmp_path)
+    shutil.copy(STORED / "rna.jxi", tmp_path / "rna.fa.jxi")
+    messages = []
+    assert open_index(tmp_path / given, 1, messages.append).names == ["rna"]
+    assert len(messages) == 1
+    assert "treats the reference's U as N" in messages[0] and "`jaxalign index`" in messages[0]
+
+
+def test_one_that_holds_a_u_is_rebuilt_if_it_is_cached(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
+    fasta = STORED / "rna.fa"
+    name_in_the_release = f"index-{xxhash.xxh3_64_hexdigest(bytes(fasta.resolve()))}.jxi"
+    shutil.copy(STORED / "rna.jxi", tmp_path / name_in_the_release)
+    as_dna = Reference.from_sequences({"rna": sequences_of("rna")["rna"].replace("U", "T")})
+    for _ in "built", "cached":
+        messages = []
+        assert np.array_equal(open_index(fasta, 1, messages.append).tables.text, as_dna.text)
+        assert "warning" not in "".join(messages)
 
 
 def assert_holds(new, old):

@@ -14,6 +14,7 @@ from jaxalign.caches import cache_folder
 from jaxalign.errors import DataError
 from jaxalign.files import atomic_file, atomic_output
 from jaxalign.index import bowtie2
+from jaxalign.index.cautions import index_warnings
 from jaxalign.index.fasta import read_fasta
 from jaxalign.index.layout import Index
 from jaxalign.index.store import (
@@ -50,7 +51,7 @@ def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Ind
             f"{given}: there is no such FASTA file or index; "
             "give a FASTA file, or a prefix made by `jaxalign index` or `bowtie2-build`"
         )
-    index = load_index(stored, threads)
+    index = _load(stored, threads, notify)
     _refuse_if_stale(stored, threads)
     return index
 
@@ -78,14 +79,14 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
         return _build(origin, source, threads, notify)
 
     with contextlib.suppress(DataError):  # missing, stale, damaged or of another version
-        return load_index(index_path(origin), threads, source)
+        return _load(index_path(origin), threads, notify, source)
 
     # It is named for the content, so that copies of a file share one index wherever they lie.
     key = xxhash.xxh3_128_hexdigest(f"{FORMAT_VERSION} {source.checksum}".encode())
     cached = index_path(cache_folder() / f"index-{key}")
     if os.path.isfile(cached):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
         with contextlib.suppress(DataError), eviction.hold(cached):
-            return _in_use(load_index(cached, threads, source), cached)
+            return _in_use(_load(cached, threads, notify, source), cached)
 
     notify(f"Indexing {origin} into {cached}")
     index = _build(origin, source, threads, notify)
@@ -97,6 +98,14 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
         return index
     index = _in_use(index, cached)
     eviction.trim(cached.parent)
+    return index
+
+
+def _load(stored: Path, threads: int, notify: Notify, source: Source | None = None) -> Index:
+    """Opens a stored index, and gives the warnings that it calls for."""
+    index = load_index(stored, threads, source)
+    for warning in index_warnings(index):
+        notify(f"{stored}: {warning}")
     return index
 
 

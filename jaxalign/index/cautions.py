@@ -20,7 +20,7 @@ def name_warnings(names: list[str]) -> Iterator[str]:
         )
 
 
-def stored_index_warnings(index: Index) -> Iterator[str]:
+def index_warnings(index: Index) -> Iterator[str]:
     """Yields what to tell a user who opens this index."""
     yield from name_warnings(index.names)
     if _has_ambiguous_u(index):
