@@ -1,10 +1,14 @@
 """The wrappers, through the Snakefiles beside them."""
 
 import gzip
+from types import SimpleNamespace
 
 import pysam
 import pytest
 from workflows import CHECKOUT, PAIRS, records, snakemake, write_genome, write_pairs, write_reads
+
+from jaxalign.errors import UsageError
+from jaxalign.workflow.jobs import read_options
 
 WRAPPERS = CHECKOUT / "wrappers"
 
@@ -36,6 +40,37 @@ def test_they_index_and_align_as_the_command_does(tmp_path, command):
         )
         assert names and lines[:-1:4] == names
         assert lines[1] == PAIRS[int(names[0][2:])][mate - 1].bases
+
+
+@pytest.mark.parametrize(
+    ("inputs", "params", "options"),
+    [
+        ({"sample": ["r.txt"]}, {}, "-U=r.txt"),
+        ({"sample": ["r.bam"]}, {}, "-b=r.bam"),
+        ({"sample": ["r.bam"]}, {"interleaved": True}, "-b=r.bam"),
+        ({"sample": ["r.tab5"]}, {}, "--tab5=r.tab5"),
+        ({"sample": ["r.tab6.bz2"]}, {}, "--tab6=r.tab6.bz2"),
+        ({"sample": ["r.mfa"]}, {"interleaved": True}, "-f --interleaved=r.mfa"),
+        ({"sample": ["1.FA.gz", "2.fasta"]}, {}, "-f -1=1.FA.gz -2=2.fasta"),
+        ({"unpaired": ["a.bam", "b.bam"]}, {}, "-b=a.bam,b.bam"),
+        ({"unpaired": ["u.fq"], "first": ["1.fq"], "second": ["2.fq"]}, {}, "-1=1.fq -2=2.fq -U=u.fq"),
+    ],
+)
+def test_a_files_ending_tells_its_format(tmp_path, inputs, params, options):
+    assert list(read_options(SimpleNamespace(input=inputs, params=params), tmp_path)) == options.split()
+
+
+@pytest.mark.parametrize(
+    ("sample", "message"),
+    [
+        (["1.fa", "2.fq"], "are in different formats"),
+        (["1.bam", "2.bam"], "holds both mates"),
+        (["r.sam"], "not taken from SAM or CRAM"),
+    ],
+)
+def test_formats_that_cannot_be_read_are_named(tmp_path, sample, message):
+    with pytest.raises(UsageError, match=message):
+        list(read_options(SimpleNamespace(input={"sample": sample}, params={}), tmp_path))
 
 
 FAULTS = {

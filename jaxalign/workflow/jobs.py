@@ -12,8 +12,10 @@ from jaxalign.errors import UsageError
 from jaxalign.options.output import CODECS
 from jaxalign.workflow.gpus import own_gpu
 from jaxalign.workflow.launch import launcher
+from jaxalign.workflow.read_formats import read_format
 
 READ_INPUTS = {"first": "-1", "second": "-2", "unpaired": "-U"}
+OPTION_OF_FORMAT = {"bam": "-b", "tab5": "--tab5", "tab6": "--tab6"}
 SINGLE_READ_OUTPUTS = {"unaligned": "--un", "unpaired": "--al"}
 PAIRED_READ_OUTPUTS = {"unconcordant": "--un-conc", "concordant": "--al-conc"}
 PLAIN_OUTPUTS = {"metrics": "--metrics", "report": "--report", "duplicates": "--duplicate-metrics"}
@@ -36,7 +38,7 @@ def align(job: Any) -> None:
     with launcher(job) as launch, ExitStack() as stack:
         links = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
         has_gpu = job.resources.get("gpu") or "gpu" in job.resources.get("gres", "")
-        arguments = [_index(job), *_reads(job, links), *_read_groups(job)]
+        arguments = [_index(job), *read_options(job, links), *_read_groups(job)]
         arguments += [*_outputs(job), *_read_outputs(job, links), f"--device={'gpu' if has_gpu else 'cpu'}"]
         if job.output.get("idx"):
             arguments.append("--sort")
@@ -79,7 +81,8 @@ def _index(job: Any) -> str:
     return f"-x={prefixes.pop()}"
 
 
-def _reads(job: Any, links: Path) -> Iterator[str]:
+def read_options(job: Any, links: Path) -> Iterator[str]:
+    """Yields the options that name the reads and their format."""
     sample = _files(job.input, "sample")
     lists = {flag: _files(job.input, name) for name, flag in READ_INPUTS.items()}
     if bool(sample) == any(lists.values()):
@@ -91,6 +94,14 @@ def _reads(job: Any, links: Path) -> Iterator[str]:
             )
         single = "--interleaved" if job.params.get("interleaved") else "-U"
         lists = {"-1": sample[:1], "-2": sample[1:]} if len(sample) == 2 else {single: sample}
+    form = read_format([file for files in lists.values() for file in files])
+    if form == "fasta":
+        yield "-f"
+    elif form in OPTION_OF_FORMAT:
+        if lists.get("-1") or lists.get("-2"):
+            raise UsageError(f"a {form} file holds both mates of its pairs; give it alone, not as a mate")
+        lists = {OPTION_OF_FORMAT[form]: sample or lists["-U"]}
+    # Pairs come first, as they do in the param read_groups.
     for flag, files in lists.items():
         if files:
             yield f"{flag}={','.join(_without_commas(file, links) for file in files)}"

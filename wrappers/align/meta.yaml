@@ -1,8 +1,8 @@
 name: jaxalign align
 description: Aligns short DNA reads on a GPU or a CPU. It takes the place of the wrapper bio/bowtie2/align.
 input:
-  - sample: one FASTQ file of unpaired or interleaved reads, or two of mates
-  - first, second, unpaired: in place of sample, lists of FASTQ files with one for each lane
+  - sample: one file of unpaired or interleaved reads, or two of mates
+  - first, second, unpaired: in place of sample, lists of files with one for each lane
   - idx: a .jxi file; or the files of a Bowtie2 index, which is converted on first use
   - ref, ref_fai: accepted and not read, since the index holds the reference that CRAM needs
 output:
@@ -24,4 +24,5 @@ notes: >
   Name the wrapper by a file address, as it runs the jaxalign of the checkout that holds it.
   A job with the resource gpu, or a GPU in gres, aligns on a GPU or fails; any other uses the CPU.
   Under conda a GPU job also needs the rule to name envs/cuda12.yaml.
-  Files of reads are compressed if their names end in .gz, .bz2 or .zst.
+  Reads are FASTQ, unless their names end in .fa, .fasta, .fna, .mfa, .bam, .ubam, .tab5 or .tab6.
+  Outputs of reads are compressed if their names end in .gz, .bz2 or .zst.
