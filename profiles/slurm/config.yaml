@@ -12,11 +12,14 @@ resources:
   gpu: 32
 
 # Name your cluster's account, partitions and GPU model here.
+# Give a model by gres with gpu 0, and not by gpu_model. That would make sbatch ask for the model and srun
+# for any GPU, which Slurm does not allow. Then jobs, not gpu, limits the GPUs in use.
 # default-resources:
 #   slurm_account: ACCOUNT
 #   slurm_partition: PARTITION
 # set-resources:
 #   align: &gpu
 #     slurm_partition: GPU_PARTITION
-#     gpu_model: h100
+#     gres: "gpu:h100:1"
+#     gpu: 0
 #   align_shard: *gpu
