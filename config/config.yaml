@@ -1,4 +1,5 @@
 # README.md in this folder describes every key. Paths start from the folder that Snakemake runs in.
+# These two run the example. Replace both the rows of the sheet and the reference.
 samples: config/samples.tsv
 reference: example/reference.fa.gz
 

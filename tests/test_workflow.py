@@ -1,6 +1,7 @@
 """The workflow, run by Snakemake without conda."""
 
 import re
+import shutil
 
 import pysam
 import pytest
@@ -11,16 +12,17 @@ SHEET = f"""\
 sample,lane,fq1,fq2,library,shards
 whole,A,a_1.fq,a_2.fq,{LIBRARY},
 whole,B,"-b, $y.fq",b_2.fq,{LIBRARY},
-split,A,a_1.fq,a_2.fq,{LIBRARY},2
-split,B,b_1.fq,b_2.fq,{LIBRARY},
+split,A,c_1.fq,c_2.fq,{LIBRARY},2
+split,B,b_1.fq,d_2.fq,{LIBRARY},
 """
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workflow") / "a folder"
-    write_project(folder, SHEET, "multiqc: false")
-    (folder / "-b, $y.fq").write_bytes((folder / "b_1.fq").read_bytes())
+    write_project(folder, SHEET, "multiqc: false\nextra: --compression-level 0")
+    for copy, name in {"-b, $y": "b_1", "c_1": "a_1", "c_2": "a_2", "d_2": "b_2"}.items():
+        shutil.copy(folder / f"{name}.fq", folder / f"{copy}.fq")
     snakemake(folder)
     return folder
 
@@ -51,13 +53,17 @@ def test_shards_change_nothing(finished):
     assert not list(finished.glob("results/parts/*/*.bam"))
 
 
+def test_the_compression_level_reaches_the_merge(finished):
+    assert b"RGZsplit.A" in (finished / "results/split.bam").read_bytes()
+
+
 def test_a_second_run_has_nothing_to_do(finished):
     assert "Nothing to be done" in snakemake(finished)
 
 
 @pytest.mark.parametrize("change", ["extra=--local", "mark_duplicates=false", "samples=swapped.csv"])
 def test_a_change_aligns_again_with_the_same_index(finished, change):
-    (finished / "swapped.csv").write_text(SHEET.replace("a_1.fq,a_2.fq", "a_2.fq,a_1.fq"))
+    (finished / "swapped.csv").write_text(re.sub(r"(._1.fq),(._2.fq)", r"\2,\1", SHEET))
     plan = snakemake(finished, "--dry-run", "--config", change)
     assert "rule align:" in plan and "rule merge:" in plan and "rule index:" not in plan
 

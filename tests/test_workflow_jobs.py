@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -48,6 +49,30 @@ def test_jobs_share_a_gpu_only_when_none_is_free(tmp_path, monkeypatch):
         assert [start(jobs) for _ in range(3)] == [other, one, other]
 
 
+def test_a_claim_is_on_the_gpu_whatever_its_number(tmp_path, monkeypatch):
+    def start(jobs, allocation, chosen):
+        monkeypatch.setenv("PATH", paths[allocation])
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
+        return jobs.enter_context(own_gpu())["CUDA_VISIBLE_DEVICES"]
+
+    paths = {name: pretend_gpus(tmp_path / name, 2, f"GPU-{os.getpid()}-{name}") for name in "abc"}
+    with ExitStack() as jobs:
+        assert [start(jobs, allocation, "0,1") for allocation in "abab"] == ["0", "0", "1", "1"]
+        start(jobs, "c", f"GPU-{os.getpid()}-c0")
+        assert start(jobs, "c", "0,1") == "1"
+
+
+def test_memory_grows_with_the_threads(tmp_path):
+    (tmp_path / "file").touch()
+    file = str(tmp_path / "file")
+    # The sort alone takes up to 150 MB a thread.
+    assert resources.merge_memory(file, 65, 1) - resources.merge_memory(file, 1, 1) >= 64 * 150
+    assert resources.index_memory(file, 64, 1) > resources.index_memory(file, 1, 1)
+    for device in "cpu", "gpu":
+        few, many = (resources.align_memory(file, device, False, threads, 1) for threads in (1, 65))
+        assert many - few >= 64 * 40  # as measured on a CPU
+
+
 def test_memory_follows_the_genome_and_the_attempt(tmp_path):
     def of_size(name, size):
         with (tmp_path / name).open("wb") as file:
@@ -55,9 +80,9 @@ def test_memory_follows_the_genome_and_the_attempt(tmp_path):
         return str(tmp_path / name)
 
     small, human = of_size("small.fa", 5 * 10**6), of_size("human.fa.gz", 9 * 10**8)
-    assert resources.index_memory(small, 1) < 2000
-    assert 16_000 < resources.index_memory(human, 1) < resources.index_memory(human, 2) < 64_000
-    assert resources.align_memory(of_size("human.jxi", 96 * 10**8), "cpu", True, 1) > 9600 + 4096
+    assert resources.index_memory(small, 2, 1) < 2000
+    assert 16_000 < resources.index_memory(human, 2, 1) < resources.index_memory(human, 2, 2) < 64_000
+    assert resources.align_memory(of_size("human.jxi", 96 * 10**8), "cpu", True, 2, 1) > 9600 + 4096
 
 
 def _ended_process():
@@ -66,24 +91,37 @@ def _ended_process():
     return process.pid
 
 
-@pytest.mark.parametrize(
-    ("runs", "lock_age", "lifted"),
-    [
-        (["dead"], 5, True),
-        ([], 5, False),
-        (["dead", "alive"], 5, False),
-        (["elsewhere"], 5, False),
-        (["dead"], -5, False),
-    ],
-)
-def test_a_lock_is_lifted_only_if_its_run_is_known_to_be_dead(tmp_path, monkeypatch, runs, lock_age, lifted):
+@pytest.fixture
+def lock(tmp_path, monkeypatch):
+    """A lock as Snakemake leaves it, in the working folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+    lock = tmp_path / ".snakemake/locks/0.output.lock"
+    lock.parent.mkdir(parents=True)
+    lock.touch()
+    return lock
+
+
+def leave_notes(runs):
     host, dead = socket.gethostname(), _ended_process()
     notes = {"dead": f"{dead}@{host}", "alive": f"{os.getpid()}@{host}", "elsewhere": f"{dead}@not-{host}"}
-    lock = killed_runs.LOCKS / "0.output.lock"
-    for path, age in [(lock, lock_age), *((killed_runs.RUNS / notes[run], 0) for run in runs)]:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        os.utime(path, (1000 - age, 1000 - age))
+    killed_runs.RUNS.mkdir()
+    for run in runs:
+        (killed_runs.RUNS / notes[run]).touch()
+
+
+@pytest.mark.parametrize(
+    ("runs", "lifted"), [(["dead"], True), ([], False), (["dead", "alive"], False), (["elsewhere"], False)]
+)
+def test_a_lock_is_lifted_only_if_its_run_is_known_to_be_dead(lock, runs, lifted):
+    leave_notes(runs)
     killed_runs.unlock_after_killed_runs()
     assert lock.exists() != lifted
+
+
+def test_a_lock_stays_while_a_run_with_no_note_works_in_the_folder(lock, tmp_path):
+    leave_notes(["dead"])
+    (tmp_path / "snakemake").write_text("import sys; sys.stdin.read()")
+    with subprocess.Popen([sys.executable, tmp_path / "snakemake"], stdin=subprocess.PIPE):
+        killed_runs.unlock_after_killed_runs()
+    assert lock.exists()

@@ -7,21 +7,28 @@ import yaml
 from workflows import CHECKOUT
 
 from jaxalign.errors import JaxalignError
-from jaxalign.workflow.settings import load_settings
+from jaxalign.workflow.extra import shared_out
+from jaxalign.workflow.settings import Origin, load_settings
 
-CLEAN = "sample\tlane\tfq1\tfq2\n001\t1\ta.fq\tb.fq\n001\t2\tc.fq\td.fq\nNA\t1\ta.fq\t\n"
+CLEAN = "sample\tlane\tfq1\tfq2\n001\t1\ta.fq\tb.fq\n001\t2\tc.fq\td.fq\nNA\t1\te.fq\t\n"
 COMMAS = CLEAN.replace("\t", ",")
 
 
 @pytest.fixture
-def load(tmp_path, monkeypatch):
+def warnings():
+    return []
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch, warnings):
     monkeypatch.chdir(tmp_path)
-    for name in "a.fq", "b.fq", "c.fq", "d.fq", "ref.fa", "made.jxi":
+    for name in "a.fq", "b.fq", "c.fq", "d.fq", "e.fq", "ref.fa", "made.jxi":
         (tmp_path / name).touch()
 
     def load(sheet=CLEAN, is_module=False, **config):
         (tmp_path / "sheet").write_bytes(sheet.encode() if isinstance(sheet, str) else sheet)
-        return load_settings({"samples": "sheet", "reference": "ref.fa", **config}, CHECKOUT, is_module)
+        config = {"samples": "sheet", "reference": "ref.fa", **config}
+        return load_settings(config, CHECKOUT, Origin(is_module=is_module), warnings.append)
 
     return load
 
@@ -30,7 +37,7 @@ def test_rows_become_lanes_with_read_groups(load):
     samples = load().samples
     assert list(samples) == ["001", "NA"]
     assert [lane.files for lane in samples["001"].lanes] == [("a.fq", "b.fq"), ("c.fq", "d.fq")]
-    assert [lane.files for lane in samples["NA"].lanes] == [("a.fq",)]
+    assert [lane.files for lane in samples["NA"].lanes] == [("e.fq",)]
     assert samples["001"].read_groups == [[f"001.{n}", "SM:001", "LB:001", "PL:ILLUMINA"] for n in (1, 2)]
 
 
@@ -73,9 +80,16 @@ def test_a_spreadsheets_sheet_reads_as_a_clean_one(load, sheet):
         ("sample,fq1\n../s,a.fq", "row 2, column sample: '../s' will not do"),
         ("sample,fq1\ns,a.fq\nS,b.fq", "row 3, column sample: S and s differ only in letter case"),
         ("sample,fq1,fq2\ns,a.fq,x.fq", "row 2, column fq2: there is no file 'x.fq'"),
-        ("sample,fq1,fq2\ns,a.fq,./a.fq", "row 2, column fq2: sample s already has ./a.fq"),
+        (
+            "sample,fq1,fq2\ns,a.fq,./a.fq",
+            "row 2, column fq2: sample s already has this file, as a.fq in row 2",
+        ),
         ("sample,fq1\ns,{s}.fq", "row 2, column fq1: Snakemake takes the braces"),
-        ("sample,fq1\ns,a.fq\ns,a.fq", "row 3, column fq1: sample s already has a.fq"),
+        ("sample,fq1\ns,a.fq\ns,a.fq", "row 3, column fq1: sample s already has this file"),
+        ("sample,fq1,libary\ns,a.fq,x", "row 1, column libary: did you mean library"),
+        ("sample,fq1,library,library_id\ns,a.fq,x,y", "comes twice, as library and library_id"),
+        ("sample,fq1\ns,a.fq\n#2,b.fq", "row 3: '#2' may be a name or a comment"),
+        ("a,a.fq\nsample,fq1\nt,b.fq", "row 1: a sample stands above the header"),
         ("sample,lane,fq1\ns,1,a.fq\ns,1,b.fq", "row 3, column lane: sample s already has a lane 1"),
         ("sample,fq1,fw2\ns,a.fq,b.fq", "row 2, column fw2: reads under an unknown heading; did you mean"),
         ("sample,fq1\ns,a.fq,b.fq", "row 2, column 3: 'b.fq' stands under no heading"),
@@ -112,6 +126,9 @@ def test_a_fault_in_the_sheet_is_placed(load, sheet, message):
         ({"extra": "--rg-id x"}, "key extra: the workflow itself decides read groups"),
         ({"extra": "-U a.fq"}, "key extra: the workflow itself decides unpaired"),
         ({"extra": "--local; touch x"}, "key extra: unrecognized arguments"),
+        ({"extra": "--compression-level 10"}, "key extra: --compression-level 10 is out of range"),
+        ({"extra": "--bam-index csi"}, "key extra: the workflow itself decides bam index"),
+        ({"extra": "--version"}, "key extra: with --help or --version nothing is aligned"),
         ({"extra": "'--local"}, "key extra: No closing quotation"),
     ],
 )
@@ -119,6 +136,41 @@ def test_a_fault_in_the_config_names_its_key(load, config, message):
     with pytest.raises(JaxalignError) as raised:
         load(**config)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("heading", ["library_id", "Library ID", "LibraryName", "lib", "LB"])
+def test_the_library_may_have_other_headings(load, heading):
+    sample = load(f"sample,fq1,{heading},library_type\ns,a.fq,x,WGS").samples["s"]
+    assert sample.read_groups == [["s.1", "SM:s", "LB:x", "PL:ILLUMINA"]]
+
+
+@pytest.mark.parametrize("name", ["a.fq", "folder/../a.fq", "soft.fq", "hard.fq", "here/a.fq"])
+def test_one_file_cannot_be_two_samples(load, tmp_path, name):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "here").symlink_to(tmp_path)
+    (tmp_path / "soft.fq").symlink_to("a.fq")
+    (tmp_path / "hard.fq").hardlink_to(tmp_path / "a.fq")
+    with pytest.raises(JaxalignError, match=r"row 3, column fq1: sample s already has this file, as a\.fq"):
+        load(f"sample,fq1\ns,a.fq\nt,{name}")
+
+
+def test_a_note_that_starts_with_a_hash_drops_no_sample(load, warnings):
+    sheet = "note,sample,fq1\n#2,s,a.fq\n# redone, as it was, alas, poor\n,#t,b.fq\nok,u,c.fq"
+    assert list(load(sheet).samples) == ["s", "u"]
+    assert [warning.split(",")[1] for warning in warnings] == [" row 2 is aligned", " row 4 is left out"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "for_shards", "for_merge"),
+    [
+        ("", "", ""),
+        ("--local --tmp-dir 'a b' -X 900", "--local -X 900", "--tmp-dir 'a b'"),
+        ("--compression-level=9 -t -a --tmp x", "-t -a", "--compression-level=9 --tmp x"),
+        ("--quiet --debug-read r", "--quiet --debug-read r", "--quiet"),
+    ],
+)
+def test_the_merge_gets_the_extra_options_that_it_takes(extra, for_shards, for_merge):
+    assert shared_out(extra) == (for_shards, for_merge)
 
 
 def test_values_may_be_typed_as_text(load):
@@ -132,7 +184,7 @@ def test_an_index_takes_the_references_place(load):
 
 
 def test_the_sheets_shards_come_before_the_configs(load):
-    settings = load("sample,fq1,shards\ns,a.fq,\ns,b.fq,4\nt,a.fq,", shards=2)
+    settings = load("sample,fq1,shards\ns,a.fq,\ns,b.fq,4.0\nt,c.fq,", shards=2)
     assert [settings.shards_of(name) for name in "st"] == [4, 2]
 
 

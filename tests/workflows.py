@@ -71,11 +71,13 @@ def snakemake(folder, *options, snakefile=SNAKEFILE, fails=False, **variables):
     return run(snakemake_command(*options, snakefile=snakefile), folder, fails, **variables)
 
 
-def pretend_gpus(folder, count):
+def pretend_gpus(folder, count, uuid_prefix="GPU-"):
     """A PATH on which nvidia-smi lists this many."""
     program = folder / "bin" / "nvidia-smi"
-    program.parent.mkdir()
-    program.write_text("#!/bin/sh\n" + "".join(f"echo 'GPU {n}: A (UUID: GPU-{n})'\n" for n in range(count)))
+    program.parent.mkdir(parents=True)
+    program.write_text(
+        "#!/bin/sh\n" + "".join(f"echo 'GPU {n}: A (UUID: {uuid_prefix}{n})'\n" for n in range(count))
+    )
     program.chmod(0o755)
     return f"{program.parent}{os.pathsep}{os.environ['PATH']}"
 

@@ -4,8 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 PYTHON_MB = 1000
-BATCHES_MB = {"cpu": 2000, "gpu": 8000}
+BATCHES_MB = {"cpu": 2000, "gpu": 6000}
+HELD_PAIRS_MB = 200  # a lane's first pairs, while its fragment limit is learnt
 SORT_MB = 4096
+# Each thread works on a batch, a stretch of sorted records or a piece of the index of its own.
+BATCH_MB_PER_THREAD = {"cpu": 100, "gpu": 250}
+SORT_MB_PER_THREAD = 150
+BUILD_MB_PER_THREAD = 20
 # The index samples densely up to this size; docs/index.md has the bytes for each base.
 DENSE_MEGABASES = 268
 BUILD_BYTES_PER_BASE, DENSE_BUILD_BYTES_PER_BASE = 7, 14
@@ -28,31 +33,36 @@ def _for_attempt(amount: float, attempt: int) -> int:
     return round(amount * (1 + attempt) / 2)
 
 
-def index_memory(reference: str, attempt: int) -> int:
+def index_memory(reference: str, threads: int, attempt: int) -> int:
     megabases = _unpacked_mb([reference])
     dense = min(megabases, DENSE_MEGABASES) * DENSE_BUILD_BYTES_PER_BASE
-    return _for_attempt(PYTHON_MB + max(dense, megabases * BUILD_BYTES_PER_BASE), attempt)
+    building = max(dense, megabases * BUILD_BYTES_PER_BASE) + threads * BUILD_MB_PER_THREAD
+    return _for_attempt(PYTHON_MB + building, attempt)
 
 
 def index_minutes(reference: str, threads: int, attempt: int) -> int:
     return _for_attempt(LEAST_MINUTES + _unpacked_mb([reference]) / INDEXED_MB_PER_THREAD / threads, attempt)
 
 
-def align_memory(index: str, device: str, sorts: bool, attempt: int) -> int:
-    return _for_attempt(PYTHON_MB + _size_mb(index) + BATCHES_MB[device] + SORT_MB * sorts, attempt)
+def _sorting_mb(threads: int) -> int:
+    return SORT_MB + threads * SORT_MB_PER_THREAD
+
+
+def align_memory(index: str, device: str, sorts: bool, threads: int, attempt: int) -> int:
+    aligning = BATCHES_MB[device] + HELD_PAIRS_MB + threads * BATCH_MB_PER_THREAD[device]
+    sorting = _sorting_mb(threads) if sorts else 0
+    return _for_attempt(PYTHON_MB + _size_mb(index) + aligning + sorting, attempt)
 
 
 def align_minutes(reads: Iterable[str], device: str, threads: int, shards: int, attempt: int) -> int:
     """Each shard reads all of the input."""
-    size, rate = (
-        _unpacked_mb(reads),
-        ALIGNED_MB_PER_GPU if device == "gpu" else ALIGNED_MB_PER_THREAD * threads,
-    )
+    size = _unpacked_mb(reads)
+    rate = ALIGNED_MB_PER_GPU if device == "gpu" else ALIGNED_MB_PER_THREAD * threads
     return _for_attempt(LEAST_MINUTES + size / rate / shards + size / MERGED_MB, attempt)
 
 
-def merge_memory(index: str, attempt: int) -> int:
-    return align_memory(index, "cpu", True, attempt)
+def merge_memory(index: str, threads: int, attempt: int) -> int:
+    return _for_attempt(PYTHON_MB + _size_mb(index) + BATCHES_MB["cpu"] + _sorting_mb(threads), attempt)
 
 
 def merge_minutes(shards: Iterable[str], attempt: int) -> int:

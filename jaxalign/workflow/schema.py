@@ -44,8 +44,9 @@ def _as_meant(value: Any, rule: Mapping[str, Any]) -> Any:
     """A sheet and `--config` give text, in any letter case."""
     if not isinstance(value, str):
         return value
-    if rule["type"] == "integer" and value.isdecimal():
-        return int(value)
+    # In a column with empty cells, pandas writes 2 as 2.0.
+    if rule["type"] == "integer" and (whole := value.removesuffix(".0")).isdecimal():
+        return int(whole)
     if rule["type"] == "boolean":
         return BOOLEANS.get(value.lower(), value)
     return next((choice for choice in rule.get("enum", ()) if choice.lower() == value.lower()), value)

@@ -1,25 +1,28 @@
 """The workflow's config and sample sheet, checked before any job starts."""
 
 import os
-import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.errors import UsageError
-from jaxalign.options import Input, Options
+from jaxalign.workflow import example
+from jaxalign.workflow.extra import check_extra
 from jaxalign.workflow.schema import Schema
 from jaxalign.workflow.sheet import Sample, read_sheet
 
-# Fields of `options` that `extra` may not set, since the rules do, or since every job would write one file.
-SET_BY_RULES = (
-    "first", "second", "unpaired", "interleaved", "tab5", "tab6", "bam", "shard", "read_groups", "path",
-    "sam", "sort", "mark_duplicates", "duplicate_metrics", "metrics", "report", "un", "al", "un_conc",
-    "al_conc", "sort_memory", "device", "threads", "index",
-)  # fmt: skip
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where the config came from, which Snakemake's merged `config` does not tell."""
+
+    typed_keys: Collection[str] = ()  # given by --config
+    borrowed_keys: Collection[str] = ()  # from the checkout's config, as the working folder has none
+    config_files: Sequence[Path] = ()  # all that were read
+    launch_folder: Path | None = None  # where the command was typed, under --directory
+    is_module: bool = False  # whether another workflow imports ours
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,59 +45,87 @@ class Settings:
         return self.samples[sample].shards or self.shards
 
 
-def load_settings(config: Mapping[str, Any], checkout: Path, is_module: bool = False) -> Settings:
-    """A workflow that imports ours may share its config, and may make the input files in its own rules."""
+def load_settings(
+    config: Mapping[str, Any], checkout: Path, origin: Origin, warn: Callable[[str], None]
+) -> Settings:
+    """Checks the config, finds the files that it names, and reads the sheet."""
     schemas = checkout / "workflow" / "schemas"
-    schema = Schema(schemas / "config.schema.yaml")
+    values = _checked_values(config, Schema(schemas / "config.schema.yaml"), origin.is_module)
+    # A workflow that imports ours may make the files in its own rules.
+    locate = partial(_locate, must_exist=not origin.is_module)
+    locate_in_either = partial(locate, second_folder=checkout)
+
+    def locate_value(key: str, name: str) -> str:
+        is_checkouts = key in origin.borrowed_keys or name == example.REFERENCE
+        return locate_in_either(name, _place(key)) if is_checkouts else locate(name, _place(key))
+
+    sheet = Path(locate_value("samples", values["samples"]))
+    # A relative path means that the working folder has a sheet of that name.
+    sheet_is_borrowed = "samples" in origin.borrowed_keys and sheet.is_absolute()
+
+    def locate_reads(name: str, place: str) -> str:
+        is_checkouts = sheet_is_borrowed or name in example.READS
+        return locate_in_either(name, place) if is_checkouts else locate(name, place)
+
+    genome_key = "index" if "index" in values else "reference"
+    genome = f"{values['index'].removesuffix('.jxi')}.jxi" if "index" in values else values["reference"]
+    genome_is_given = genome != example.REFERENCE or "reference" in origin.typed_keys
+    if sheet_is_borrowed or genome_key in origin.borrowed_keys or not genome_is_given:
+        _refuse_unread_settings(sheet, checkout, origin)
+    if origin.is_module and sheet_is_borrowed and not genome_is_given:
+        raise UsageError("config: samples and reference are missing; give them in the module's config")
+
+    samples = read_sheet(sheet, Schema(schemas / "samples.schema.yaml"), locate_reads, warn)
+    sheet_is_given = values["samples"] != example.SHEET or "samples" in origin.typed_keys
+    example_is_asked_for = sheet_is_given and Path(genome).match(example.REFERENCE)
+    if not genome_is_given:
+        example.check_samples_are_its_own(samples)
+    elif not example_is_asked_for:
+        example.check_samples_are_the_users(samples, sheet)
+    values.pop("reference", None)  # an index takes its place
+    values[genome_key] = locate_value(genome_key, genome)
+    values["samples"] = samples
+    return Settings(**values)
+
+
+def _checked_values(config: Mapping[str, Any], schema: Schema, is_module: bool) -> dict[str, Any]:
+    """Returns the value or default of each key. A module's config may also have its importer's keys."""
     if not is_module:
         for key in config.keys() - schema.properties.keys():
             raise UsageError(f"{_place(key)}: there is no such key; {schema.hint(str(key))}")
-    values = schema.checked(config, _place)
-    _check_extra(values["extra"])
-
-    locate = partial(_locate, checkout, not is_module)
-    if "index" in values:
-        values["index"] = locate(f"{values['index'].removesuffix('.jxi')}.jxi", _place("index"))
-        values["reference"] = None
-    elif "reference" in values:
-        values["reference"] = locate(values["reference"], _place("reference"))
-    else:
+    if not (config.get("reference") or config.get("index")):
+        also = "" if config.get("samples") else "; and give a sample sheet under the key samples"
         raise UsageError(
-            f"{_place('reference')}: is empty; give a FASTA file, or an index under the key index"
+            f"{_place('reference')}: is empty; give a FASTA file, or an index under the key index{also}"
         )
-    sheet = Path(locate(values["samples"], _place("samples")))
-    values["samples"] = read_sheet(sheet, Schema(schemas / "samples.schema.yaml"), locate)
-    return Settings(**values)
+    values = schema.checked(config, _place)
+    try:
+        check_extra(values["extra"], values["mark_duplicates"])
+    except UsageError as error:
+        raise UsageError(f"{_place('extra')}: {error}") from error
+    return values
+
+
+def _refuse_unread_settings(sheet: Path, checkout: Path, origin: Origin) -> None:
+    folders = [Path.cwd()]
+    if origin.launch_folder and not Path(example.CONFIG).exists():
+        folders.append(origin.launch_folder)
+    known = [sheet, *origin.config_files, checkout / example.CONFIG, checkout / example.SHEET]
+    example.refuse_unread_settings(folders, known)
 
 
 def _place(key: str) -> str:
     return f"config, key {key}"
 
 
-def _locate(checkout: Path, must_exist: bool, name: str, place: str) -> str:
-    """The checkout comes second, so that the example also runs under --directory."""
+def _locate(name: str, place: str, must_exist: bool, second_folder: Path | None = None) -> str:
+    """Finds a file from the working folder, or else from the second folder if there is one."""
     if "{" in name or "}" in name:
         raise UsageError(f"{place}: Snakemake takes the braces in {name!r} for a wildcard; rename the file")
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-    for candidate in path, checkout / path:
+    for candidate in [path, second_folder / path] if second_folder else [path]:
         if os.path.isfile(candidate):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
             return str(candidate)
     if must_exist:
         raise UsageError(f"{place}: there is no file {name!r}; give its path from {Path.cwd()}, or in full")
     return str(path)
-
-
-def _check_extra(extra: str) -> None:
-    """By the aligner's own parser, so that a slip costs no wait for an index or in a queue."""
-    try:
-        bare = ["align", "-x", "-", "-U", "-"]
-        before, given = parse_arguments(bare), parse_arguments([*bare, *shlex.split(extra)])
-        for name in SET_BY_RULES:
-            if given.get(name) != before.get(name):
-                raise UsageError(
-                    f"the workflow itself decides {name.replace('_', ' ')}; leave that option out"
-                )
-        gathered(Input, given)
-        gathered(Options, given)
-    except (UsageError, ValueError) as error:
-        raise UsageError(f"{_place('extra')}: {error}") from error

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from workflows import CHECKOUT, EXAMPLE_RECORDS, records, run, write_project
+from workflows import CHECKOUT, EXAMPLE_RECORDS, PAIRS, records, run, write_pairs, write_project
 
 COMMAND = [Path(sys.executable).with_name("snakemake"), "--use-conda", "--cores", "all"]
 DOWNLOAD_SECONDS = 1800
@@ -39,7 +39,11 @@ def test_snakemakes_report_holds_ours(clone):
 
 def test_multiqc_lists_every_sample_by_its_whole_name(clone, tmp_path):
     names = "001", "001_trimmed", "001.sorted"
-    write_project(tmp_path, "sample,fq1,fq2\n" + "".join(f"{name},a_1.fq,a_2.fq\n" for name in names))
+    write_project(
+        tmp_path, "sample,fq1,fq2\n" + "".join(f"{name},{name}_1.fq,{name}_2.fq\n" for name in names)
+    )
+    for name in names:
+        write_pairs(tmp_path, name, PAIRS[:101])
     snakemake(clone, "--directory", tmp_path, "--conda-prefix", clone / ".snakemake/conda")
     log = (tmp_path / "logs/multiqc.log").read_text()
     assert len(re.findall(r"Found 3 .*reports", log)) == 2, log

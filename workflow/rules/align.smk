@@ -22,7 +22,7 @@ rule align:
     params:
         read_groups=lambda wildcards: settings.samples[wildcards.sample].read_groups,
         shard=lambda wildcards: "shard" in wildcards.keys() and f"{wildcards.shard}/{wildcards.shards}",
-        extra=lambda wildcards: settings.extra,
+        extra=align_extra,
         # Snakemake would not notice inputs that change places, or an output that is no longer wanted.
         reads=sample_reads,
         mark_duplicates=settings.mark_duplicates,
@@ -60,9 +60,10 @@ rule merge:
         ALIGN_ENVIRONMENT
     threads: settings.threads
     resources:
-        mem_mb=lambda wildcards, input, attempt: needs.merge_memory(input.idx, attempt),
+        mem_mb=lambda wildcards, input, threads, attempt: needs.merge_memory(input.idx, threads, attempt),
         runtime=lambda wildcards, input, attempt: needs.merge_minutes(input.shards, attempt),
     params:
+        extra=lambda wildcards: MERGE_EXTRA,
         code=CODE,
     script:
         "../scripts/merge.py"

@@ -9,26 +9,42 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
 # Environments hold only dependencies: every job runs the code of this checkout.
+# From a repository, by github() or gitfile(), Snakemake fetches single files and leaves no checkout.
+IS_LOCAL = isinstance(workflow.current_basedir, os.PathLike)
+if not IS_LOCAL or not Path(workflow.current_basedir, "../../wrappers/align").is_dir():
+    raise WorkflowError(
+        "jaxalign's workflow runs only from a whole checkout, not by snakedeploy, github() or gitfile(); "
+        "clone the repository, and name its workflow/Snakefile by a plain path"
+    )
 CHECKOUT = Path(workflow.current_basedir).parents[1]
 sys.path.insert(0, str(CHECKOUT))
 
 from jaxalign.caches import source_digest
 from jaxalign.errors import JaxalignError
-from jaxalign.workflow import killed_runs, resources as needs
+from jaxalign.workflow import example, killed_runs, resources as needs
+from jaxalign.workflow.extra import shared_out
 from jaxalign.workflow.gpus import visible_gpus
-from jaxalign.workflow.settings import load_settings
+from jaxalign.workflow.settings import Origin, load_settings
 
 IS_MODULE = not workflow.modifier.is_main_snakefile()
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 SHARES_RESULTS = workflow.workflow_settings.cache is not None
-OWN_CONFIG = Path("config", "config.yaml")
+HAS_OWN_CONFIG = os.path.lexists(example.CONFIG)
+GIVEN_KEYS = {*config, *workflow.config_settings.overwrite_config}  # by an importer or the command line
 
 
-configfile: str(OWN_CONFIG if OWN_CONFIG.exists() else CHECKOUT / OWN_CONFIG)
+configfile: example.CONFIG if HAS_OWN_CONFIG else str(CHECKOUT / example.CONFIG)
 
 
+ORIGIN = Origin(
+    typed_keys=set(workflow.config_settings.config),
+    borrowed_keys=set() if HAS_OWN_CONFIG else set(config) - GIVEN_KEYS,
+    config_files=[Path(file) for file in workflow.configfiles],
+    launch_folder=Path(os.getenv("PWD", ".")) if workflow.overwrite_workdir else None,
+    is_module=IS_MODULE,
+)
 try:
-    settings = load_settings(config, CHECKOUT, IS_MODULE)
+    settings = load_settings(config, CHECKOUT, ORIGIN, logger.warning)
 except JaxalignError as error:
     raise WorkflowError(str(error)) from None
 
@@ -53,6 +69,7 @@ if " " in sys.executable:
 
 MULTIQC = settings.multiqc and ("multiqc" if USES_CONDA else shutil.which("multiqc", path=PROGRAMS))
 CODE = source_digest()  # as a param, it reruns the jobs when jaxalign changes
+SHARD_EXTRA, MERGE_EXTRA = shared_out(settings.extra)
 INDEX = settings.index or "resources/reference.jxi"
 ALIGN_ENVIRONMENT = f"../../envs/{'cuda12' if DEVICE == 'gpu' else 'cpu'}.yaml"
 ALIGNMENTS = f"results/{{sample}}.{settings.format}"
@@ -102,8 +119,13 @@ def align_threads(wildcards):
     return settings.threads
 
 
-def align_memory(wildcards, input, attempt):
-    return needs.align_memory(input.idx, DEVICE, settings.shards_of(wildcards.sample) == 1, attempt)
+def align_extra(wildcards):
+    return settings.extra if settings.shards_of(wildcards.sample) == 1 else SHARD_EXTRA
+
+
+def align_memory(wildcards, input, threads, attempt):
+    sorts = settings.shards_of(wildcards.sample) == 1
+    return needs.align_memory(input.idx, DEVICE, sorts, threads, attempt)
 
 
 def align_minutes(wildcards, input, threads, attempt):

@@ -14,7 +14,7 @@ if settings.reference:
             ALIGN_ENVIRONMENT
         threads: settings.threads
         resources:
-            mem_mb=lambda wildcards, input, attempt: needs.index_memory(input.ref, attempt),
+            mem_mb=lambda wildcards, input, threads, attempt: needs.index_memory(input.ref, threads, attempt),
             runtime=lambda wildcards, input, threads, attempt: needs.index_minutes(
                 input.ref, threads, attempt
             ),
