@@ -75,7 +75,7 @@ def plain_fasta_reads(content):
             return None
         if not re.fullmatch(b"[A-Za-z.]{0,1000}", bases):
             return None
-        reads.append((name or b"%d" % len(reads), bases, b"I" * len(bases)))
+        reads.append((name or b"%d" % len(reads), re.sub(b"[Uu]", b"T", bases), b"I" * len(bases)))
     return reads if re.fullmatch(b"(?:[\n\r\t ]|%s)*" % BOM, before) else None
 
 

@@ -72,7 +72,7 @@ def test_mates_with_suffixes_that_stay_in_the_name(command):
             fastq(mate, b"r%%d/%d/%d" % (mate, mate)) + fastq(mate, b"r%%d.%d" % mate)
         )
     names = [line.split("\t")[0] for line in lines_of(command, "-1", 1, "-2", 2)]
-    assert names == [f"r{number}{mark}{mate}" for mark in "/." for number in range(3) for mate in (1, 2)]
+    assert names == [f"r{number}{mark}1" for mark in "/." for number in range(3) for _ in (1, 2)]
 
 
 def test_other_formats_and_tags(command):
@@ -146,4 +146,10 @@ def test_empty_tiny_and_unknown_mates(command, batch_size):
 
 def test_iupac_codes_are_read_as_n(command):
     known = PLAIN[:138]
-    assert command.lines([read_of(known + "RYSWKMBDHVU.")]) == command.lines([read_of(known + "N" * 12)])
+    assert command.lines([read_of(known + "RYSWKMBDHVX.")]) == command.lines([read_of(known + "N" * 12)])
+
+
+@pytest.mark.parametrize("letter", "Uu")
+def test_u_is_read_as_t(command, clean, letter):
+    rna = [tuple(read._replace(bases=read.bases.replace("T", letter)) for read in pair) for pair in PAIRS]
+    assert command.lines(rna, *LIMIT) == clean

@@ -62,9 +62,11 @@ def test_records_are_copied_once_as_they_were_read(options, template):
     records = [template % number for number in range(7)]
     whole, even, odd = (b"".join(part) for part in (records, records[::2], records[1::2]))
     twice = b"".join(text * 2 for text in records)
-    batches = parsed(f"{options} -1 a -2 b --interleaved c -U a", 5, a=whole, b=whole[:-1], c=twice)
+    mates, even_mates, odd_mates = (text.replace(b"T", b"A") for text in (whole, even, odd))
+    batches = parsed(f"{options} -1 a -2 b --interleaved c -U a", 5, a=whole, b=mates[:-1], c=twice)
     assert sorted_out(EVERY_FILE, batches) == {
-        "al": even, "un": odd, "ac.1": even + odd, "ac.2": even + odd, "uc.1": odd + even, "uc.2": odd + even,
+        "al": even, "un": odd, "ac.1": even + odd, "ac.2": even_mates + odd,
+        "uc.1": odd + even, "uc.2": odd_mates + even,
     }  # fmt: skip
 
 
@@ -125,7 +127,7 @@ def test_two_pipes_may_be_read_in_turn():
 
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
-    sorted_out("--al-conc p%", parsed("-1 a -2 b", 40_000, a=content, b=content))
+    sorted_out("--al-conc p%", parsed("-1 a -2 b", 40_000, a=content, b=content.replace(b"T", b"A")))
     reader.join()
     assert len(lines) == 4 * 10_000
 

@@ -32,6 +32,11 @@ def numbered(count, bases=b"ACGT"):
     return b"".join(record(b"r%d" % number, bases) for number in range(count))
 
 
+def mate_files(*counts):
+    """The contents of one file, or of two with the same names and other bases."""
+    return [numbered(count, bases) for count, bases in zip(counts, (b"ACGT", b"GGCA"), strict=False)]
+
+
 def written(folder, *contents):
     paths = [folder / f"{number}.fq" for number in range(1, len(contents) + 1)]
     for path, content in zip(paths, contents, strict=True):
@@ -81,7 +86,7 @@ def plain_parse(content, paired=False):
                 and re.fullmatch(b"[!-~]*", rest[2])
             ):
                 return None
-            reads.append((name or b"%d" % len(reads), rest[0], rest[2]))
+            reads.append((name or b"%d" % len(reads), re.sub(b"[Uu]", b"T", rest[0]), rest[2]))
     return reads
 
 
@@ -91,7 +96,7 @@ def messy_fastq(names, suffix, rng):
     for number, name in enumerate(names):
         length = rng.choice([0, 1, 63, 64, 65, 128, rng.randrange(200)]) if number else 5
         header = name + rng.choice([b"", suffix]) + rng.choice([b"", b" 1:N:0:ACGT", "\té@".encode()])
-        bases = bytes(rng.choices(b"ACGTacgtNRY.", k=length))
+        bases = bytes(rng.choices(b"ACGTacgtNRY.Uu", k=length))
         qualities = bytes(rng.choices(b"@+#I~", k=length)) if number else b"@+!I~"
         lines = [b"@" + header, bases, b"+" + rng.choice([b"", header]), qualities]
         content += newline * rng.choice([0, 0, 0, 1, 4]) + newline.join(lines) + newline
@@ -144,7 +149,7 @@ def test_every_container_gives_the_same_reads(tmp_path, form):
     ],
 )
 def test_chunks_are_full_except_the_last(tmp_path, files, count, batch_reads, expected):
-    found = list(lane_chunks(written(tmp_path, *[numbered(count)] * files), batch_reads, 1))
+    found = list(lane_chunks(written(tmp_path, *mate_files(*[count] * files)), batch_reads, 1))
     assert [chunk.fragments for chunk in found] == expected
     for chunk in found:
         batch = parse(chunk)
@@ -196,26 +201,65 @@ def test_a_gigabyte_with_no_newline_is_refused_early(tmp_path, start):
 
 
 @pytest.mark.parametrize(
-    "first, second, expected",
+    "first, second, qname",
     [
-        (b"r/1", b"r/2", [b"r", b"r"]),
-        (b"r/1 x", b"r/3 y", [b"r", b"r"]),
-        (b"r/1/1", b"r/2/2", [b"r/1", b"r/2"]),
-        (b"SRR1.7.1", b"SRR1.7.2", [b"SRR1.7.1", b"SRR1.7.2"]),
-        (b"/1", b" comment", [b"0", b"0"]),
+        (b"r/1", b"r/2", b"r"),
+        (b"r/1 x", b"r/3 y", b"r"),
+        (b"r/2", b"r/3", b"r"),
+        (b"r", b"r/2", b"r"),
+        (b"r#0/1", b"r#0/4", b"r#0"),
+        (b"r/1/1", b"r/2/2", b"r/1"),
+        (b"SRR1.7.1", b"SRR1.7.2", b"SRR1.7.1"),
+        (b"SRR1.7.1", b"SRR1.7.3", b"SRR1.7.1"),
+        (b"SRR1.7.2", b"SRR1.7.1", b"SRR1.7.2"),
+        (b"r_1", b"r_2", b"r_1"),
+        (b"r_R1_001", b"r_R2_001", b"r_R1_001"),
+        (b"r/1:ACGTAC", b"r/2:ACGTAC", b"r/1:ACGTAC"),
+        (b"x_1:N:0:ACGT/1/1", b"x_2:N:0:ACGT/2/2", b"x_1:N:0:ACGT/1"),
+        (b"x_1:N:0:ACGT/1/1", b"x_3:N:0:ACGT/2/2", b"x_1:N:0:ACGT/1"),
+        (b"/1", b" comment", b"0"),
     ],
 )
-def test_mates_in_step(tmp_path, first, second, expected):
-    assert [name for name, _, _ in reads_of(written(tmp_path, record(first), record(second)))] == expected
+def test_mates_in_step_share_the_first_one_s_name(tmp_path, first, second, qname):
+    [batch] = batches(written(tmp_path, record(first), record(second)))
+    assert [name for name, _, _ in contents_of(batch)] == [qname, qname]
+    assert len(set(batch.reads["name_hash"])) == 1
 
 
 @pytest.mark.parametrize(
     "first, second",
-    [(b"r1", b"r2"), (b"r", b"rr"), (b"S.2", b"S.3"), (b"S.1.1", b"S.2.2"), (b"a.1", b"b.2"), (b"r", b"")],
+    [
+        *[(b"r1", b"r2"), (b"r", b"rr"), (b"r", b""), (b"1", b"2"), (b"a.1", b"b.2"), (b"SRR1.7", b"SRR2.7")],
+        *[(b"S.2", b"S.3"), (b"S.11", b"S.12"), (b"S.10", b"S.20"), (b"S.0", b"S.1"), (b"r/1:AC", b"r/2:AG")],
+    ],
 )
 def test_mates_out_of_step(tmp_path, first, second):
     with pytest.raises(DataError, match=r"2.fq: record 6 .* its mate in \S+1.fq is .* out of step"):
         reads_of(written(tmp_path, numbered(5) + record(first), numbered(5) + record(second)), 4)
+
+
+@pytest.mark.parametrize("batch_reads", [2, 1000])
+@pytest.mark.parametrize("starts", [(1, 2), (2, 1), (1, 3)])
+@pytest.mark.parametrize("forms", [(b"S.%d", b"S.%d"), (b"S.%d.1", b"S.%d.2"), (b"S_%d/1", b"S_%d/2")])
+def test_files_that_have_slipped_are_refused_at_their_second_record(tmp_path, forms, starts, batch_reads):
+    files = (record(form % n) + record(form % (n + 1)) for form, n in zip(forms, starts, strict=True))
+    with pytest.raises(DataError, match=r"2.fq: record 2 .* out of step"):
+        reads_of(written(tmp_path, *files), batch_reads)
+
+
+@pytest.mark.parametrize("count", [1, 9000])
+@pytest.mark.parametrize("copy", [bytes, gzip.compress, lambda text: text.replace(b"\n", b"\r\n")])
+def test_mate_files_that_are_copies_are_refused(tmp_path, copy, count):
+    with pytest.raises(DataError, match=r"2.fq: records 1 to .* are the same as in \S+1.fq, .* a copy"):
+        reads_of(written(tmp_path, numbered(count), copy(numbered(count))), 2)
+
+
+def test_mate_files_may_be_alike_if_they_are_empty_unknown_or_differ_later(tmp_path):
+    assert reads_of(written(tmp_path, b"", b"")) == reads_of([tmp_path / "1.fq"] * 2) == []
+    assert reads_of([os.devnull] * 2) == []
+    assert len(reads_of(written(tmp_path, *[numbered(3, b"NNNN") + record(bases=b"")] * 2))) == 8
+    alike = numbered(500)
+    assert len(reads_of(written(tmp_path, alike + record(), alike + record(bases=b"TT")), 2)) == 1002
 
 
 @pytest.mark.parametrize("counts", [(4, 5), (5, 4), (0, 1), (9, 3)])
@@ -224,7 +268,7 @@ def test_mate_files_of_unequal_length(tmp_path, counts):
     with pytest.raises(
         DataError, match=f"{3 - shorter}.fq: record {fewer + 1} .*{shorter}.fq ends after {fewer}"
     ):
-        reads_of(written(tmp_path, *map(numbered, counts)), 4)
+        reads_of(written(tmp_path, *mate_files(*counts)), 4)
 
 
 def test_the_same_file_twice(tmp_path):
@@ -249,6 +293,13 @@ def test_phred64_is_refused_and_good_phred33_is_not(tmp_path, batch_reads):
         assert count(*good) == len(good)
 
 
+def test_u_becomes_t_in_the_read_and_stays_in_the_file_s_own_record(tmp_path):
+    content = record(b"U", b"ACGT", b"UUU!") + record(b"u", b"A" * 70 + b"UuGU")
+    [batch] = batches(written(tmp_path, content))
+    assert contents_of(batch) == [(b"U", b"ACGT", b"UUU!"), (b"u", b"A" * 70 + b"TTGT", b"I" * 74)]
+    assert batch.as_read[0].layout.copied(batch.as_read[0]).tobytes() == content
+
+
 def test_name_hashes_depend_on_the_qname_alone_and_are_well_mixed(tmp_path):
     names = [b"A00123:45:HXXXX:1:%d" % number for number in range(20_000)]
     mates = (b"".join(record(name + suffix) for name in names) for suffix in (b"/1", b" 2:N"))
@@ -270,7 +321,7 @@ def test_symbols(tmp_path, width):
     out = np.full((len(rows) + 1, width), 255, np.uint8)
     pack_symbols(batch, rows, out)
     for symbols, row in zip(out, rows, strict=False):
-        codes = ["ACGT".find(chr(letter).upper()) for letter in reads[row][0]]
+        codes = ["ACGT".find(chr(letter).upper().replace("U", "T")) for letter in reads[row][0]]
         pairs = zip(codes, reads[row][1], strict=True)
         expected = [N_SYMBOL if code < 0 else code + 4 * min(quality - 33, 62) for code, quality in pairs]
         assert symbols[: len(expected)].tolist() == expected
@@ -316,9 +367,9 @@ def test_a_failure_is_reported_while_the_other_pipe_is_silent(tmp_path):
 
 
 def test_a_cut_off_mate_file_is_blamed_on_its_compression(tmp_path):
-    data = gzip.compress(numbered(1000))
+    first, second = map(gzip.compress, mate_files(1000, 1000))
     with pytest.raises(DataError, match=r"2\.fq: the compressed data are cut off"):
-        reads_of(written(tmp_path, data, data[:-100]))
+        reads_of(written(tmp_path, first, second[:-100]))
 
 
 @pytest.mark.parametrize("form", ["plain", "bgzf"])
@@ -326,7 +377,7 @@ def test_closing_early_stops_the_threads(tmp_path, monkeypatch, form):
     monkeypatch.setattr(lanes, "SMALLEST_LOAD", 10)
     monkeypatch.setattr(readahead, "PATIENCE_SECONDS", 10)
     before = set(threading.enumerate())
-    unread = lane_chunks(written(tmp_path, *[FORMATS[form](numbered(5000))] * 2), 10, 4)
+    unread = lane_chunks(written(tmp_path, *map(FORMATS[form], mate_files(5000, 5000))), 10, 4)
     next(unread)
     assert set(threading.enumerate()) - before
     unread.close()

@@ -167,7 +167,10 @@ def test_a_missing_file_of_a_later_lane_is_found_before_any_read():
 
 @pytest.mark.parametrize("batch_reads", [1, 2, 1000])
 def test_what_follows_the_last_wanted_read_is_not_looked_at(batch_reads):
-    assert len(fragments("-1 a -2 b -s 1 -u 2", batch_reads, a=numbered(3), b=numbered(3) + b"junk\n")) == 2
+    assert (
+        len(fragments("-1 a -2 b -s 1 -u 2", batch_reads, a=numbered(3), b=numbered(3, b"TT") + b"junk\n"))
+        == 2
+    )
 
 
 def test_upto_stops_reading_two_pipes_that_one_writer_would_fill_for_ever(tmp_path):
@@ -177,7 +180,7 @@ def test_upto_stops_reading_two_pipes_that_one_writer_would_fill_for_ever(tmp_pa
         with pytest.raises(BrokenPipeError), paths[0].open("wb") as first, paths[1].open("wb") as second:
             while True:
                 first.write(turn)
-                second.write(turn)
+                second.write(turn.replace(b"A", b"T"))
 
     writer = threading.Thread(target=write, daemon=True)
     writer.start()
@@ -237,6 +240,13 @@ def test_bam_as_htslib_writes_it():
     ]
 
 
+@pytest.mark.parametrize("option", ["--phred33", "--phred33-quals", "--phred64 --phred33"])
+def test_declared_phred33_is_taken_however_high(option):
+    files = {"a": record(qualities=b"hhgB"), "t": b"r\tACGT\thhgB\n"}
+    assert reads(f"-U a --tab5 t {option}", **files) == [(b"r", b"ACGT", b"hhgB")] * 2
+    assert reads(f"-c -U AC {option}") == [(b"0", b"AC", b"II")]
+
+
 def solexa_to_phred(quality):
     return round(-10 * math.log10(1 / (1 + 10 ** (quality / 10))))
 
@@ -288,7 +298,7 @@ def test_whole_names():
     first = record(b"a 1:N:0 @x \r") + record(b"b/1 c/1\tXX:i:3") + record(b"")
     second = record(b"a 2:N:0") + record(b"b/2 c/2") + record(b" ")
     assert names("-U a --sam-no-qname-trunc", a=first, b=second) == "a 1:N:0 @x,b/1 c/1,2"
-    assert names("-1 a -2 b --sam-no-qname-trunc") == "a 1:N:0 @x,a 2:N:0,b/1 c,b/2 c,2,2"
+    assert names("-1 a -2 b --sam-no-qname-trunc") == "a 1:N:0 @x,a 1:N:0 @x,b/1 c,b/1 c,2,2"
     [whole], [cut] = parsed("-1 a -2 b --sam-no-qname-trunc"), parsed("-1 a -2 b")
     assert whole.reads["name_hash"].tolist() == cut.reads["name_hash"].tolist()
 

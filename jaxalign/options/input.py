@@ -36,11 +36,11 @@ class Input:
     windows: tuple[int, int] | None = value(
         None, "-F K,I", "cut reads of K bases from FASTA, one every I", values.windows, within=(1, 2**31 - 1)
     )
-    qualities: str = choice(
-        "phred33",
+    qualities: str | None = choice(
+        None,
         {"--phred33": "phred33", "--phred64": "phred64", "--solexa-quals": "solexa"}
         | {"--phred33-quals": "phred33", "--phred64-quals": "phred64", "--solexa1.3-quals": "phred64"},
-        "how qualities are written",
+        "how qualities are written [Phred+33, but a file that looks like Phred+64 is refused]",
     )
     integer_qualities: bool = switch(False, "--int-quals --integer-quals", "as numbers between spaces")
     qc_filter: bool = switch(False, "--qc-filter", "filter reads that qseq marks as failed")
@@ -120,7 +120,7 @@ class Input:
     @property
     def quality_flags(self) -> list[str]:
         """The options that say how qualities differ from Phred+33 letters."""
-        scale = {"phred33": [], "phred64": ["--phred64"], "solexa": ["--solexa-quals"]}[self.qualities]
+        scale = {"phred64": ["--phred64"], "solexa": ["--solexa-quals"]}.get(self.qualities or "", [])
         return scale + ["--int-quals"] * self.integer_qualities
 
     @property

@@ -26,7 +26,7 @@ READ = np.dtype(
 
 @dataclass(frozen=True)
 class ReadBatch:
-    text: np.ndarray  # uint8: letters as in the file, qualities as Phred+33; 64 spare bytes at the end
+    text: np.ndarray  # uint8: letters as in the file but T for U, qualities as Phred+33; 64 spare bytes
     reads: np.ndarray  # READ; mates lie side by side, so pair i is reads 2 i and 2 i + 1
     paired: bool
     lane: int = 0  # its place in `Input.lanes`

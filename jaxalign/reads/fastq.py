@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, lowest_one
+from jaxalign.native.instructions import borrowed, lowest_one, signed
 from jaxalign.native.vectors import SPAN, between
 from jaxalign.options import LONGEST_READ, Input
 from jaxalign.reads.batch import READ, ReadBatch
@@ -18,8 +18,8 @@ from jaxalign.reads.names import (
     FIRST_VISIBLE,
     LAST_VISIBLE,
     LONGEST_NAME,
-    has_mate_suffix,
     in_step,
+    length_without_suffix,
     name_end,
     name_hash,
 )
@@ -34,14 +34,14 @@ from jaxalign.reads.records import (
     copied_together,
     quoted,
 )
-from jaxalign.reads.scanning import DOT, SPACE, TAB, ZERO, before_blanks, is_blank
+from jaxalign.reads.scanning import DOT, LOWER_A, LOWER_Z, SPACE, TAB, ZERO, before_blanks, is_blank
 from jaxalign.reads.tags import room_for_comments, tags_from_bam, tags_from_comments
 
-UPPER_A, UPPER_Z, LOWER_A, LOWER_Z = b"AZaz"
+UPPER_A, UPPER_T, UPPER_U, UPPER_Z, LOWER_U = b"ATUZu"
 NUMBER_DIGITS = 20
 
 NO_FAULT, NO_ROOM, BAD_NAME, LONG_NAME, LONG_READ, UNEQUAL, BAD_BASE, BAD_QUALITY, OUT_OF_STEP = range(9)
-BAD_WHOLE_NAME = 9
+BAD_WHOLE_NAME, HAS_URACIL = 9, 10
 
 
 class _Trimming(NamedTuple):
@@ -78,7 +78,7 @@ def parse(chunk: Chunk) -> ReadBatch:
             convert_qualities(records, source)
         read, fault = fill(mates, room)
     if source.whole_names and not fault:
-        read, fault = _take_whole_names(mates[0].text, mates[0].lines, mates[-1].lines, reads)
+        read, fault = _take_whole_names(mates[0].text, mates[0].lines, reads)
     if fault:
         record, mate = divmod(read, len(mates))
         raise mates[mate].refusal(record, _problem(fault, mates, mate, record))
@@ -130,6 +130,7 @@ def _problem(fault: int, mates: Mates, mate: int, record: int) -> str:
 
 @inlined
 def _check_letters(text: np.ndarray, bases: int, qualities: int, length: int) -> int:
+    has_uracil = False
     for offset in range(0, length, SPAN):
         start, within = bases + offset, min(length - offset, SPAN)
         letters = between(text, start, UPPER_A, UPPER_Z) | between(text, start, LOWER_A, LOWER_Z)
@@ -137,7 +138,16 @@ def _check_letters(text: np.ndarray, bases: int, qualities: int, length: int) ->
             return BAD_BASE
         if lowest_one(~between(text, qualities + offset, FIRST_VISIBLE, LAST_VISIBLE)) < within:
             return BAD_QUALITY
-    return NO_FAULT
+        uracils = between(text, start, UPPER_U, UPPER_U) | between(text, start, LOWER_U, LOWER_U)
+        has_uracil |= lowest_one(uracils) < within
+    return HAS_URACIL if has_uracil else NO_FAULT
+
+
+@inlined
+def _replace_uracil(text: np.ndarray, bases: int, length: int) -> None:
+    for place in range(bases, bases + length):
+        if text[place] == UPPER_U or text[place] == LOWER_U:
+            text[place] = UPPER_T
 
 
 @inlined
@@ -161,10 +171,13 @@ def _parse(
     trimming: _Trimming,
     reads: np.ndarray,
 ) -> tuple[int, int]:
-    """Fills `reads`, and names the nameless in text[:room]. Returns the first faulty read and its fault."""
+    """Fills `reads`. Returns the first faulty read and its fault.
+
+    The text is changed only if there is `room`: the nameless are named in text[:room], and U becomes T.
+    """
     text, first_mates, last_mates = borrowed(text), borrowed(first_mates), borrowed(last_mates)
     paired = len(reads) // len(first_mates) - 1
-    mate_name = mate_name_length = 0
+    first_name = first_name_length = qname = qname_length = qname_hash = 0
     for index in range(len(reads)):
         record, is_second = index >> paired, index & paired
         lines = last_mates if is_second else first_mates
@@ -174,18 +187,22 @@ def _parse(
         name_length = name_end(text, name) - name
         if not is_blank(text[name + name_length]):
             return index, BAD_NAME
-        if paired and has_mate_suffix(text, name, name_length):
-            name_length -= 2
-        if name_length > LONGEST_NAME:
-            return index, LONG_NAME
-        if name_length == 0:
-            if room == 0:
-                return index, NO_ROOM
-            name = _write_number(text, room, first + record)
-            name_length, room = room - name, name
-        if is_second and not in_step(text, mate_name, mate_name_length, name, name_length):
-            return index, OUT_OF_STEP
-        mate_name, mate_name_length = name, name_length
+        if is_second:
+            if not in_step(text, first_name, first_name_length, name, name_length):
+                return index, OUT_OF_STEP
+        else:  # the second mate will get this QNAME too
+            first_name, first_name_length = name, name_length
+            qname = name
+            qname_length = length_without_suffix(text, name, name_length) if paired else name_length
+            if qname_length > LONGEST_NAME:
+                return index, LONG_NAME
+            if qname_length == 0:
+                if room == 0:
+                    return index, NO_ROOM
+                qname = _write_number(text, room, first + record)
+                qname_length = room - qname
+                room = qname
+            qname_hash = signed(name_hash(text, qname, qname_length))
 
         length = before_blanks(text, bases, lines[record, SEPARATOR] - 1) - bases
         kept = min(max(length - trimming.from_start - trimming.from_end, 0), trimming.to_length)
@@ -195,35 +212,38 @@ def _parse(
         if length != before_blanks(text, qualities, lines[record, END] - 1) - qualities:
             return index, UNEQUAL
         fault = _check_letters(text, bases, qualities, length)
-        if fault:
+        if fault == HAS_URACIL:
+            if room == 0:
+                return index, NO_ROOM
+            _replace_uracil(text, bases, length)
+        elif fault:
             return index, fault
 
         read = reads[index]
-        read["name"], read["name_length"] = name, name_length
+        read["name"], read["name_length"] = qname, qname_length
         read["bases"], read["qualities"], read["length"] = bases + cut, qualities + cut, kept
-        read["name_hash"] = name_hash(text, name, name_length)
+        read["name_hash"] = qname_hash
     return 0, NO_FAULT
 
 
 @native
-def _take_whole_names(
-    text: np.ndarray, first_mates: np.ndarray, last_mates: np.ndarray, reads: np.ndarray
-) -> tuple[int, int]:
+def _take_whole_names(text: np.ndarray, first_mates: np.ndarray, reads: np.ndarray) -> tuple[int, int]:
     """Lets each name run on to a tab, which would end SAM's field, or to the end of its line."""
-    paired = len(reads) // len(first_mates) - 1
-    for index in range(len(reads)):
-        lines = last_mates if index & paired else first_mates
-        name = end = lines[index >> paired, HEADER] + 1
-        line_end = before_blanks(text, name, lines[index >> paired, BASES])
+    mates = len(reads) // len(first_mates)
+    for record in range(len(first_mates)):
+        index = record * mates
+        name = end = first_mates[record, HEADER] + 1
+        line_end = before_blanks(text, name, first_mates[record, BASES])
         while end < line_end and SPACE <= text[end] <= LAST_VISIBLE:
             end += 1
         if end < line_end and text[end] != TAB:
             return index, BAD_WHOLE_NAME
         length = before_blanks(text, name, end) - name
-        if paired and has_mate_suffix(text, name, length):
-            length -= 2
+        if mates == 2:
+            length = length_without_suffix(text, name, length)
         if length > LONGEST_NAME:
             return index, LONG_NAME
         if length:
-            reads[index]["name"], reads[index]["name_length"] = name, length
+            for mate in range(index, index + mates):
+                reads[mate]["name"], reads[mate]["name_length"] = name, length
     return 0, NO_FAULT

@@ -1,6 +1,8 @@
 """Reads one lane, which is a file or two files of mates, and keeps the mates in step."""
 
 import os
+import re
+import stat
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxalign.errors import UsageError
+from jaxalign.errors import DataError, UsageError
 from jaxalign.files import input_name, input_status
 from jaxalign.options import Input
 from jaxalign.reads.layouts import layout_of
-from jaxalign.reads.qualities import SAMPLED_RECORDS, refuse_phred64
+from jaxalign.reads.qualities import refuse_phred64
 from jaxalign.reads.readahead import ReadAhead, Shelves
-from jaxalign.reads.records import Records
+from jaxalign.reads.records import BASES, SAMPLED_RECORDS, Records
 
 # Single reads; or first mates and second mates, equally many.
 Mates = tuple[Records, ...]
@@ -31,12 +33,17 @@ def checked_files(source: Input) -> list[Path]:
         return []
     for _, names in source.lanes:
         found = [input_status(Path(name)) for name in names]
-        if len(names) == 2 and names[0] != os.devnull and os.path.samestat(*found):
+        if len(names) == 2 and os.path.samestat(*found) and not _is_empty(found[0]):
             raise UsageError(
                 f"{input_name(Path(names[1]))}: the same file is given as both mates; "
                 "give -1 and -2 a file each"
             )
     return [Path("/dev/stdin" if name == "-" else name) for name in source.files]
+
+
+def _is_empty(status: os.stat_result) -> bool:
+    is_empty_file = stat.S_ISREG(status.st_mode) and status.st_size == 0
+    return is_empty_file or os.path.samestat(status, Path(os.devnull).stat())
 
 
 def read_lane(
@@ -48,22 +55,25 @@ def read_lane(
     adjacent_mates = kind in ("interleaved", "bam")
     records = max(batch_reads // 2, 1) * 2 if adjacent_mates else max(batch_reads // len(names), 1)
     shelves = Shelves(len(names), records * -(-SMALLEST_LOAD // records), most * (1 + adjacent_mates))
-    phred33 = layout.has_qualities and not source.quality_flags
+    undeclared = layout.has_qualities and not (source.qualities or source.integer_qualities)
     with ExitStack() as stack:
         readers: list[ReadAhead] = []
         for file, name in enumerate(names):
             readers.append(ReadAhead(name, layout, file, shelves, max(threads // len(names), 1)))
             stack.callback(readers[-1].stop)
-        loads = [_loads(reader, readers, phred33) for reader in readers]
+        loads = [_loads(reader, readers, undeclared) for reader in readers]
         if len(names) == 2:
-            yield from _of_two_files(loads, [reader.source for reader in readers])
+            for mates in _of_two_files(loads, [reader.source for reader in readers]):
+                if mates[0].first == 0 and source.format != "literal":
+                    _refuse_copies(*mates)
+                yield mates
         else:
             yield from _of_one_file(loads[0], kind == "interleaved")
 
 
-def _loads(reader: ReadAhead, readers: Sequence[ReadAhead], phred33: bool) -> Iterator[Records]:
+def _loads(reader: ReadAhead, readers: Sequence[ReadAhead], undeclared_qualities: bool) -> Iterator[Records]:
     while load := reader.take(readers):
-        if phred33 and load.first == 0:
+        if undeclared_qualities and load.first == 0:
             refuse_phred64(load)
         yield load
 
@@ -79,6 +89,21 @@ def _of_two_files(files: Sequence[Iterator[Records]], sources: Sequence[str]) ->
             0,
             f"it has no mate, as {sources[loads.index(None)]} ends after {present[0].first:,} records; "
             "give complete mate files of equal length",
+        )
+
+
+def _refuse_copies(first: Records, second: Records) -> None:
+    """Refuses mate files that begin with the same records, however they are compressed or end their lines."""
+    sample = first.sample()
+    records = range(len(sample))
+    if any(sample.whole(record).split() != second.whole(record).split() for record in records):
+        return
+    # True mates are alike too if both are empty or all N, as at the edge of a flow cell.
+    reads = sample.layout.as_fastq(sample)
+    if any(re.search(b"[^Nn.]", reads.line(record, BASES)) for record in records):
+        raise DataError(
+            f"{second.source}: records 1 to {len(sample):,} are the same as in {first.source}, so one file "
+            "is a copy of the other; give -1 the first mates and -2 the second"
         )
 
 

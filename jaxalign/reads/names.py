@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from jaxalign.native import inlined
+from jaxalign.native import inlined, native
 from jaxalign.native.instructions import load64, lowest_one
 from jaxalign.native.vectors import SPAN, between
-from jaxalign.reads.scanning import DOT
+from jaxalign.reads.scanning import is_digit, is_letter
 
 LONGEST_NAME = 254
-SLASH, ONE, TWO, THREE, AT, FIRST_VISIBLE, LAST_VISIBLE = b"/123@!~"
+SLASH, ONE, TWO, THREE, FOUR, AT, UPPER_R, FIRST_VISIBLE, LAST_VISIBLE = b"/1234@R!~"
 
 
 @inlined
@@ -28,6 +28,12 @@ def has_mate_suffix(text: np.ndarray, start: int, length: int) -> bool:
 
 
 @inlined
+def length_without_suffix(text: np.ndarray, start: int, length: int) -> int:
+    """The length of a mate's name, less one final /1, /2 or /3."""
+    return length - 2 if has_mate_suffix(text, start, length) else length
+
+
+@inlined
 def leading_bytes(word: np.uint64, count: int) -> np.uint64:
     """The first `count` bytes of a word, from 1 up, moved to its top."""
     return word << np.uint64(8 * max(8 - count, 0))
@@ -43,20 +49,40 @@ def name_hash(text: np.ndarray, start: int, length: int) -> np.uint64:
     return state >> np.uint64(32)
 
 
+@native
+def _are_mate_numbers(text: np.ndarray, first: int, second: int, length: int, place: int) -> bool:
+    """Whether two names that differ at this place have mate numbers there.
+
+    A mate number is a single digit after punctuation, or after punctuation and an R. One mate's is 1 and
+    the other's 2, 3 or 4. Files that have slipped by a record may pass with reads 1 and 2, but then fail
+    with reads 2 and 3.
+    """
+    one, other = text[first + place], text[second + place]
+    if min(one, other) != ONE or not TWO <= max(one, other) <= FOUR:
+        return False
+    if place + 1 < length and is_digit(text[first + place + 1]):
+        return False
+    before = first + place - 1
+    if before > first and text[before] == UPPER_R:
+        before -= 1
+    return before >= first and not (is_digit(text[before]) or is_letter(text[before]))
+
+
 @inlined
 def in_step(text: np.ndarray, first: int, first_length: int, second: int, second_length: int) -> bool:
-    """Whether two QNAMEs are equal, apart from further /1 and /2 or from one final .1 and .2."""
-    if first_length != second_length:
-        return False
+    """Whether two names, as the files have them, differ only in their suffixes and mate numbers."""
+    if first_length != second_length:  # only one of them may have a suffix
+        first_length = length_without_suffix(text, first, first_length)
+        if first_length != length_without_suffix(text, second, second_length):
+            return False
     length = first_length
     while has_mate_suffix(text, first, length) and has_mate_suffix(text, second, length):
         length -= 2
-    if length == first_length and length >= 2 and text[first + length - 2] == DOT:
-        one, other = text[first + length - 1], text[second + length - 1]
-        if min(one, other) == ONE and max(one, other) == TWO:
-            length -= 1
-    difference = np.uint64(0)
     for offset in range(0, length, 8):
         words = load64(text, first + offset) ^ load64(text, second + offset)
-        difference |= leading_bytes(words, length - offset)
-    return difference == 0
+        if leading_bytes(words, length - offset):
+            for place in range(offset, min(offset + 8, length)):
+                differs = text[first + place] != text[second + place]
+                if differs and not _are_mate_numbers(text, first, second, length, place):
+                    return False
+    return True

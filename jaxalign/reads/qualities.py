@@ -6,12 +6,8 @@ from jaxalign.errors import DataError
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, signed
 from jaxalign.options import Input
-from jaxalign.reads.records import END, HEADER, QUALITIES, Records, quoted
+from jaxalign.reads.records import END, QUALITIES, Records, quoted
 from jaxalign.reads.scanning import SPACE, before_blanks, is_blank, read_number
-
-# The sample ends within the first load of a file, whatever the batch size.
-SAMPLED_RECORDS = 8192
-SAMPLED_BYTES = 1 << 22
 
 LOWEST_PHRED64 = ord(";")  # Solexa's -5
 # The best quality of a Phred+64 run is from Q30 to Q46. As Phred+33 that is Q61 to Q77: above what any
@@ -22,15 +18,15 @@ OFFSET = 64  # of Phred+64 and Solexa letters, and so of the tables that convert
 
 def refuse_phred64(leading: Records) -> None:
     """Such qualities would pass for excellent Phred+33 ones."""
-    sample = leading[:SAMPLED_RECORDS]
-    sample = sample[: np.count_nonzero(sample.lines[:, END] - sample.lines[0, HEADER] <= SAMPLED_BYTES)]
+    sample = leading.sample()
     qualities = sample.layout.qualities(sample)
     qualities = qualities[qualities > SPACE]
     if len(qualities) and qualities.min() >= LOWEST_PHRED64 and int(qualities.max()) in BEST_PHRED64:
         option = "--phred64" if qualities.min() >= OFFSET else "--solexa-quals"
         raise DataError(
             f"{sample.source}: records 1 to {len(sample):,}: qualities run from {chr(qualities.min())!r} to "
-            f"{chr(qualities.max())!r}, which looks like Phred+64; give {option}"
+            f"{chr(qualities.max())!r}, which looks like Phred+64; give {option}, "
+            "or --phred33 if they really are that high"
         )
 
 

@@ -20,6 +20,9 @@ from jaxalign.output.fields import put_bytes
 from jaxalign.reads.scanning import BLANKS
 
 LONGEST_RECORD = 1 << 16
+# The sample by which a whole file is judged ends within its first load, whatever the batch size.
+SAMPLED_RECORDS = 8192
+SAMPLED_BYTES = 1 << 22
 
 # The columns of a table of FASTQ records: where each line starts, and where the last one has ended.
 # In another format, HEADER and END bound the record and its layout has the use of the rest.
@@ -111,6 +114,11 @@ class Records:
         start, _, step = part.indices(len(self))
         lines = np.ascontiguousarray(self.lines[part])
         return replace(self, first=self.first + start * self.step, step=self.step * step, lines=lines)
+
+    def sample(self) -> Self:
+        """The leading records, by which a whole file is judged."""
+        ends = self.lines[:SAMPLED_RECORDS, END] - self.lines[0, HEADER]
+        return self[: np.count_nonzero(ends <= SAMPLED_BYTES)]
 
     def line(self, record: int, column: int) -> bytes:
         start, end = self.lines[record, column : column + 2]

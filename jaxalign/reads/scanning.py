@@ -6,7 +6,7 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import load64, lowest_one
 from jaxalign.native.vectors import SPAN, between
 
-NEWLINE, RETURN, TAB, SPACE, PLUS, MINUS, DOT, ZERO, NINE, LOWER_E = b"\n\r\t +-.09e"
+NEWLINE, RETURN, TAB, SPACE, PLUS, MINUS, DOT, ZERO, NINE, LOWER_A, LOWER_E, LOWER_Z = b"\n\r\t +-.09aez"
 BLANKS = b"\n\r\t "
 BYTE_ORDER_MARK = int.from_bytes("\ufeff".encode(), "little")
 
@@ -14,6 +14,16 @@ BYTE_ORDER_MARK = int.from_bytes("\ufeff".encode(), "little")
 @inlined
 def is_blank(byte: int) -> bool:
     return (byte == NEWLINE) | (byte == RETURN) | (byte == SPACE) | (byte == TAB)
+
+
+@inlined
+def is_digit(byte: int) -> bool:
+    return ZERO <= byte <= NINE
+
+
+@inlined
+def is_letter(byte: int) -> bool:
+    return LOWER_A <= (byte | 0x20) <= LOWER_Z
 
 
 @inlined
@@ -50,7 +60,7 @@ def before_blanks(text: np.ndarray, start: int, end: int) -> int:
 
 @native
 def _digits(text: np.ndarray, position: int, end: int, value: float) -> tuple[float, int]:
-    while position < end and ZERO <= text[position] <= NINE:
+    while position < end and is_digit(text[position]):
         value = 10 * value + (text[position] - ZERO)
         position += 1
     return value, position

@@ -5,15 +5,24 @@ Each is checked as SAM would have it, so that none can forge a field or a line o
 
 import numpy as np
 
-from jaxalign.native import inlined, native
+from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, load8, load16, load32, signed, store16, store32
 from jaxalign.output.fields import as_number
 from jaxalign.output.tags import ARRAY, CHARACTER, FLOAT, HEXADECIMAL, OUR_TAGS, STRING
 from jaxalign.reads.names import FIRST_VISIBLE, LAST_VISIBLE, name_end
 from jaxalign.reads.records import BASES, HEADER, QUALITIES, SEPARATOR, Records, quoted
-from jaxalign.reads.scanning import NINE, SPACE, TAB, ZERO, after_gap, after_next, before_blanks, read_number
+from jaxalign.reads.scanning import (
+    SPACE,
+    TAB,
+    after_gap,
+    after_next,
+    before_blanks,
+    is_digit,
+    is_letter,
+    read_number,
+)
 
-COLON, COMMA, UPPER_A, UPPER_F, LOWER_A, LOWER_Z, SIGNED, UNSIGNED = b":,AFaziI"
+COLON, COMMA, UPPER_A, UPPER_F, SIGNED, UNSIGNED = b":,AFiI"
 BARCODE = as_number("BC")
 # The output drops a read's tags that have the names of its own, as those of an earlier alignment. Text
 # under the name of a number is something else, such as Drop-seq's molecular barcode in XM.
@@ -66,11 +75,6 @@ def _refusal(records: Records, record: int, fault: int, part: bytes, option: str
     return records.refusal(record, f"{_PROBLEMS[fault].format(quoted(part))}, or leave out {option}")
 
 
-@inlined
-def _is_letter(byte: int) -> bool:
-    return LOWER_A <= byte | 0x20 <= LOWER_Z
-
-
 @native
 def _put_number(text: np.ndarray, at: int, kind: int, value: float) -> int:
     store32(text, at, np.int64(np.float32(value).view(np.uint32)) if kind == FLOAT else np.int64(value))
@@ -119,7 +123,7 @@ def _encode_comments(text: np.ndarray, lines: np.ndarray, at: int, spans: np.nda
             start = after_gap(text, start, end, True)
             stop = min(after_next(text, start, end, TAB) - 1, end)
             has_colons = stop - start >= 5 and text[start + 2] == COLON and text[start + 4] == COLON
-            if has_colons and _is_letter(text[start]) and _is_letter(text[start + 3]):
+            if has_colons and is_letter(text[start]) and is_letter(text[start + 3]):
                 store16(text, at, load16(text, start))
                 at = _put_value(text, at + 2, load8(text, start + 3), start + 5, stop)
             else:  # as Bowtie2 does, for Illumina's comments
@@ -135,9 +139,9 @@ def _encode_comments(text: np.ndarray, lines: np.ndarray, at: int, spans: np.nda
 @native
 def _valid_tag_end(text: np.ndarray, tag: int, end: int) -> int:
     """Past `end` if the tag is not valid."""
-    if tag + 4 > end or not _is_letter(text[tag]):
+    if tag + 4 > end or not is_letter(text[tag]):
         return end + 1
-    if not (_is_letter(text[tag + 1]) or ZERO <= text[tag + 1] <= NINE):
+    if not (is_letter(text[tag + 1]) or is_digit(text[tag + 1])):
         return end + 1
     kind, value = text[tag + 2], tag + 3
     if kind == CHARACTER:
@@ -148,7 +152,7 @@ def _valid_tag_end(text: np.ndarray, tag: int, end: int) -> int:
         return value + SIZES[kind] if SIZES[kind] else end + 1
     place = value
     while place < end and SPACE <= text[place] <= LAST_VISIBLE:
-        if kind == HEXADECIMAL and not (ZERO <= text[place] <= NINE or UPPER_A <= text[place] <= UPPER_F):
+        if kind == HEXADECIMAL and not (is_digit(text[place]) or UPPER_A <= text[place] <= UPPER_F):
             break
         place += 1
     return end + 1 if text[place] or (kind == HEXADECIMAL and (place - value) & 1) else place + 1

@@ -23,7 +23,7 @@ class Literal(Fastq):
     """A comma list of BASES or BASES:QUALITIES."""
 
     def __init__(self, source: Input) -> None:
-        letter = b"I" if source.qualities == "phred33" else b"h"
+        letter = b"h" if source.qualities in ("phred64", "solexa") else b"I"
         self._q40 = b"40 " if source.integer_qualities else letter
 
     def name(self, given: str) -> str:
