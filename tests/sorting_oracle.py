@@ -1,5 +1,6 @@
 """Picard's rule for duplicates, stated plainly on pysam's records; and reads that put it to work."""
 
+import re
 from collections import Counter, defaultdict
 
 import pysam
@@ -53,6 +54,14 @@ def crowded_read(rng, genome, spots, **fields):
     return read
 
 
+def flow_cell_name(rng, number):
+    """Most tell a place, on one of two crowded tiles, in either of Illumina's forms."""
+    place = f"{rng.choice([1101, 21101])}:{50 * rng.randrange(9) + rng.randrange(2)}:{50 * rng.randrange(9)}"
+    forms = ["M:1:FC:1:{}", "M:1:{}#ACGT", "long" * 20 + ":1:FC:1:{}_UMI"] * 3
+    forms += ["", "M:1:FC:1:{}:ACGT", "M:1:FC:{}", "M:1:FC:1:x{}"]
+    return f"r{number}" + rng.choice(forms).format(place)
+
+
 def crowded_fragments(rng, genome, count):
     """The lane of each, and its alignments. Lanes 0 and 1 hold pairs."""
     spots = [-4, 100, 2**14 - 10, 2**14, 2**15 + 20]
@@ -61,13 +70,10 @@ def crowded_fragments(rng, genome, count):
         kind = Kind.UU if lane == 2 else rng.choice([Kind.CP, Kind.UP])
         roles = [Role.PRIMARY] + [Role.SECONDARY] * rng.choice([0] * 9 + [2]) * (kind != Kind.UP)
         mates = range(1 + (lane < 2))
+        name = flow_cell_name(rng, number)
         yield (
             lane,
-            [
-                crowded_read(rng, genome, spots, name=f"r{number}", kind=kind, role=r)
-                for r in roles
-                for _ in mates
-            ],
+            [crowded_read(rng, genome, spots, name=name, kind=kind, role=r) for r in roles for _ in mates],
         )
 
 
@@ -92,7 +98,28 @@ def five_prime_end(record):
     return record.reference_id, position, record.is_reverse
 
 
-def duplicates_in(path):
+def optical_count(first_mates, distance):
+    """Of pairs that are duplicates of each other: all but one of each cluster on the flow cell."""
+    spots = []
+    for record in first_mates:
+        fields = record.query_name.split(":")
+        numbers = [re.match(r"-?\d+", field) for field in fields[-3:]]
+        if len(fields) in (5, 7) and all(numbers):
+            tile, x, y = (int(number[0]) for number in numbers)
+            spots.append(((dict(record.tags).get("RG"), record.is_reverse, tile), x, y))
+
+    def is_near(one, other):
+        return one[0] == other[0] and max(abs(one[1] - other[1]), abs(one[2] - other[2])) <= distance
+
+    clusters = []
+    for spot in spots:
+        near = [cluster for cluster in clusters if any(is_near(spot, other) for other in cluster)]
+        clusters = [cluster for cluster in clusters if cluster not in near]
+        clusters.append([spot, *(other for cluster in near for other in cluster)])
+    return len(spots) - len(clusters)
+
+
+def duplicates_in(path, distance=100):
     """From a file in input order: the names of the duplicates, and each library's counts of everything."""
     fragments, counts = defaultdict(list), defaultdict(Counter)
     with pysam.AlignmentFile(path) as file:
@@ -118,7 +145,20 @@ def duplicates_in(path):
         counts[library].update(
             {f"{columns[0]}_EXAMINED": len(group), f"{columns[1]}_DUPLICATES": len(losers)}
         )
+        if len(ends) == 2:
+            first_mates = [fragments[library, name][0] for _, name in group]
+            counts[library]["READ_PAIR_OPTICAL_DUPLICATES"] += optical_count(first_mates, distance)
     return duplicates, counts
+
+
+def metrics_in(path):
+    """Each library's row of a file of duplicate metrics. An empty cell is None."""
+    table = path.read_text().split("## METRICS CLASS\tpicard.sam.DuplicationMetrics\n")[1]
+    columns, *rows = (line.split("\t") for line in table.splitlines())
+    return {
+        library: {name: float(cell) if cell else None for name, cell in zip(columns[1:], cells, strict=True)}
+        for library, *cells in rows
+    }
 
 
 def sorted_lines(path, mark_duplicates=False):

@@ -9,7 +9,15 @@ import pysam
 import pytest
 from output_samples import write
 from samples import GENOME, Read
-from sorting_oracle import GROUPS, crowded_fragments, indexed_genome, parts_of, sorted_lines
+from sorting_oracle import (
+    GROUPS,
+    crowded_fragments,
+    duplicates_in,
+    indexed_genome,
+    metrics_in,
+    parts_of,
+    sorted_lines,
+)
 
 from jaxalign import bgzf
 from jaxalign.alignments import Role
@@ -77,6 +85,15 @@ def test_merged_shards_equal_the_whole_run(sample, tmp_path, count, reads, unali
     header = pysam.view("-H", str(merged))
     assert "@RG\tID:ab\tSM:s\tLB:two\n" in header and "@CO\ta note\n" in header
     assert pysam.view("-c", str(merged), "last") == pysam.view("-c", "-e", 'rname=="last"', str(unsorted))
+
+
+def test_the_merge_counts_optical_duplicates_at_its_own_distance(sample, three, tmp_path):
+    options = "--mark-duplicates", "--optical-distance", 250, "--sort-memory", "200K"
+    assert sample.merge(*three, "-o", tmp_path / "merged.bam", *options) == 0
+    found = metrics_in(tmp_path / "merged.duplicates.txt")
+    for library, counts in duplicates_in(sample.align(tmp_path / "unsorted.bam"), 250)[1].items():
+        assert counts["READ_PAIR_OPTICAL_DUPLICATES"] > 0
+        assert {column: found[library][column] for column in counts} == counts
 
 
 def test_shards_from_the_command(command, tmp_path):

@@ -14,11 +14,20 @@ import pysam
 import pytest
 from output_oracle import Genome, Read
 from output_samples import arrays_of, write
-from sorting_oracle import GROUPS, crowded_fragments, crowded_genome, duplicates_in, parts_of, sorted_lines
+from sorting_oracle import (
+    GROUPS,
+    crowded_fragments,
+    crowded_genome,
+    duplicates_in,
+    metrics_in,
+    parts_of,
+    sorted_lines,
+)
 
+from jaxalign.alignments import Kind
 from jaxalign.errors import DataError, UsageError
 from jaxalign.options import Output
-from jaxalign.sorting import duplicates, keys, memory, sorter, spills, stretches
+from jaxalign.sorting import heaps, keys, memory, sorter, spills, stretches
 
 SPILLING = {"in memory": 2**30, "a few spills": 300_000, "spills of spills": 1}
 
@@ -29,7 +38,7 @@ def small_steps(monkeypatch):
     monkeypatch.setattr(stretches, "STRETCH_RECORDS", 700)
     monkeypatch.setattr(spills, "MARK_EVERY", 16)
     monkeypatch.setattr(sorter, "MOST_SPILLS", 4)
-    monkeypatch.setattr(duplicates, "ENTRIES_AT_ONCE", 500)
+    monkeypatch.setattr(heaps, "ENTRIES_AT_ONCE", 500)
     monkeypatch.setattr(keys, "FEWEST_TO_SHARE", 100)
     monkeypatch.setattr(memory, "SLAB", 2**20)
 
@@ -84,16 +93,16 @@ def test_an_end_that_overhangs_one_sequence_is_not_on_the_other(tmp_path):
 
 
 @pytest.mark.parametrize("sort_memory", SPILLING.values(), ids=list(SPILLING))
-def test_duplicate_metrics(sample, tmp_path, sort_memory):
+@pytest.mark.parametrize("distance", [100, 2500])
+def test_duplicate_metrics(sample, tmp_path, sort_memory, distance):
     metrics = tmp_path / "metrics"
-    sample.write(tmp_path / "s.bam", mark_duplicates=True, duplicate_metrics=metrics, sort_memory=sort_memory)
-    table = metrics.read_text().split("## METRICS CLASS\tpicard.sam.DuplicationMetrics\n")[1]
-    columns, *rows = (line.split("\t") for line in table.strip().splitlines())
-    found = {row[0]: dict(zip(columns[1:], map(float, row[1:]), strict=True)) for row in rows}
+    options = {"duplicate_metrics": metrics, "optical_distance": distance, "sort_memory": sort_memory}
+    sample.write(tmp_path / "s.bam", mark_duplicates=True, **options)
+    found = metrics_in(metrics)
     assert list(found) == ["one", "two"]
-    for library, counts in duplicates_in(sample.unsorted)[1].items():
+    for library, counts in duplicates_in(sample.unsorted, distance)[1].items():
         row = found[library]
-        assert len(+counts) == 6
+        assert len(+counts) == 7
         assert {column: row[column] for column in counts} == counts
         pairs, repeated, size = (
             row["READ_PAIRS_EXAMINED"],
@@ -104,8 +113,40 @@ def test_duplicate_metrics(sample, tmp_path, sort_memory):
             2 * pairs + row["UNPAIRED_READS_EXAMINED"]
         )
         assert row["PERCENT_DUPLICATION"] == round(share, 6)
-        fewer, more = (molecules * (1 - math.exp(-pairs / molecules)) for molecules in (size, size + 1))
+        draws = pairs - row["READ_PAIR_OPTICAL_DUPLICATES"]
+        fewer, more = (molecules * (1 - math.exp(-draws / molecules)) for molecules in (size, size + 1))
         assert fewer <= pairs - repeated < more
+
+
+def test_the_metrics_begin_as_picard_needs_and_end_as_multiqc_does(sample, tmp_path):
+    sample.write(tmp_path / "s.bam", mark_duplicates=True)
+    lines = (tmp_path / "s.duplicates.txt").read_text().splitlines()
+    assert lines[0] == "## htsjdk.samtools.metrics.StringHeader" and lines[1].startswith("# ")
+    assert lines[-1].startswith("two\t")
+
+
+@pytest.mark.parametrize(
+    ("places", "optical"),
+    [
+        (["1:0:0", "1:100:100"], 1),
+        (["1:0:0", "1:101:0", "1:0:101", "2:0:0"], 0),
+        (["1:0:0", "1:200:0", "1:100:0"], 2),
+        (["1:-50:-50", "1:50:50", "1:-151:0"], 1),
+        (["1:5:5"] * 3 + ["1:6:6"], 3),
+        (["1:9:32760", "1:9:32770", "1:9:98296"], 1),
+    ],
+)
+def test_optical_duplicates_are_linked_by_their_neighbours(tmp_path, places, optical):
+    genome = Genome({"one": "ACGT" * 50})
+    pairs = [
+        [Read("ACGT", name=f"M:1:{place}", kind=Kind.CP, sequence=0, position=at) for at in (0, 40)]
+        for place in places
+    ]
+    output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=1)
+    write(output, genome.index, [arrays_of(pair, genome) for pair in pairs])
+    [row] = metrics_in(tmp_path / "s.duplicates.txt").values()
+    assert (row["READ_PAIR_DUPLICATES"], row["READ_PAIR_OPTICAL_DUPLICATES"]) == (len(places) - 1, optical)
+    assert (row["ESTIMATED_LIBRARY_SIZE"] is None) == (optical == len(places) - 1)
 
 
 @pytest.mark.parametrize(
@@ -205,8 +246,8 @@ def test_no_old_index_is_ever_beside_a_new_file(sample, tmp_path, monkeypatch, s
 
 def test_memory_does_not_grow_with_the_input(sample, tmp_path, monkeypatch):
     monkeypatch.setattr(spills, "MARK_EVERY", 256)
-    monkeypatch.setattr(duplicates, "ENTRIES_AT_ONCE", 5000)
-    for module in sorter, spills, duplicates:  # how far threads run ahead is chance, and would set the peak
+    monkeypatch.setattr(heaps, "ENTRIES_AT_ONCE", 5000)
+    for module in sorter, spills, heaps:  # how far threads run ahead is chance, and would set the peak
         monkeypatch.setattr(module, "in_order", lambda work, jobs, threads: map(work, jobs))
     output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=2**21)
 
@@ -227,6 +268,8 @@ def test_options_that_cannot_work_are_refused_before_any_record(sample, tmp_path
         write(Output(path=tmp_path / "s.bam", sort=True, tmp_dir=tmp_path / "absent"), None, [])
     with pytest.raises(UsageError, match="needs --mark-duplicates"):
         Output(duplicate_metrics=tmp_path / "metrics")
+    with pytest.raises(UsageError, match="needs --mark-duplicates"):
+        Output(optical_distance=2500)
     with pytest.raises(UsageError, match="jaxalign merge"):
         write(Output(sort=True), None, [], shard=(1, 2))
     assert names_in(tmp_path) == []

@@ -12,18 +12,19 @@ from jaxalign.errors import UsageError
 from jaxalign.options import Common, Input, Output, ReadGroup, Running
 from jaxalign.options.declare import THIS, Declaration, declarations
 from jaxalign.options.foreign import ACCEPTED, REFUSED
+from jaxalign.options.input import LANE_FIELDS
 from jaxalign.options.search import Effort, Modes, Pairs, Scores
 
 Group = TypeVar("Group")
 
 ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, Effort, Running
 MERGE_FIELDS = (
-    "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics", "sort_memory",
-    "tmp_dir",
+    "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics",
+    "optical_distance", "sort_memory", "tmp_dir",
 )  # fmt: skip
 INDEX_HELP = "an index's prefix (ours or Bowtie2's), or a FASTA file to index on first use"
 READ_GROUP_HELP = {
-    "--rg-id": ("ID", "the read group of every record; or give one for each lane, in their order"),
+    "--rg-id": ("ID", "the read group of every record; or give one for each lane, in the order typed"),
     "--rg": (
         "TAG:VALUE",
         "a field of the read group named last, or of all if none has been; may be repeated",
@@ -77,6 +78,8 @@ def _add_option(group: Any, field: dataclasses.Field, declared: Declaration) -> 
         ending = [] if flag in declared.flags else [flag.rpartition("-")[2]]
         value = declared.parse(text, *ending)
         given[field.name] = given.get(field.name, ()) + value if declared.repeats else value
+        if field.name in LANE_FIELDS:
+            given["typed_order"] = given.get("typed_order", ()) + ((field.name,) * len(value))
 
     def take_switch(given: dict[str, Any], flag: str, _: list) -> None:
         given.update({field.name if name == THIS else name: v for name, v in declared.switches[flag].items()})

@@ -31,9 +31,9 @@ def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
     return claim
 
 
-def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack) -> list[Sink]:
+def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1) -> list[Sink]:
     """Each is imported only if it is wanted, since their libraries take a while to load."""
-    sinks: list[Sink] = [open_alignment_file(source, output, claim, stack)]
+    sinks: list[Sink] = [open_alignment_file(source, output, claim, stack, threads)]
     if output.un or output.al or output.un_conc or output.al_conc:
         from jaxalign.output.read_files import ReadFiles
 

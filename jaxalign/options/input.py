@@ -9,6 +9,8 @@ from jaxalign.options.declare import check_limits, choice, number, switch, value
 from jaxalign.options.search import LONGEST_READ
 
 FORMATS = {"-q": "fastq", "-f": "fasta", "-r": "raw", "-c": "literal", "--qseq": "qseq"}
+# The fields of `Input` whose every entry begins a lane, in the order that their lanes are read.
+LANE_FIELDS = "first", "interleaved", "tab5", "tab6", "bam", "unpaired"
 
 
 def _sources(usage: str, help: str) -> Any:
@@ -27,7 +29,7 @@ class Input:
     tab6: tuple[str, ...] = _sources("--tab6 FILES", "the same with a name for each mate")
     bam: tuple[str, ...] = _sources("-b FILES", "unaligned BAM")
     bam_pairs: bool = switch(False, "--align-paired-reads", "with -b, refuse unpaired records")
-    preserve_tags: bool = switch(False, "--preserve-tags", "with -b, copy each record's tags to the output")
+    preserve_tags: bool = switch(False, "--preserve-tags", "with -b, keep the tags and the read groups")
     format: str = choice(
         "fastq",
         FORMATS,
@@ -56,6 +58,8 @@ class Input:
     shard: tuple[int, int] | None = value(
         None, "--shard I/N", "align every Nth read or pair from the Ith, for `jaxalign merge`", values.part_of
     )
+    # For each entry of the LANE_FIELDS, the name of its field, in the order of the command line.
+    typed_order: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_limits(self)
@@ -142,5 +146,12 @@ class Input:
             return (",".join(names),) if names and self.format == "literal" else names  # as if one file
 
         lanes = [("mates", mates) for mates in zip(listed("first"), listed("second"), strict=True)]
-        kinds = "interleaved", "tab5", "tab6", "bam", "unpaired"
-        return [*lanes, *((kind, (name,)) for kind in kinds for name in listed(kind))]
+        return [*lanes, *((kind, (name,)) for kind in LANE_FIELDS[1:] for name in listed(kind))]
+
+    @property
+    def typed_places(self) -> list[int]:
+        """For each of `lanes`, its place among them on the command line."""
+        if not self.typed_order:
+            return list(range(len(self.lanes)))
+        fields = list(dict.fromkeys(self.typed_order) if self.format == "literal" else self.typed_order)
+        return sorted(range(len(fields)), key=lambda place: LANE_FIELDS.index(fields[place]))

@@ -9,6 +9,7 @@ from jaxalign.options import values
 from jaxalign.options.declare import check_limits, number, switch, value
 
 CODECS = "gz", "bz2", "zst"
+OPTICAL_DISTANCE = 100  # Picard's default
 
 
 class ReadGroup(NamedTuple):
@@ -61,6 +62,11 @@ class Output:
     duplicate_metrics: Path | None = value(
         None, "--duplicate-metrics FILE", "[the output's name, ending in .duplicates.txt]", Path
     )
+    optical_distance: int = number(
+        OPTICAL_DISTANCE,
+        "--optical-distance",
+        "pixels within which a duplicate counts as optical; 2500 suits patterned flow cells",
+    )
     sort_memory: int = value(
         4 << 30, "--sort-memory SIZE", "records held before they spill to disk [4G]", values.byte_count
     )
@@ -80,6 +86,8 @@ class Output:
             raise UsageError("--no-head and --no-sq are for SAM; BAM and CRAM need their header")
         if self.duplicate_metrics and not self.mark_duplicates:
             raise UsageError("--duplicate-metrics needs --mark-duplicates")
+        if self.optical_distance != OPTICAL_DISTANCE and not self.mark_duplicates:
+            raise UsageError("--optical-distance needs --mark-duplicates")
         if self.bam_index and not (self.sorts and self.format == "bam"):
             raise UsageError("--bam-index needs sorted BAM")
 

@@ -32,7 +32,7 @@ class ShardLabel(NamedTuple):
         source = run.source
         assert source.shard
         files = [(kind, [_identity(name, source) for name in names]) for kind, names in source.lanes]
-        left_out = {"first", "second", "shard", *(kind for kind, _ in files)}
+        left_out = {"first", "second", "shard", "typed_order", *(kind for kind, _ in files)}
         reading = [item for item in dataclasses.asdict(source).items() if item[0] not in left_out]
         writing = [getattr(output, name) for name in (*Style._fields, "read_groups")]
         settings = __version__, reading, run.options, run.longest_fragment, writing

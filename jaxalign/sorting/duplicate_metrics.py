@@ -1,9 +1,7 @@
 """The counts of duplicates, in the layout of Picard's DuplicationMetrics."""
 
 import math
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Mapping, Sequence
 
 from jaxalign import __version__
 from jaxalign.output.header import escaped
@@ -15,20 +13,23 @@ COLUMNS = (
 )  # fmt: skip
 
 
-def metrics_text(output_name: str, libraries: Sequence[str], counts: np.ndarray) -> str:
+def metrics_text(output_name: str, counts: Mapping[str, Sequence[int]]) -> str:
     lines = [
+        "## htsjdk.samtools.metrics.StringHeader",
         # MultiQC takes the sample's name from a line of this shape.
         f"# jaxalign {__version__}, by the rule of MarkDuplicates: INPUT=[{escaped(output_name)}]",
         "",
         "## METRICS CLASS\tpicard.sam.DuplicationMetrics",
         "\t".join(COLUMNS),
     ]
-    for library, row in zip(libraries, counts.tolist(), strict=True):
-        singles, pairs, _, _, single_duplicates, pair_duplicates = row
+    for library, row in counts.items():
+        singles, pairs, _, _, single_duplicates, pair_duplicates, optical = row
         share = (single_duplicates + 2 * pair_duplicates) / max(singles + 2 * pairs, 1)
-        size = library_size(pairs, pairs - pair_duplicates) if pair_duplicates else ""
-        lines.append("\t".join(map(str, [library, *row, 0, f"{share:.6f}", size])))
-    return "\n".join(lines) + "\n\n"
+        # An optical duplicate is no second draw from the library, so it says nothing of the size.
+        size = library_size(pairs - optical, pairs - pair_duplicates) if pair_duplicates > optical else ""
+        lines.append("\t".join(map(str, [library, *row, f"{share:.6f}", size])))
+    # After a final blank line, MultiQC would report the first library alone.
+    return "\n".join(lines) + "\n"
 
 
 def library_size(pairs: int, distinct: int) -> int:

@@ -1,7 +1,7 @@
 """Keeps track of which records are duplicates, with a bit for each ordinal."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,108 +9,119 @@ import numpy as np
 from jaxalign.native import native
 from jaxalign.native.instructions import load16, store16
 from jaxalign.options import ReadGroup
-from jaxalign.ordered import in_order
 from jaxalign.output.layout import DUPLICATE, FLAG
-from jaxalign.sorting.contests import HEAPS, deal, decide, entry_count, source
-from jaxalign.sorting.ends import COLUMNS, ENTRY, add_entries, libraries_of
+from jaxalign.sorting.contests import decide
+from jaxalign.sorting.ends import COLUMNS, ENTRY, OPTICAL, add_entries
+from jaxalign.sorting.heaps import Dealt, Heaps, entry_count, gather
 from jaxalign.sorting.held import Part
+from jaxalign.sorting.libraries import UNKNOWN_LIBRARY, libraries_of, library_of
 from jaxalign.sorting.memory import Arena, Scratch
+from jaxalign.sorting.optical import count_optical
 from jaxalign.temporary import TemporaryData
-
-ENTRIES_AT_ONCE = 2**18
-# From a range of heaps: the sources of its entries, and what keeps them alive.
-Loader = Callable[[int, int], tuple[np.ndarray, object]]
 
 
 class Entries(NamedTuple):
     """Those of one part."""
 
-    entries: np.ndarray
-    bounds: np.ndarray
+    rivals: Dealt
+    spots: Dealt
+    counts: np.ndarray
+
+
+class Outcome(NamedTuple):
+    """That of the contests in a range of heaps."""
+
+    winners: np.ndarray
+    heap_sizes: np.ndarray  # how many winners each heap has
+    losers: np.ndarray  # the ordinals of their records
     counts: np.ndarray
 
 
 class Duplicates:
     def __init__(
-        self, read_groups: Sequence[ReadGroup], starts: np.ndarray, arena: Arena, threads: int
+        self,
+        read_groups: Sequence[ReadGroup],
+        optical_distance: int,
+        starts: np.ndarray,
+        arena: Arena,
+        threads: int,
     ) -> None:
-        self.libraries, self._groups = libraries_of(read_groups)
-        self.counts = np.zeros((len(self.libraries), COLUMNS), np.int64)
-        self._starts, self._arena, self._threads, self._scratch = starts, arena, threads, Scratch()
-        self._bits, self._records = np.zeros(0, np.uint8), 0
-        self._held: list[tuple[Entries, int]] = []
-        self._spilled: list[tuple[int, np.ndarray]] = []  # where a spill's winners start, and their bounds
+        self._libraries, self._groups = libraries_of(read_groups)
+        self._declared_libraries = set(map(library_of, read_groups)) or {UNKNOWN_LIBRARY}
+        self._counts = np.zeros((len(self._libraries), COLUMNS), np.int64)
+        self._optical_distance = optical_distance
+        self._starts = starts
+        self._arena = arena
+        self._scratch = Scratch()
+        self._bits = np.zeros(0, np.uint8)
+        self._records = 0
+        self._rivals = Heaps(threads)
+        self._spots = Heaps(threads)
 
     def entries_of(self, part: Part) -> Entries:
         """On any thread."""
-        size = 3 * len(part.keys) // 2 * ENTRY.itemsize
-        entries, counts = self._scratch.room(size)[:size].view(ENTRY), np.zeros_like(self.counts)
-        number = ordinal = 0
+        most_spots = len(part.keys) // 2
+        room = self._room_for(2 * len(part.keys))
+        spots, rivals = room[:most_spots], room[most_spots:]
+        counts = np.zeros_like(self._counts)
+        made = 0, 0, 0
         for records in part.records:
-            number, ordinal = add_entries(
-                entries, number, ordinal, counts, records, self._starts, self._groups
-            )
-        self._arena.room(number * ENTRY.itemsize)
-        dealt = self._arena.keep(number * ENTRY.itemsize).view(ENTRY)
-        return Entries(dealt, deal(entries[:number], dealt), counts)
+            made = add_entries(rivals, spots, made, counts, records, self._starts, self._groups)
+        rival_count, spot_count, _ = made
+        return Entries(
+            Dealt.of(rivals[:rival_count], self._arena), Dealt.of(spots[:spot_count], self._arena), counts
+        )
 
     def add(self, entries: Entries, records: int) -> None:
         """In input order."""
-        self._held.append((entries, self._records))
+        self._rivals.add(entries.rivals, self._records)
+        self._spots.add(entries.spots)
         self._records += records
-        self.counts += entries.counts
+        self._counts += entries.counts
 
     def spill(self, data: TemporaryData) -> None:
-        """Only the winners so far go to disk."""
-        start, sizes = data.size, [np.zeros(1, np.int64)]
-        for winners, own_sizes in self._decide_held(True):
-            data.append([winners.data])
-            sizes.append(own_sizes)
-        self._spilled.append((start, np.concatenate(sizes).cumsum()))
+        """Of the rivals, only the winners so far go to disk. Any spot may yet link two others, so all go."""
+        outcomes = self._rivals.map_held(partial(self._decide, keep_winners=True))
+        self._rivals.spill(data, self._note_losers(outcomes))
+        self._spots.spill(data, self._spots.map_held(gather))
 
     def finish(self, data: TemporaryData) -> None:
         """If there has been a spill, nothing may have been added since."""
-
-        def load(first: int, stop: int) -> tuple[np.ndarray, object]:
-            loaded, sources = [], []
-            for start, bounds in self._spilled:
-                entries = np.empty(bounds[stop] - bounds[first], ENTRY)
-                loaded.append(data.read(start + bounds[first] * ENTRY.itemsize, entries))
-                sources.append(source(entries, bounds, first))
-            return np.array(sources), loaded
-
-        spilled = sum(bounds[-1] for _, bounds in self._spilled)
-        list(self._decide(load, spilled, False) if self._spilled else self._decide_held(False))
+        list(self._note_losers(self._rivals.map_all(partial(self._decide, keep_winners=False), data)))
+        for counts_of_groups in self._spots.map_all(self._count_optical, data):
+            np.add.at(self._counts[:, OPTICAL], self._groups.libraries, counts_of_groups)
 
     def flag(self, records: np.ndarray, offsets: np.ndarray, ordinals: np.ndarray) -> None:
         """On any thread, after `finish`."""
         _flag(records, offsets, ordinals, self._bits)
 
-    def _decide_held(self, keep_winners: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        held, self._held = self._held, []
-        rows = [source(own.entries, own.bounds, 0, first_ordinal) for own, first_ordinal in held]
-        sources = np.array(rows, np.int64).reshape(-1, 3)
-        return self._decide(lambda *_: (sources, held), entry_count(sources, 0, HEAPS), keep_winners)
+    def counts_of_libraries(self) -> dict[str, list[int]]:
+        """After `finish`, a row for each library that the header declares or that has any record."""
+        rows = zip(self._libraries, self._counts.tolist(), strict=True)
+        return {library: row for library, row in rows if library in self._declared_libraries or any(row)}
 
-    def _decide(
-        self, load: Loader, total: int, keep_winners: bool
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Notes the losers. For each range of heaps, gives the winners if wanted and each heap's count."""
+    def _room_for(self, entries: int) -> np.ndarray:
+        size = entries * ENTRY.itemsize
+        return self._scratch.room(size)[:size].view(ENTRY)
 
-        def work(heaps: tuple[int, int]) -> tuple[np.ndarray, ...]:
-            sources, _memory = load(*heaps)
-            size = entry_count(sources, *heaps) * ENTRY.itemsize
-            winners, counts = self._scratch.room(size)[:size].view(ENTRY), np.zeros_like(self.counts)
-            sizes, losers = decide(sources, *heaps, winners, counts)
-            return winners[: sizes.sum() * keep_winners].view(np.uint8).copy(), sizes, losers, counts
+    def _decide(self, sources: np.ndarray, first: int, stop: int, keep_winners: bool) -> Outcome:
+        winners = self._room_for(entry_count(sources, first, stop))
+        counts = np.zeros_like(self._counts)
+        sizes, losers = decide(sources, first, stop, winners, counts)
+        kept = winners[: sizes.sum() if keep_winners else 0]
+        return Outcome(kept.view(np.uint8).copy(), sizes, losers, counts)
 
-        self._bits = np.pad(self._bits, (0, self._records // 8 + 1 - len(self._bits)))
-        step = max(HEAPS * ENTRIES_AT_ONCE // max(total, 1), 1)
-        ranges = pairwise([*range(0, HEAPS, step), HEAPS])
-        for winners, sizes, losers, counts in in_order(work, ranges, self._threads):
-            _set_bits(self._bits, losers)
-            self.counts += counts
-            yield winners, sizes
+    def _note_losers(self, outcomes: Iterable[Outcome]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Passes on the winners and each heap's count of them."""
+        self._bits = np.pad(self._bits, (0, (self._records // 8) + 1 - len(self._bits)))
+        for outcome in outcomes:
+            _set_bits(self._bits, outcome.losers)
+            self._counts += outcome.counts
+            yield outcome.winners, outcome.heap_sizes
+
+    def _count_optical(self, sources: np.ndarray, first: int, stop: int) -> np.ndarray:
+        spots, sizes = gather(sources, first, stop)
+        return count_optical(spots, sizes, self._optical_distance, len(self._groups.libraries))
 
 
 @native

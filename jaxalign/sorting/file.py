@@ -1,10 +1,10 @@
 """The sink of a run with --sort."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from jaxalign.alignments import Alignments
-from jaxalign.options import Output
+from jaxalign.options import Output, ReadGroup
 from jaxalign.output.encoder import Encoder
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.sink import Claim, Run
@@ -12,12 +12,17 @@ from jaxalign.sorting.sorter import Sorter
 
 
 class SortedFile:
-    def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
+    def __init__(
+        self, output: Output, header_groups: Sequence[ReadGroup], claim: Claim, stack: ExitStack
+    ) -> None:
+        self._header_groups = header_groups
         self._output, self._sorter = output, Sorter(output, claim, stack)
 
     def begin(self, run: Run) -> None:
-        self._encoder, groups = Encoder(run.index, self._output, run.edits), self._output.read_groups
-        self._sorter.begin(run.index, groups, run.command_line, run.comments, run.threads, run.clock, run.gpu)
+        self._encoder = Encoder(run.index, self._output, run.edits)
+        self._sorter.begin(
+            run.index, self._header_groups, run.command_line, run.comments, run.threads, run.clock, run.gpu
+        )
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         """Records are encoded where they will stay until they are gathered."""

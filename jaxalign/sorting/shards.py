@@ -12,6 +12,7 @@ from jaxalign.files import open_input
 from jaxalign.index.layout import Index
 from jaxalign.options import ReadGroup
 from jaxalign.output.header import bam_header, sequence_lines
+from jaxalign.output.read_groups import groups_in_header
 from jaxalign.output.shard_label import ShardLabel
 
 
@@ -52,7 +53,8 @@ def _read_header(path: Path, stream: io.BufferedReader, sequences: list[str], bi
     opening = stream.read(8)
     is_bam = len(opening) == 8 and opening.startswith(b"BAM\1")
     text = stream.read(struct.unpack("<4xI", opening)[0]) if is_bam else b""
-    lines = text.decode(errors="surrogateescape").split("\n")
+    header = text.decode(errors="surrogateescape")
+    lines = header.split("\n")
 
     def of_kind(kind: str) -> list[str]:
         return [line.removeprefix(f"{kind}\t") for line in lines if line.startswith(f"{kind}\t")]
@@ -68,5 +70,5 @@ def _read_header(path: Path, stream: io.BufferedReader, sequences: list[str], bi
             f"{path}: aligned to another reference; give -x the index that the shards were made with"
         )
     stream.read(binary_size)
-    groups = [ReadGroup(name[3:], tuple(fields)) for name, *fields in (g.split("\t") for g in of_kind("@RG"))]
+    groups = list(groups_in_header(header, str(path)))
     return Shard(path, stream, label, groups, comments, of_kind("@PG")[0].partition("\tCL:")[2])

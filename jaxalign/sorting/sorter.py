@@ -36,7 +36,7 @@ class Sorter:
         self.arena = Arena()
         self._output, self._destination = output, Destination(output, claim, stack)
         self._temporary = partial(TemporaryData, self._destination.temporary_folder, stack)
-        self._winners = self._temporary()  # made now, so that a folder that will not do is found early
+        self._entries = self._temporary()  # made now, so that a folder that will not do is found early
         metrics = self._destination.duplicate_metrics
         self._metrics = claim(metrics) if metrics else None
         self._held: list[Part] = []
@@ -61,8 +61,11 @@ class Sorter:
             gpu,
         )
         self._spiller = Spiller(threads)
-        marks = self._output.mark_duplicates
-        self._duplicates = Duplicates(read_groups, self._starts, self.arena, threads) if marks else None
+        self._duplicates = (
+            Duplicates(read_groups, self._output.optical_distance, self._starts, self.arena, threads)
+            if self._output.mark_duplicates
+            else None
+        )
         header = header_text(index, read_groups, command_line, comments, True, self._output.sequence_lines)
         self._destination.begin(index, header, threads)
         self._bam_index = (
@@ -90,7 +93,7 @@ class Sorter:
         )
         if self._duplicates and entries:
             self._duplicates.add(entries, len(part.keys))
-            self._held_bytes += entries.entries.nbytes + entries.bounds.nbytes
+            self._held_bytes += entries.rivals.size + entries.spots.size
 
     def _sort_held(self) -> Stretches:
         with self._clock("sort keys"):
@@ -103,7 +106,7 @@ class Sorter:
         ordered = self._sort_held()
         with self._clock("spill"):
             if self._duplicates:
-                self._duplicates.spill(self._winners)
+                self._duplicates.spill(self._entries)
             self._spills[0].append(self._spiller.write(ordered, self._temporary()))
             for level, spills in enumerate(self._spills):
                 if len(spills) == MOST_SPILLS:
@@ -124,12 +127,10 @@ class Sorter:
             ordered = self._sort_held()
         if self._duplicates:
             with self._clock("find duplicates"):
-                self._duplicates.finish(self._winners)
+                self._duplicates.finish(self._entries)
             if self._metrics:
                 name = self._output.destination.name
-                self._metrics.write(
-                    as_bytes(metrics_text(name, self._duplicates.libraries, self._duplicates.counts))
-                )
+                self._metrics.write(as_bytes(metrics_text(name, self._duplicates.counts_of_libraries())))
         with self._clock("write sorted"):
             for pieces, notes, count in in_order(lambda load: self._pack(load()), ordered, self._threads):
                 if self._bam_index and notes:

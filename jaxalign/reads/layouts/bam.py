@@ -1,16 +1,15 @@
 """Reads in unaligned BAM."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from io import BufferedIOBase
 
 import numpy as np
 
-from jaxalign.errors import DataError
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, load8, load16, load32
 from jaxalign.output.fields import put_bytes
 from jaxalign.output.layout import FIRST, FLAG, LAST, NAME, PAIRED, REVERSE, UNMAPPED, record_parts
+from jaxalign.reads.bam_header import open_records
 from jaxalign.reads.layouts.fastq import FASTQ, begin_line, put_default_qualities, rewritten
 from jaxalign.reads.records import (
     BASES,
@@ -51,13 +50,8 @@ class Bam(Layout):
     def __init__(self, with_tags: bool, only_pairs: bool) -> None:
         self._with_tags, self._only_pairs = with_tags, only_pairs
 
-    @contextmanager
-    def open(self, given: str, threads: int) -> Iterator[BufferedIOBase]:
-        with super().open(given, threads) as stream:
-            if stream.read(4) != b"BAM\1":
-                raise DataError(f"{self.name(given)}: this is not BAM; give FASTQ with -U, or -1 and -2")
-            _pass_header(stream, self.name(given))
-            yield stream
+    def open(self, given: str, threads: int) -> AbstractContextManager[BufferedIOBase]:
+        return open_records(given, threads)
 
     def find(
         self, text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray
@@ -79,22 +73,6 @@ class Bam(Layout):
 
     def problem(self, fault: int, text: bytes) -> str:
         return _PROBLEMS.get(fault) or super().problem(fault, text)
-
-
-def _pass_header(stream: BufferedIOBase, name: str) -> None:
-    def take(size: int) -> bytes:
-        if len(data := stream.read(size)) < size:
-            raise DataError(f"{name}: the file ends inside its header; copy or download the file again")
-        return data
-
-    def pass_text(more: int) -> None:
-        size = int.from_bytes(take(4), "little") + more
-        while size:
-            size -= len(take(min(size, LONGEST_RECORD)))
-
-    pass_text(0)
-    for _ in range(int.from_bytes(take(4), "little")):
-        pass_text(4)  # a sequence's name, and its length
 
 
 @native
