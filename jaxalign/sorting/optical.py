@@ -7,6 +7,7 @@ lie within the distance in both x and y. Of each cluster that neighbours link, a
 import numpy as np
 
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed
 from jaxalign.sorting.ends import LIBRARY_SHIFT, X_SHIFT
 from jaxalign.sorting.heaps import EMPTY, cell_for, empty_table
 
@@ -14,22 +15,29 @@ from jaxalign.sorting.heaps import EMPTY, cell_for, empty_table
 @native
 def count_optical(spots: np.ndarray, heap_sizes: np.ndarray, distance: int, groups: int) -> np.ndarray:
     """The count for each read group, from the spots of some heaps."""
+    spots = borrowed(spots)
     counts = np.zeros(groups, np.int64)
     # Spots with the same ends form a chain, of which the table holds the last.
     previous = np.empty(len(spots), np.int32)
     points = np.empty(len(spots), np.int64)
+    shared_cells = np.empty(len(spots), np.int32)  # those with a chain of two or more, which are few
     start = 0
     for size in heap_sizes:
         table = empty_table(size)
+        shared = 0
         for spot in range(start, start + size):
             cell = cell_for(table, spots, spots[spot])
-            previous[spot] = table[cell]
+            last = table[cell]
+            if last != EMPTY and previous[last] == EMPTY:
+                shared_cells[shared] = cell
+                shared += 1
+            previous[spot] = last
             table[cell] = spot
         start += size
-        for last in table:
-            if last != EMPTY and previous[last] != EMPTY:
-                length = _follow_chain(spots, previous, last, points)
-                counts[spots[last].end >> LIBRARY_SHIFT] += length - _clusters(points[:length], distance)
+        for cell in shared_cells[:shared]:
+            length = _follow_chain(spots, previous, table[cell], points)
+            group = spots[table[cell]].end >> LIBRARY_SHIFT
+            counts[group] += length - _clusters(points[:length], distance)
     return counts
 
 
