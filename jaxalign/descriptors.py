@@ -56,8 +56,9 @@ def guard_standard_streams() -> None:
             os.fstat(number)
         except OSError:
             os.set_inheritable(os.open(os.devnull, access), True)
+    # There is no buffer between the two: it would repeat a line if an interrupt came just after the write.
     sys.stderr = io.TextIOWrapper(
-        io.BufferedWriter(_Messages(STANDARD_ERROR, "w", closefd=False)),
+        _Messages(STANDARD_ERROR, "w", closefd=False),
         encoding=getattr(sys.stderr, "encoding", None),
         errors="backslashreplace",
         line_buffering=True,
@@ -68,6 +69,8 @@ class _Messages(io.FileIO):
     """Drops what cannot be written."""
 
     def write(self, data: Any) -> int:
+        rest = memoryview(data)
         with suppress(OSError):
-            return super().write(data) or len(data)
+            while rest:
+                rest = rest[os.write(self.fileno(), rest) :]
         return len(data)
