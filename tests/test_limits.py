@@ -1,6 +1,9 @@
 """The cores and memory that a job may use, on a made-up machine of 64 cores and 256 GiB."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +76,10 @@ def test_slurms_allocation_holds(monkeypatch, variables, cores, gibibytes):
     for name, text in variables.items():
         monkeypatch.setenv(f"SLURM_{name}", text)
     assert (usable_cores(), usable_memory()) == (cores, gibibytes * GIB)
+
+
+def test_the_options_defaults_follow_the_limits():
+    program = "from jaxalign.options import Output, Running; print(Running().threads, Output().sort_memory)"
+    job = {**os.environ, "SLURM_CPUS_PER_TASK": "1", "SLURM_MEM_PER_NODE": "1024"}
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[1], env=job)
+    assert list(map(int, printed.split())) == [1, GIB // 4]

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxalign.errors import UsageError
+from jaxalign.limits import usable_memory
 from jaxalign.options import values
 from jaxalign.options.declare import check_limits, number, switch, value
 
 CODECS = "gz", "bz2", "zst"
+USUAL_SORT_MEMORY = 4 << 30
 OPTICAL_DISTANCE = 100  # Picard's default
 
 
@@ -68,7 +70,10 @@ class Output:
         "pixels within which a duplicate counts as optical; 2500 suits patterned flow cells",
     )
     sort_memory: int = value(
-        4 << 30, "--sort-memory SIZE", "records held before they spill to disk [4G]", values.byte_count
+        min(USUAL_SORT_MEMORY, usable_memory() // 4),  # the rest is for the index and the batches
+        "--sort-memory SIZE",
+        "records held before they spill to disk [4G, or a quarter of the job's memory if less]",
+        values.byte_count,
     )
     tmp_dir: Path | None = value(None, "--tmp-dir FOLDER", "where they spill [beside the output]", Path)
     metrics: Path | None = value(None, "--metrics FILE", "write counts, histograms and times as JSON", Path)
