@@ -1,5 +1,6 @@
 """Picard's rule for duplicates, stated plainly on pysam's records; and reads that put it to work."""
 
+import random
 import re
 from collections import Counter, defaultdict
 
@@ -54,8 +55,9 @@ def crowded_read(rng, genome, spots, **fields):
     return read
 
 
-def flow_cell_name(rng, number):
+def flow_cell_name(number):
     """Most tell a place, on one of two crowded tiles, in either of Illumina's forms."""
+    rng = random.Random(number)
     place = f"{rng.choice([1101, 21101])}:{50 * rng.randrange(9) + rng.randrange(2)}:{50 * rng.randrange(9)}"
     forms = ["M:1:FC:1:{}", "M:1:{}#ACGT", "long" * 20 + ":1:FC:1:{}_UMI"] * 3
     forms += ["", "M:1:FC:1:{}:ACGT", "M:1:FC:{}", "M:1:FC:1:x{}"]
@@ -70,7 +72,7 @@ def crowded_fragments(rng, genome, count):
         kind = Kind.UU if lane == 2 else rng.choice([Kind.CP, Kind.UP])
         roles = [Role.PRIMARY] + [Role.SECONDARY] * rng.choice([0] * 9 + [2]) * (kind != Kind.UP)
         mates = range(1 + (lane < 2))
-        name = flow_cell_name(rng, number)
+        name = flow_cell_name(number)
         yield (
             lane,
             [crowded_read(rng, genome, spots, name=name, kind=kind, role=r) for r in roles for _ in mates],
