@@ -137,7 +137,8 @@ def expected_line(read, mate, first, genome, read_group, output):
         if read.kind != Kind.UP and read.sequence == mate.sequence:
             # By the SAM specification, unlike Bowtie2, soft clips are no part of the template.
             template_length = max(read.end, mate.end) - min(read.position, mate.position)
-            if (read.position, read.reverse, not first) > (mate.position, mate.reverse, first):
+            own_order = read.position, read.end, read.reverse, not first
+            if own_order > (mate.position, mate.end, mate.reverse, first):
                 template_length *= -1
     place = [genome.names[here.sequence], here.position + 1] if here.mapped else ["*", 0]
     mate_place = ["*", 0]

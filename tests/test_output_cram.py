@@ -5,9 +5,11 @@ import random
 
 import pysam
 import pytest
-from output_samples import write
+from output_oracle import Read
+from output_samples import arrays_of, write
 from sorting_oracle import GROUPS, crowded_fragments, indexed_genome, parts_of
 
+from jaxalign.alignments import Kind
 from jaxalign.cli.main import main
 from jaxalign.errors import DataError
 from jaxalign.options import Output
@@ -60,6 +62,23 @@ def test_under_xeq_mc_is_the_cigar_that_the_mate_decodes_to(sample, tmp_path, wa
     tagged = {key: one.get_tag("MC") for key, one in mates.items() if one.has_tag("MC")}
     assert len(tagged) > 500
     assert tagged == {(name, is_first): mates[name, not is_first].cigarstring for name, is_first in tagged}
+
+
+@pytest.mark.parametrize(("lengths", "signs"), [((40, 30), "-+"), ((30, 40), "+-"), ((40, 40), "+-")])
+@pytest.mark.parametrize("forward_first", [True, False])
+def test_mates_that_start_together_keep_their_tlen(tmp_path, lengths, signs, forward_first):
+    genome = indexed_genome(random.Random(1), tmp_path)
+    mates = [
+        Read(genome.tails[0][:length], sequence=0, reverse=reverse, kind=Kind.CP)
+        for length, reverse in zip(lengths, (False, True), strict=True)
+    ]
+    expected = [int(f"{sign}40") for sign in signs]
+    if not forward_first:
+        mates.reverse()
+        expected.reverse()
+    for path in tmp_path / "s.bam", tmp_path / "s.cram":
+        write(Output(path=path), genome.index, [arrays_of(mates, genome)])
+        assert [int(columns[8]) for columns, _ in records(path, str(tmp_path / "genome.fa"))] == expected
 
 
 def test_the_compression_level_counts(sample, tmp_path):

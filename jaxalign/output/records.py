@@ -54,9 +54,12 @@ def scored_as_pair(alignment: Any) -> bool:
 def signed_outer_span(own: Any, span: int, mate: Any, mate_span: int, is_first: bool) -> int:
     """Gives TLEN, which runs from the pair's first aligned base to its last and so leaves out soft clips."""
     start, mate_start = signed(own.position), signed(mate.position)
-    outer = max(start + span, mate_start + mate_span) - min(start, mate_start)
+    end, mate_end = start + span, mate_start + mate_span
+    outer = max(end, mate_end) - min(start, mate_start)
     if start != mate_start:
         is_leftmost = start < mate_start
+    elif end != mate_end:  # CRAM's decoders work out the sign in this way too
+        is_leftmost = end < mate_end
     elif own.reverse != mate.reverse:
         is_leftmost = own.reverse == 0
     else:
