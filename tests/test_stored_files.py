@@ -11,6 +11,7 @@ import pytest
 import xxhash
 from samples import read_of
 
+import jaxalign
 from jaxalign.cli.main import main
 from jaxalign.index import cache
 from jaxalign.index.build import build_index
@@ -79,6 +80,11 @@ def test_an_index_of_format_2_that_holds_a_u_opens_with_a_warning(tmp_path, give
     assert open_index(tmp_path / given, 1, messages.append).names == ["rna"]
     assert len(messages) == 1
     assert "treats the reference's U as N" in messages[0] and "`jaxalign index`" in messages[0]
+
+
+def test_python_programs_get_that_warning_too():
+    with pytest.warns(UserWarning, match="treats the reference's U as N"):
+        jaxalign.open_index(STORED / "rna")
 
 
 def test_one_that_holds_a_u_is_rebuilt_if_it_is_cached(tmp_path, monkeypatch):

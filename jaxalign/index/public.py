@@ -1,10 +1,12 @@
 """Opening and building an index from Python."""
 
 import logging
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 from jaxalign.index import build, cache
+from jaxalign.index.cautions import index_warnings
 from jaxalign.index.layout import Index
 from jaxalign.index.reference import Reference
 from jaxalign.limits import usable_cores
@@ -14,7 +16,10 @@ _log = logging.getLogger("jaxalign")
 
 def open_index(path: str | Path) -> Index:
     """Takes what `-x` does: an index's prefix, ours or Bowtie2's, or a FASTA file."""
-    return cache.open_index(path, usable_cores(), _log.info)
+    index = cache.open_index(path, usable_cores(), _log.info)
+    for warning in index_warnings(index):  # a program does not see the log unless it asks to
+        warnings.warn(f"{path}: {warning}", stacklevel=2)
+    return index
 
 
 def build_index(sequences: Mapping[str, str | bytes]) -> Index:
