@@ -90,10 +90,16 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
     @jax.jit
     def first_hits(search: Search) -> tuple[Row, screen.Hit, Ranges, Array]:
         ranges = seed_round(search, jnp.int32(0))
-        taken = select(search.settings.effort, ranges.size, jnp.int32(SEED_ROWS), jnp.int32(FIRST_ROUND_HITS))
+        taken = select(
+            search.settings.effort,
+            ranges.size,
+            ranges.reverse,
+            jnp.int32(SEED_ROWS),
+            jnp.int32(FIRST_ROUND_HITS),
+        )
         hits = gather_ranges(jnp.cumsum(taken.reshape(-1), dtype=jnp.int32), jnp.int32(0), sizes.hits // 2)
         own, read = hits.gather(ranges), hits.owner // taken.shape[1]
-        origin = locate(plan, search.reference, hits, own)
+        origin = locate(plan, search, hits, own, read)
         located = screen.Hit(2 * read + own.reverse, origin, take(search.reads.length, read))
         return Row(own.row + unsigned(hits.rank), own.direction), located, ranges, hits.owner
 
@@ -119,7 +125,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
     def banded(search: Search, hits: screen.Hit) -> Any:
         zero, reverse = jnp.zeros_like(hits.strand), hits.strand & 1
         sequence, diagonal = home_of(search.reference, Candidates(zero, zero, hits.origin, reverse))
-        slots = Slots(zero, sequence, reverse, zero, zero, diagonal, zero)
+        slots = Slots(zero, sequence, reverse, zero, zero, diagonal, zero + plan.band // 2, zero)
         targets = band_around(plan, search.reference, hits.strand >> 1, slots)
         return align_targets(plan, search, targets, hit_count, plan.band)[0]
 

@@ -31,7 +31,7 @@ from samples import mutated, random_bases, with_qualities
 
 from jaxalign.alignments import GAP_SHIFT, NO_SCORE
 from jaxalign.backends.base import Sweep
-from jaxalign.kernels import dp, screen, sieve
+from jaxalign.kernels import dp, scan, screen, sieve
 from jaxalign.options import Options
 from jaxalign.stages.context import make_settings
 from jaxalign.stages.prepare import Reads
@@ -102,6 +102,38 @@ def test_the_sieve_counts_the_runs_that_match_on_no_nearby_diagonal(device):
     check()
 
 
+def test_the_scan_finds_the_diagonal_with_the_most_matching_runs(device):
+    text = index_on(device).text
+    run = compiled(device, partial(plan_for(device).backend.map, partial(scan.best_fit, LAYOUT)))
+
+    def some_window(rng, strand):
+        start, diagonals = rng.choice(INSIDE), rng.randint(1, 150)
+        read, diagonal = damaged_read(rng, TEXT[start:]), rng.randrange(diagonals)
+        skipped = rng.choice([(0, -1), (diagonal, diagonal), (diagonal - 3, diagonal + 40)])
+        favoured = rng.randrange(-50, 200)
+        return read, scan.Window(strand, len(read.bases), start - diagonal, diagonals, favoured, *skipped)
+
+    @settings(max_examples=3)
+    @given(RANDOMS)
+    def check(rng):
+        reads, windows = zip(*(some_window(rng, n) for n in range(ITEMS)), strict=True)
+        shared = scan.Shared(text, strands_of(reads), np.int32(150))
+        found = run(shared, columns(scan.Window, windows, origin=np.uint32), np.int32(ITEMS))
+        for read, window, *fit in zip(reads, windows, *found, strict=True):
+            bases, merits = read.bases.replace("N", "A"), []
+            for diagonal in range(window.diagonals):
+                under = searched_text()[window.origin + diagonal :][: len(bases)]
+                runs = sum(bases[at : at + 4] == under[at : at + 4] for at in range(0, len(bases) - 3, 4))
+                if not window.first_skipped <= diagonal <= window.last_skipped:
+                    merits.append((runs, -abs(diagonal - window.favoured), -diagonal))
+            if merits:
+                assert fit == [max(merits)[0], -max(merits)[2]]
+            else:
+                assert fit[0] == 0
+
+    check()
+
+
 def some_strip(rng, strand, diagonals):
     """A read and its strip. Half the bounds fall close to the read's true ends."""
     start, diagonal = rng.choice(INSIDE), rng.randrange(-3, diagonals + 3)
@@ -111,7 +143,9 @@ def some_strip(rng, strand, diagonals):
         edge + (rng.randint(-2, 8) if rng.random() < 0.5 else 1000) * outward
         for edge, outward in ((diagonal, -1), (diagonal, 1), (end, -1), (end, 1))
     ]
-    return read, dp.Strip(strand, len(read.bases), start - diagonal, rng.randrange(diagonals), *bounds)
+    return read, dp.Strip(
+        strand, len(read.bases), start - diagonal, rng.randrange(diagonals), diagonals, *bounds
+    )
 
 
 def check_strips(device, diagonals, lanes, fits_int16, shift):
@@ -244,6 +278,7 @@ def test_traceback_spells_out_a_path_with_the_textbook_score(device, options):
             zero,
             zero,
             np.int32(starts),
+            zero + (2 * options.dpad if plan.narrowed else BAND // 2),
             zero,
             (zero,) * 2 * options.local,
         )

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import oracles
-from harness import (
+from harness import SETTINGS, (
     INSIDE,
     ITEMS,
     LAYOUT,
@@ -26,6 +26,8 @@ from jaxalign.kernels.mismatch_search import Half, mismatch_search
 from jaxalign.kernels.seed_search import LONGEST_SEED, Seed, Shared, seed_search
 from jaxalign.stages.locate import locate
 from jaxalign.stages.mapping import Ranges
+from jaxalign.stages.prepare import Reads
+from jaxalign.stages.score import Search
 
 RANDOMS = st.randoms(use_true_random=True)
 
@@ -138,10 +140,14 @@ def test_every_row_of_both_directions_is_located(device, shift):
     run, length = compiled(device, partial(locate, plan_for(device))), len(searched_text())
     hit = np.arange(-(-2 * (length + 1) // ITEMS) * ITEMS, dtype=np.int32)
     row, direction, offset = hit // 2 % (length + 1), hit % 2, hit % 50
-    rank = row % 3
-    ranges = Ranges((row - rank).astype(np.uint32) + np.uint32(shift), None, None, direction, offset, None)
+    # Ranges of three rows, which are taken in a circle from the one that the read's hash picks.
+    read, hashes = hit % 5, np.uint32([0, 1, 2, 3, 2**32 - 2])
+    rank = ((row - hashes[read]) % 3).astype(np.int32)
+    first_row = (row - row % 3).astype(np.uint32) + np.uint32(shift)
+    ranges = Ranges(first_row, np.full_like(first_row, 3), None, direction, offset, None)
     starts = np.array([suffix_array(0), suffix_array(1)])[direction, row]
     expected = (np.where(direction, length - starts, starts) + shift - offset) % 2**32
-    for rates in [(4, 32)] if shift else [(1, 8), (4, 32), (32, 2)]:
-        found = run(index_on(device, shift, rates), Chunk(hit, rank, np.int32(hit.size)), ranges)
-        assert np.array_equal(found, expected)
+    reads = Reads(*[None] * len(Reads._fields))._replace(hash=hashes)
+    for sample_rates in [(4, 32)] if shift else [(1, 8), (4, 32), (32, 2)]:
+        search = Search(index_on(device, shift, sample_rates), SETTINGS, reads)
+        assert np.array_equal(run(search, Chunk(hit, rank, np.int32(hit.size)), ranges, read), expected)

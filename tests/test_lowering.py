@@ -38,8 +38,9 @@ def lowered(options, width, lists=False):
     return launches
 
 
-# Seeds, whole reads, locate and the screen; the band; the sieve, the window and its band; the recorded band.
-LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 3, "report": 1}
+# Seeds, whole reads, locate and the screen; the band; the scan, the window and its band; the scan and the
+# rival's band; the recorded band.
+LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 3, "find rivals": 2, "report": 1}
 
 
 def test_every_stage_lowers_with_its_kernels():

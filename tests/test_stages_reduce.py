@@ -1,6 +1,7 @@
 """The best two alignments and pairs against brute force, and MAPQ against Bowtie2's table."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import oracles
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.stages.mapq import mapping_quality
-from jaxalign.stages.reduce import Fragments, best_two, best_two_pairs
+from jaxalign.stages.reduce import Fragments, best_two, best_two_pairs, pair_merits
 from jaxalign.stages.score import Slots
 
 SLOTS, READS = 5, 64
@@ -23,7 +24,7 @@ def crowded_slots(rng):
     def alignment(length):
         start, score = rng.randrange(25), rng.choice([NO_SCORE, 0, -2, -2, -5, -8])
         end = start + length + rng.choice([0, 0, -3, 1, 4])
-        return Slots(score, int(rng.random() < 0.2), rng.randrange(2), start, end, start, 0)
+        return Slots(score, int(rng.random() < 0.2), rng.randrange(2), start, end, start, 32, 0)
 
     lengths = rng.choices([10, 14], k=READS)
     reads = [[alignment(length) for _ in range(SLOTS)] for length in lengths]
@@ -65,7 +66,9 @@ def test_the_best_two_distinct_alignments_of_a_read(device):
 
 
 def test_the_best_two_concordant_pairs(device):
-    run = compiled(device, best_two_pairs)
+    @partial(compiled, device)
+    def run(slots, lengths, fragments):
+        return best_two_pairs(slots, pair_merits(slots, fragments), lengths, fragments)
 
     @settings(max_examples=30)
     @given(RANDOMS, st.integers(0, 20), st.integers(20, 40), st.integers(10, 30))
@@ -82,13 +85,13 @@ def test_the_best_two_concordant_pairs(device):
                 if (span := concordant_span(*pair, shortest, longest))
             }
             if not merits:
-                assert found.score[n] == found.second_score[n] == NO_SCORE
+                assert found.score[2 * n] == found.second_score[2 * n] == NO_SCORE
                 continue
-            chosen = tuple(mate[slot[n]] for mate, slot in zip(mates, found.slots, strict=True))
+            chosen = tuple(Slots(*(field[2 * n + mate] for field in found.mates[:-1])) for mate in (0, 1))
             assert merits[chosen] == max(merits.values())
-            assert found.score[n] == merits[chosen][0]
+            assert found.score[2 * n] == merits[chosen][0]
             others = [merits[pair][0] for pair in merits if any(map(distinct, pair, chosen, own_lengths))]
-            assert found.second_score[n] == max(others, default=NO_SCORE)
+            assert found.second_score[2 * n] == max(others, default=NO_SCORE)
 
     check()
 

@@ -60,16 +60,25 @@ def test_for_each_visits_every_unit_once(device):
     check()
 
 
-def test_select_serves_the_smallest_ranges_first(device):
+def test_select_serves_the_smallest_ranges_first_but_starves_no_strand(device):
     run = compiled(device, select)
+    strands = [0, 0, 0, 1, 1, 1, 1]
 
-    @settings(max_examples=50)
-    @given(exactly(2, exactly(7, st.integers(0, 12) | WORDS)), st.integers(1, 12), st.integers(1, 50))
+    @settings(max_examples=100)
+    @given(
+        exactly(2, exactly(7, st.integers(0, 16) | st.integers(0, 2**30))),
+        st.integers(1, 12),
+        st.integers(1, 50),
+    )
     def check(reads, per_range, per_read):
-        taken = run(SETTINGS.effort, np.array(reads, np.uint32), np.int32(per_range), np.int32(per_read))
-        for sizes, found in zip(reads, taken, strict=True):
+        arrays = np.array(reads, np.uint32), np.int32([strands] * 2), np.int32(per_range), np.int32(per_read)
+        for sizes, found in zip(reads, run(SETTINGS.effort, *arrays), strict=True):
+            by_size = sorted((at for at in range(7) if sizes[at]), key=sizes.__getitem__)
+            leaders = {next((at for at in by_size if strands[at] == strand), None) for strand in (0, 1)}
+            whole = [at for at in by_size if sizes[at] <= per_range]
+            large = [at for at in by_size if at not in whole]
             expected = [0] * len(sizes)
-            for at in sorted(range(len(sizes)), key=sizes.__getitem__):
+            for at in whole + sorted(large, key=lambda at: at not in leaders):
                 expected[at] = min(sizes[at], per_range, per_read - sum(expected))
             assert found.tolist() == expected
 

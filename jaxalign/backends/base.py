@@ -81,6 +81,7 @@ class Sizes:
     hits: int
     screened_hits: int
     bands: int
+    scans: int
     windows: int
     tracebacks: int
     band_lanes: int

@@ -129,6 +129,14 @@ class Story:
         for slot, mate in self._where(found.score > NO_SCORE):
             yield mate, f"found beside the mate: {self._alignment(mate, _at(found, slot, mate))}"
 
+    def _rivals(self, found: Any) -> Lines:
+        for mate in self._mates:
+            if found.score[mate] > NO_SCORE:
+                yield (
+                    mate,
+                    f"also fits beside the best pair's mate: {self._alignment(mate, _at(found, mate))}",
+                )
+
     def _listed(self, read: Any, of: Any, score: Any) -> Lines:
         for mate in self._mates:
             hits, valid = (read == mate).sum(), (score[:, of == mate] > NO_SCORE).sum()

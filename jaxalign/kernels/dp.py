@@ -37,7 +37,7 @@ from jaxalign.kernels.tables import (
     unsigned,
 )
 
-NARROWEST_BAND, WINDOW = 64, 512
+NARROWEST_BAND, WIDEST_BAND, WINDOW = 64, 256, 512
 LOWEST_INT16_SCORE, LOWEST_SCORE = -250, -16_000
 HIGHEST_INT16_SCORE = 1000  # of a local window
 # A cell's four recorded bits: where its H came from, and whether a gap that leaves it ran through it.
@@ -61,6 +61,7 @@ class Strip(NamedTuple):
     length: Array
     origin: Array  # uint32
     favoured: Array  # a diagonal
+    reach: Array  # how far from it an alignment in a narrowed band may go
     least_start: Array
     most_start: Array  # this and the next bind end-to-end alignments only
     least_end: Array
@@ -80,7 +81,7 @@ class Found(NamedTuple):
 class Shape(NamedTuple):
     diagonals: int
     local: bool
-    narrowed: bool = False  # to the diagonals within `costs.reach` of the favoured one
+    narrowed: bool = False  # to the diagonals within a strip's `reach` of the favoured one
 
     @property
     def is_band(self) -> bool:
@@ -106,6 +107,11 @@ class Shape(NamedTuple):
 
     def nearness(self, diagonal: Array, strip: Strip) -> Array:
         return (1 << self.diagonal_bits) - 1 - zigzag(diagonal - strip.favoured)
+
+
+def widest_local_band(perfect_score: int) -> int:
+    """The most diagonals whose tags leave room in a cell for this score."""
+    return min(1 << (30 - _ROW_BITS - perfect_score.bit_length()), WIDEST_BAND)
 
 
 def zigzag(offset: Array) -> Array:
@@ -167,7 +173,7 @@ def align_strip(
         return cell(jnp.where(allowed, base, jnp.int32(-floor | _REFERENCE_N)))
 
     def within_reach(diagonal: Array) -> Array | bool:
-        return jnp.abs(diagonal - strip.favoured) <= costs.reach if shape.narrowed else True
+        return jnp.abs(diagonal - strip.favoured) <= strip.reach if shape.narrowed else True
 
     def tag(diagonal: Array, allowed: Array | bool = True) -> Array:
         """For a path that starts or ends on a diagonal; the floor where none may."""

@@ -9,6 +9,7 @@ from jaxalign.backends.base import Ops
 
 N_CODE, PENALTY_SHIFT = 4, 3
 BASE_PLANES = 3  # low bit, high bit, ambiguous
+N_PLANE = 2
 
 
 class DeviceIndex(NamedTuple):
@@ -95,5 +96,7 @@ def read_code(ops: Ops, layout: Layout, strands: Strands, strand: Array, at: Arr
     return ops.load(strands.codes, strand * layout.width + jnp.clip(at, 0, layout.width - 1))
 
 
-def read_word(ops: Ops, layout: Layout, strands: Strands, strand: Array, word: Array, plane: int) -> Array:
+def read_word(
+    ops: Ops, layout: Layout, strands: Strands, strand: Array, word: Array | int, plane: int
+) -> Array:
     return ops.load(strands.planes, (strand * layout.words + word) * layout.planes + plane)

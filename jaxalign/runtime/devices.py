@@ -15,8 +15,8 @@ from jaxalign.runtime.gpu_memory import LARGEST_BATCH
 # a [slots, reads] array would all compete for the same cache sets.
 CPU_BATCH = 8000
 CPU_SIZES = Sizes(
-    seeded_reads=2048, hits=8192, screened_hits=1024, bands=128, windows=32, tracebacks=64,
-    band_lanes=32, window_lanes=64,
+    seeded_reads=2048, hits=8192, screened_hits=1024, bands=128, scans=1024, windows=32,
+    tracebacks=64, band_lanes=32, window_lanes=64,
 )  # fmt: skip
 # Mosaic GPU is made for Hopper and the data-centre Blackwell.
 PALLAS_GENERATIONS = "9", "10"
@@ -39,7 +39,7 @@ class Device:
         reads = self.batch_reads
         sizes = Sizes(
             seeded_reads=reads // 4, hits=4 * reads, screened_hits=4 * reads, bands=reads // 2,
-            windows=reads // 16, tracebacks=reads // 32, band_lanes=4, window_lanes=32,
+            scans=reads, windows=reads // 16, tracebacks=reads // 32, band_lanes=4, window_lanes=32,
         )  # fmt: skip
         if self.kernels == "xla":
             # XLA pays for a whole chunk however few of its items are wanted.

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxalign.runtime.devices import Device
 from jaxalign.runtime.runner import Runner
-from jaxalign.search.placements import Listed
+from jaxalign.search.placements import Listed, Lots
 from jaxalign.search.ranking import Ranker
 from jaxalign.stages import flow
 from jaxalign.stages.flow import Inputs
@@ -34,10 +34,12 @@ def list_alignments(
 
     prepared, counts, capacity = done["prepare"], done["seed"].counts, inputs.lengths.size
     tiles = run(flow.MATCH_TILES, done)
-    read_ends, lengths, hashes = runner.fetch((tiles.read_ends, prepared.length, prepared.hash))
+    read_ends, lengths, lots = runner.fetch(
+        (tiles.read_ends, prepared.length, Lots(prepared.hash, done["seed"].drawn_strand))
+    )
     known = run_listing(flow.LIST_FOUND, done)
     done.clear()
-    ranker = Ranker(runner.index, runner.options, jax.device_get(inputs.fragments), lengths, hashes)
+    ranker = Ranker(runner.index, runner.options, jax.device_get(inputs.fragments), lengths, lots)
     held: list[Listed] = []
     hits_at_once = device.backend().sizes.hits
     first_read = first_hit = held_count = 0

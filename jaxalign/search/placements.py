@@ -16,6 +16,13 @@ _LOT_BITS, _VERSION_BITS = 26, 11
 _mix = inlined(mix)
 
 
+class Lots(NamedTuple):
+    """What breaks each read's ties."""
+
+    hash: np.ndarray
+    drawn_strand: np.ndarray  # as stages/census.py drew it
+
+
 class Listed(NamedTuple):
     """Alignments, a row each, as the device packs them. One gather then moves all of their fields."""
 
@@ -44,14 +51,14 @@ class Listed(NamedTuple):
     def joined(parts: Sequence["Listed"]) -> "Listed":
         return Listed(np.concatenate([part.rows for part in parts]))
 
-    def distinct(self, starts: np.ndarray, lengths: np.ndarray, hashes: np.ndarray) -> "Listed":
+    def distinct(self, starts: np.ndarray, lengths: np.ndarray, lots: Lots) -> "Listed":
         """The best version of each placement, by read and falling score, and then a row of no alignment.
 
-        Ties fall by the read's hash."""
+        Ties fall by the read's lots."""
         best = np.arange(len(self.rows))
         if len(best) > 1:
             low, high = diagonal_span(self.slots, lengths[self.read])
-            best = _best_versions(self.read, self.slots._replace(clips=()), low, high, starts, hashes)
+            best = _best_versions(self.read, self.slots._replace(clips=()), low, high, starts, lots)
         kept = Listed(np.empty((len(best) + 1, self.rows.shape[1]), np.int32))
         self.rows.take(best, axis=0, out=kept.rows[:-1], mode="clip")  # the default mode copies twice
         kept.rows[-1] = 0
@@ -74,10 +81,12 @@ def _by_read(read: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inlined
-def _demerit(slots: Slots, row: int, starts: np.ndarray, read_hash: np.uint32) -> int:
+def _demerit(slots: Slots, row: int, starts: np.ndarray, read_hash: np.uint32, drawn_strand: int) -> int:
     """The least is best. Below the score and a lot, it tells versions with one start apart."""
     place = np.int64(starts[slots.sequence[row]]) + slots.start[row]
-    lot = _mix(_mix(place ^ np.int64(read_hash)) + slots.reverse[row]) >> 8 & (1 << _LOT_BITS) - 1
+    lot = _mix(_mix(place ^ np.int64(read_hash)) + slots.reverse[row]) >> 8 & (1 << _LOT_BITS - 1) - 1
+    if slots.reverse[row] != drawn_strand:
+        lot |= 1 << (_LOT_BITS - 1)
     key = (-slots.score[row] << 1 | slots.gapped[row]) << _LOT_BITS | lot
     for offset in slots.end[row] - slots.start[row], slots.diagonal[row] - slots.start[row]:
         key = key << _VERSION_BITS | offset & (1 << _VERSION_BITS) - 1
@@ -86,7 +95,7 @@ def _demerit(slots: Slots, row: int, starts: np.ndarray, read_hash: np.uint32) -
 
 @native
 def _best_versions(
-    read: np.ndarray, slots: Slots, low: np.ndarray, high: np.ndarray, starts: np.ndarray, hashes: np.ndarray
+    read: np.ndarray, slots: Slots, low: np.ndarray, high: np.ndarray, starts: np.ndarray, lots: Lots
 ) -> np.ndarray:
     """Each read's rows take turns by merit, and one is kept unless its diagonals meet a kept one's."""
     rows, ends = _by_read(read)
@@ -106,7 +115,7 @@ def _best_versions(
         own, lows, kept = own[along], lows[along], np.zeros(len(own), np.bool_)
         for k, row in enumerate(own):
             highs[k] = lows[k] + high[row] - low[row]
-            demerits[k] = _demerit(slots, row, starts, hashes[read[row]])
+            demerits[k] = _demerit(slots, row, starts, lots.hash[read[row]], lots.drawn_strand[read[row]])
         for turn in np.argsort(demerits, kind="mergesort"):
             other, free = turn, True
             while other and lows[other - 1] >= lows[turn] - widest:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.index.layout import Index
 from jaxalign.options import Options
-from jaxalign.search.placements import Listed
+from jaxalign.search.placements import Listed, Lots
 from jaxalign.stages.reduce import Fragments, concordant_span
 from jaxalign.stages.report import Choice
 
@@ -70,7 +70,7 @@ class Ranker:
     options: Options
     fragments: Fragments | None
     lengths: np.ndarray
-    hashes: np.ndarray
+    lots: Lots
 
     @property
     def mates(self) -> int:
@@ -78,7 +78,7 @@ class Ranker:
 
     def rank(self, listed: Listed, reads: range) -> Ranked:
         """`listed` is all that was found for these reads, in any order and with any repeats."""
-        alignments = listed.distinct(self.index.tables.starts, self.lengths, self.hashes)
+        alignments = listed.distinct(self.index.tables.starts, self.lengths, self.lots)
         listed, score = Listed(alignments.rows[:NONE]), alignments.slots.score
         runs, most = Runs.of(listed.read, reads.stop), max(self.options.most_listed, 1)
         if self.fragments is not None:

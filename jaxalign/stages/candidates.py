@@ -49,9 +49,14 @@ def pack(candidates: Candidates, read_hash: Array) -> Array:
     return jnp.where(estimate < NO_PENALTY, key, jnp.uint64(0))
 
 
+def promise_of(keys: Array) -> Array:
+    """The top field of each key: the higher, the better the estimate."""
+    return keys >> (PENALTY_BITS + 33)
+
+
 def unpack(keys: Array, read_hash: Array) -> Candidates:
     return Candidates(
-        estimate=NO_PENALTY - signed(keys >> (PENALTY_BITS + 33)),
+        estimate=NO_PENALTY - signed(promise_of(keys)),
         ungapped=jnp.where(keys == 0, NO_PENALTY, signed(keys & NO_PENALTY)),
         origin=unmix(unsigned(keys >> (PENALTY_BITS + 1))) ^ read_hash,
         reverse=signed((unsigned(keys >> PENALTY_BITS) ^ read_hash) & 1),

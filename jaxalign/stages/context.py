@@ -5,8 +5,8 @@ costs the match bonus as well, and the report adds the perfect score back.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,14 @@ from jax import Array
 
 from jaxalign.backends.base import Backend
 from jaxalign.backends.work import count_not_above
-from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE, NARROWEST_BAND
+from jaxalign.kernels.dp import (
+    HIGHEST_INT16_SCORE,
+    LOWEST_INT16_SCORE,
+    LOWEST_SCORE,
+    NARROWEST_BAND,
+    WIDEST_BAND,
+    widest_local_band,
+)
 from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
 from jaxalign.options.search import LONGEST_READ, Options
 from jaxalign.symbols import N_SYMBOL
@@ -43,10 +50,17 @@ class Plan:
     mismatch_seeds: bool
     local: bool
     band: int  # diagonals
+    mate_band: int  # the same for a mate that is found beside the other, which may have longer gaps
     narrowed: bool  # whether the options ask for fewer, by more than its rounding
     most_gaps: int
     fits_int16: bool
     observer: Observer | None = None  # for --debug-read
+
+    def for_long_gaps(self) -> "Plan":
+        """The plan for the bands of mates that are found beside the other."""
+        # A wider band's tags leave too few of 16 bits for its scores.
+        fits_int16 = self.fits_int16 and self.mate_band == self.band
+        return replace(self, band=self.mate_band, narrowed=False, fits_int16=fits_int16)
 
     def note(self, event: str, **values: object) -> None:
         """Shows arrays to the observer as the program runs. With no observer nothing is compiled."""
@@ -85,10 +99,11 @@ class Settings(NamedTuple):
     effort: Effort
     reporting: Reporting
     penalties: Array  # by a symbol's quality
-    # The next three go by read length.
+    # The next four go by read length.
     min_scores: Array
     n_ceilings: Array
     seed_intervals: Array
+    longest_gaps: Array  # that an alignment can afford
     worst_mismatch: Array  # the unit of the search's margins
     shortest_read: Array
     open_strands: Array  # for mates 1 and 2: bit 0 if the forward strand is searched, bit 1 the reverse
@@ -115,30 +130,52 @@ def _open_strands(options: Options, paired: bool) -> list[int]:
     return [forward + 2 * reverse if strand == "f" else reverse + 2 * forward for strand in strands]
 
 
-def make_settings(options: Options, paired: bool) -> Settings:
-    scoring, lengths = options.scoring, range(LONGEST_READ + 1)
-    bonus, spacing = scoring.match_bonus, PAIRED_SPACING if paired else 1
-    penalties = [*map(scoring.mismatch_penalty, range(N_SYMBOL >> 2)), scoring.n_penalty]
-    min_scores = [scoring.min_score(length) - bonus * length for length in lengths]
-    costs = (
-        *(bonus, scoring.n_penalty),
-        *(sum(scoring.deletion), scoring.deletion[1], sum(scoring.insertion), scoring.insertion[1]),
-        *(options.gap_barrier if scoring.reach else LONGEST_READ, scoring.reach),
+def _longest_gap(options: Options, length: int) -> int:
+    """The longest gap that the minimum score allows in a read of this length, and that a band can hold."""
+    scoring = options.scoring
+    perfect = scoring.match_bonus * length
+    affordable = perfect - scoring.min_score(length)
+    if options.local:  # a gap must also cost less than clipping the shorter of its two sides
+        affordable = min(affordable, perfect // 2)
+    longest = max(
+        (affordable - opening) // extension if extension else WIDEST_BAND
+        for opening, extension in (scoring.deletion, scoring.insertion)
     )
-    values: list = [
-        Costs(*costs),  # type: ignore[arg-type]
-        _effort(options, paired),
-        Reporting(options.mixed, options.discordant, options.min_mapq, options.most_listed),  # type: ignore[arg-type]
-        np.add(penalties, bonus),
-        np.clip(min_scores, LOWEST_SCORE, int(options.local)),
-        np.array([max(options.n_ceiling(length), 0) for length in lengths]),
-        np.clip([int(options.seeding.seed_interval(n) * spacing + 0.5) for n in lengths], 1, LONGEST_READ),
-        scoring.mismatch[0] + bonus,
-        max(options.shortest_read, 2),
-        np.array(_open_strands(options, paired)),
-        options.seed,
-    ]
-    return jax.tree.map(lambda value: np.asarray(value, np.int32), Settings(*values))
+    return min(max(longest, 0), widest_local_band(perfect) - 1)
+
+
+def make_settings(options: Options, paired: bool) -> Settings:
+    scoring = options.scoring
+    lengths = range(LONGEST_READ + 1)
+    spacing = PAIRED_SPACING if paired else 1
+    penalties = [*map(scoring.mismatch_penalty, range(N_SYMBOL >> 2)), scoring.n_penalty]
+    min_scores = [scoring.min_score(length) - scoring.match_bonus * length for length in lengths]
+    intervals = [int(options.seeding.seed_interval(length) * spacing + 0.5) for length in lengths]
+    costs: dict[str, Any] = {
+        "match": scoring.match_bonus,
+        "n_penalty": scoring.n_penalty,
+        "deletion_first": sum(scoring.deletion),
+        "deletion_extend": scoring.deletion[1],
+        "insertion_first": sum(scoring.insertion),
+        "insertion_extend": scoring.insertion[1],
+        "gap_barrier": options.gap_barrier if scoring.reach else LONGEST_READ,
+        "reach": scoring.reach,
+    }
+    settings: dict[str, Any] = {
+        "costs": Costs(**costs),
+        "effort": _effort(options, paired),
+        "reporting": Reporting(**{name: getattr(options, name) for name in Reporting._fields}),
+        "penalties": np.add(penalties, scoring.match_bonus),
+        "min_scores": np.clip(min_scores, LOWEST_SCORE, int(options.local)),
+        "n_ceilings": np.array([max(options.n_ceiling(length), 0) for length in lengths]),
+        "seed_intervals": np.clip(intervals, 1, LONGEST_READ),
+        "longest_gaps": np.array([_longest_gap(options, length) if paired else 0 for length in lengths]),
+        "worst_mismatch": scoring.mismatch[0] + scoring.match_bonus,
+        "shortest_read": max(options.shortest_read, 2),
+        "open_strands": np.array(_open_strands(options, paired)),
+        "tie_seed": options.seed,
+    }
+    return jax.tree.map(lambda value: np.asarray(value, np.int32), Settings(**settings))
 
 
 def make_plan(backend: Backend, options: Options, settings: Settings, width: int) -> Plan:
@@ -148,6 +185,10 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
     lowest_score = int(settings.min_scores[lengths].min())
     cheapest_gap = int(min(settings.costs.deletion_first, settings.costs.insertion_first))
     band = max(NARROWEST_BAND, 1 << (2 * options.scoring.reach).bit_length())
+    longest_gap = int(settings.longest_gaps[lengths].max())
+    mate_band = min(
+        1 << longest_gap.bit_length(), widest_local_band(options.scoring.match_bonus * int(lengths[-1]))
+    )
     return Plan(
         backend=backend,
         layout=Layout(width // 32, BASE_PLANES + max(int(settings.penalties.max()).bit_length(), 3)),
@@ -156,6 +197,7 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
         mismatch_seeds=bool(options.seed_mismatches),
         local=options.local,
         band=band,
+        mate_band=max(band, mate_band),
         narrowed=options.scoring.reach < band // 2 - 2,
         # Rounded up, so that most scoring schemes share their programs.
         most_gaps=min(max(16, 1 << (-lowest_score // cheapest_gap).bit_length()), MOST_GAPS),

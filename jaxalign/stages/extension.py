@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -34,9 +33,16 @@ def ungapped_slots(plan: Plan, search: Search, candidates: Candidates) -> tuple[
     sequence, diagonal = home_of(index, candidates)
     score = jnp.where(-candidates.ungapped >= reads.min_score, -candidates.ungapped, NO_SCORE)
     zero = jnp.zeros_like(score)
-    clips = (zero, zero) if plan.local else ()
     slots = Slots(
-        score, sequence, candidates.reverse, diagonal, diagonal + reads.length, diagonal, zero, clips
+        score=score,
+        sequence=sequence,
+        reverse=candidates.reverse,
+        start=diagonal,
+        end=diagonal + reads.length,
+        diagonal=diagonal,
+        reach=jnp.full_like(score, settings.costs.reach if plan.narrowed else plan.band // 2),
+        gapped=zero,
+        clips=(zero, zero) if plan.local else (),
     )
     # No gap can better an alignment that loses no more than one gap costs, but a clip can.
     unbeatable = 0 if plan.local else settings.costs.cheapest_gap
@@ -55,10 +61,13 @@ def compare_with_dp(plan: Plan, slots: Slots, found: Slots, length: Array) -> tu
 def _near_a_mate(slots: Slots, exists: Array, fragments: reduce.Fragments, slack: Array) -> Array:
     """Whether each slot has one of its mate's in reach, on the strand that would make a pair."""
     side = jnp.where(exists, 2 * slots.sequence + (slots.reverse ^ reduce.turns(fragments, exists)), -1)
-    mates = lax.optimization_barrier(reduce.mates_apart((side, slots.diagonal)))
-    (side, diagonal), (mate_side, mate_diagonal) = reduce.crossed(*mates)
-    distance = jnp.where(side == mate_side ^ 1, jnp.abs(diagonal - mate_diagonal), jnp.iinfo(jnp.int32).max)
-    return reduce.mates_together(distance.min(axis=1), distance.min(axis=0)) <= fragments.longest + slack
+
+    def nearness(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
+        (first_side, first_diagonal), (second_side, second_diagonal) = first, second
+        distance = jnp.abs(first_diagonal - second_diagonal)
+        return jnp.where(first_side == second_side ^ 1, -distance, jnp.iinfo(jnp.int32).min)
+
+    return reduce.best_with_any_mate(nearness, (side, slots.diagonal)) >= -(fragments.longest + slack)
 
 
 def _first(flags: Array, count: Array) -> Array:
@@ -80,9 +89,10 @@ def _with_shadowed(plan: Plan, search: Search, progress: _Progress, exists: Arra
     on_strand = (slots.sequence == best.sequence) & (slots.reverse == best.reverse) & (best.score > NO_SCORE)
     hidden = progress.pending | reduce.same_placement(slots, best, length)
     shadowed = exists & on_strand & hidden & (apart > 0) & (apart <= search.settings.costs.reach)
-    alone = search.with_costs(reach=jnp.int32(0), gap_barrier=jnp.int32(plan.layout.width))
-    slots = reduce.choose(shadowed, score_bands(replace(plan, narrowed=True), alone, slots, shadowed), slots)
-    return jax.tree.map(lambda first, rest: jnp.concatenate([first[None], rest]), best, slots)
+    ungapped = search.with_costs(gap_barrier=jnp.int32(plan.layout.width))
+    alone = slots._replace(reach=jnp.zeros_like(slots.reach))
+    found = score_bands(replace(plan, narrowed=True), ungapped, alone, shadowed)
+    return reduce.joined(reduce.one_slot(best), reduce.choose(shadowed, found, slots))
 
 
 def extend_candidates(

@@ -15,6 +15,7 @@ from jaxalign.stages.packing import pack
 from jaxalign.stages.prepare import prepare
 from jaxalign.stages.reduce import Fragments
 from jaxalign.stages.report import choose_best, report
+from jaxalign.stages.rivals import search_rivals
 from jaxalign.stages.score import Search, Slots
 from jaxalign.stages.seeding import SeedCounts, seed_reads
 from jaxalign.stages.tiles import list_hits, match_tiles
@@ -36,7 +37,7 @@ class Stage(NamedTuple):
     def own_part(self, plan: Plan) -> Plan:
         """Blanks what the stage has no use for, so that a new option recompiles few stages."""
         if self.seeds:
-            return replace(plan, band=0, narrowed=False, most_gaps=0, fits_int16=False)
+            return replace(plan, band=0, mate_band=0, narrowed=False, most_gaps=0, fits_int16=False)
         return replace(plan, seeds=0, tiles=0, mismatch_seeds=False)
 
 
@@ -66,8 +67,13 @@ def _find_mates(plan: Plan, inputs: Inputs, done: dict) -> object:
     )
 
 
+def _find_rivals(plan: Plan, inputs: Inputs, done: dict) -> object:
+    assert inputs.fragments is not None
+    return search_rivals(plan, search_of(inputs, done), done["find mates"], inputs.fragments)
+
+
 def _found_slots(done: dict) -> Slots:
-    return done.get("find mates", done["extend"])
+    return done.get("find rivals", done["extend"])
 
 
 def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
@@ -77,7 +83,7 @@ def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 
 def best_flow(paired: bool) -> Flow:
-    mates = {"find mates": Stage(_find_mates)} if paired else {}
+    mates = {"find mates": Stage(_find_mates), "find rivals": Stage(_find_rivals)} if paired else {}
     seeding = {"prepare": Stage(_prepare), "seed": Stage(_seed, seeds=True)}
     return {**seeding, "extend": Stage(_extend), **mates, "report": Stage(_report)}
 

@@ -4,10 +4,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.work import Chunk, iota, take
-from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
+from jaxalign.kernels.tables import signed, unsigned
 from jaxalign.kernels.walk import WALK, Row
 from jaxalign.stages.context import Effort, Plan
 from jaxalign.stages.mapping import Ranges
+from jaxalign.stages.score import Search
 
 
 def smallest_range(sizes: Array) -> Array:
@@ -15,34 +16,51 @@ def smallest_range(sizes: Array) -> Array:
     return (sizes - 1).min(axis=1) + 1
 
 
-def select(effort: Effort, sizes: Array, rows_per_range: Array, rows_per_read: Array) -> Array:
-    """How many rows to take from each of [reads, ranges]: the smallest ranges are served first."""
+def _turns(sizes: Array, reverse: Array, rows_per_range: Array) -> Array:
+    """The ranges are served in the order of these numbers: the smallest first.
+
+    Of those that are too large to be taken whole, each strand's smallest go ahead of the rest. Otherwise the
+    strand with fewer copies of a repeat would use up the read's rows, and the other would never be seen.
+    """
+    order = iota(sizes.shape[1])
+    sizes = signed(jnp.minimum(sizes, 2**30))
+    first_of_strand = jnp.zeros(sizes.shape, bool)
+    for strand in range(2):
+        own = jnp.where((reverse == strand) & (sizes > 0), sizes, jnp.iinfo(jnp.int32).max)
+        first_of_strand |= (order == lax.argmin(own, 1, jnp.int32)[:, None]) & (reverse == strand)
+    promoted = rows_per_range + 1 + signed(sizes > signed(smallest_range(unsigned(sizes)))[:, None])
+    return jnp.where(sizes <= rows_per_range, sizes, jnp.where(first_of_strand, promoted, sizes + 2))
+
+
+def select(
+    effort: Effort, sizes: Array, reverse: Array, rows_per_range: Array, rows_per_read: Array
+) -> Array:
+    """How many rows to take from each of [reads, ranges], given their sizes and strands."""
     whole = (effort.whole_top_range != 0) & (sizes == smallest_range(sizes)[:, None])
     wanted = signed(jnp.minimum(sizes, unsigned(jnp.where(whole, rows_per_read, rows_per_range))))
-    order = iota(sizes.shape[1])
+    order, turns = iota(sizes.shape[1]), _turns(sizes, reverse, rows_per_range)
 
     def add_rival(before: tuple[Array, Array], rival: tuple[Array, Array, Array]) -> tuple[tuple, None]:
-        size, rows, place = rival
-        ahead = (size[:, None] < sizes) | ((size[:, None] == sizes) & (place < order))
+        turn, rows, place = rival
+        ahead = (turn[:, None] < turns) | ((turn[:, None] == turns) & (place < order))
         rows = jnp.where(ahead, rows[:, None], 0)
         return (before[0] + rows, before[1] + signed(rows > 0)), None
 
     none = jnp.zeros_like(wanted)
     (rows, ranges), _ = lax.scan(
-        add_rival, (none, none), (sizes.T, wanted.T, order), unroll=min(order.size, 24)
+        add_rival, (none, none), (turns.T, wanted.T, order), unroll=min(order.size, 24)
     )
     return jnp.where(ranges < effort.most_ranges, jnp.clip(rows_per_read - rows, 0, wanted), 0)
 
 
-def first_rows(effort: Effort, ranges: Ranges, taken: Array, read_hash: Array) -> Ranges:
-    """Where only a part of a range is taken, the read's hash picks the part, so that no copy is favoured."""
-    draw = read_hash[:, None] * unsigned(effort.random_rows)
-    return ranges._replace(row=ranges.row + draw % (ranges.size - unsigned(taken) + 1))
-
-
-def locate(plan: Plan, index: DeviceIndex, hits: Chunk, ranges: Ranges) -> Array:
-    """Where each hit puts its strand's first base. `ranges` has an element for each hit."""
-    rows = Row(ranges.row + unsigned(hits.rank), ranges.direction)
+def locate(plan: Plan, search: Search, hits: Chunk, ranges: Ranges, read: Array) -> Array:
+    """Where each hit puts its strand's first base. `ranges` and `read` have an element for each hit."""
+    index = search.reference
+    # A range's rows are taken in a circle, from a place that the read's hash picks. So where only some are
+    # taken, each has the same chance.
+    draw = take(search.reads.hash, read) * unsigned(search.settings.effort.random_rows)
+    place = draw % ranges.size + unsigned(hits.rank)
+    rows = Row(ranges.row + jnp.where(place >= ranges.size, place - ranges.size, place), ranges.direction)
     walk = plan.backend.iterate(WALK, index, rows, hits.filled)
     position = take(index.samples, jnp.where(hits.live, walk.sample, 0)) + unsigned(walk.steps)
     return jnp.where(ranges.direction == 0, position, index.text_length - position) - unsigned(ranges.offset)

@@ -127,9 +127,10 @@ def fewest_unseen_edits(plan: Plan, ranges: Ranges, rows_taken: Array) -> Array:
         disjoint = is_complete & (begin >= covered)
         return (edits + signed(disjoint), jnp.where(disjoint, end, covered)), None
 
-    none = jnp.zeros_like(ends[..., 0])
-    seeds = jax.tree.map(lambda x: jnp.moveaxis(x, 2, 0), (complete, begins, ends))
+    none = jnp.zeros_like(ends[..., 0].T)
+    # With the seeds' axis moved first in memory too, the scan runs on vectors of reads.
+    seeds = jax.lax.optimization_barrier(jax.tree.map(jnp.transpose, (complete, begins, ends)))
     (edits, _), _ = jax.lax.scan(
         add_seed, (none, none - plan.layout.width), seeds, unroll=min(plan.seeds, 16)
     )
-    return edits.min(axis=1)
+    return edits.min(axis=0)

@@ -1,146 +1,210 @@
-"""Full DP for a mate in the window beside an anchor, where the best or second-best pair is in doubt."""
+"""Find mates: look for each read's mate in the windows beside the read's best alignments, its *anchors*.
 
-from functools import partial
+1. Choose the anchors: the read's part of the best pair, and its best alignments that have no mate yet.
+2. Scan each window that might hold the best or the second-best pair. That is cheap.
+3. Run full DP over the windows that might hold the best pair. That is dear, but misses nothing.
+4. Align the mate in a band around the diagonal that the DP, or failing that the scan, points to.
 
-import jax
+Arrays are [anchors, reads], and a window lies in its anchor's column. Scores count down from a perfect 0.
+"""
+
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, for_each, take
-from jaxalign.kernels import screen, sieve
+from jaxalign.backends.work import Chunk, for_each, iota
 from jaxalign.kernels.dp import WINDOW, unzigzag, zigzag
-from jaxalign.kernels.tables import signed, unsigned
+from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
-from jaxalign.stages.reduce import Fragments
-from jaxalign.stages.score import Bounds, Search, Slots, Target, align_targets, score_bands, sequence_length
+from jaxalign.stages.reduce import BestPair, Fragments
+from jaxalign.stages.score import Search, Slots, Target, align_targets, score_bands
+from jaxalign.stages.windows import FEWEST_RUNS, Windows, scan_windows, telling_runs, windows_beside
 
-# A wide window is cut into tiles, which overlap by twice this many diagonals.
-DRIFT = 16
-TILE_STRIDE = WINDOW - 2 * DRIFT
-# The wave in which each of a read's anchors is tried, the best first. A wave's finds spare later ones.
-ANCHOR_WAVES = 0, 1, 1, 2, 2, 2
-
-
-def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fragments) -> Bounds:
-    """The places that may make the mate concordant with each anchor."""
-    room = sequence_length(search.reference, anchors.sequence)
-    start, end = anchors.start, anchors.end
-    # How far the mate may reach back past the anchor's outer end.
-    past = jnp.where(
-        fragments.overlap != 0, fragments.dovetail * reduce.of_mate(search.reads.length), start - end
-    )
-    rightmost = start + jnp.minimum(fragments.longest, room - start)
-    least_end = jnp.maximum(end, start + fragments.shortest) - jnp.maximum(past, 0)
-    to_the_right = Bounds(jnp.maximum(start - past, 0), rightmost, least_end, rightmost)
-    leftmost = jnp.maximum(end - fragments.longest, 0)
-    most_start = jnp.minimum(start, end - fragments.shortest) + jnp.maximum(past, 0)
-    to_the_left = Bounds(leftmost, most_start, leftmost, end + jnp.minimum(past, room - end))
-    return reduce.choose(upstream, to_the_right, to_the_left)
+# The wave of full DP in which each anchor has its turn. A wave's finds spare the later ones their work.
+# The first anchor is the best pair's, and the others follow by falling score.
+ANCHOR_WAVES = 0, 0, 1, 1, 2, 2, 2
+# Where the scan sees no sign of the mate, an alignment is taken to have an edit in every so many bases.
+BASES_PER_HIDDEN_EDIT = 8
+# Where the band's middle is put in turn, in eighths of its width from the diagonal on which the mate ends.
+BAND_SHIFTS = 0, 4, -4, 2, -2, 1, -1, 3, -3
 
 
-def _anchors(slots: Slots, length: Array, fragments: Fragments) -> tuple[Slots, Array]:
-    """Each read's best distinct alignments that have no concordant mate; and its best pair's score."""
-    _, scores = reduce.pair_scores(slots, fragments)
-    partnered = reduce.mates_together(scores.max(axis=1), scores.max(axis=0))
+class Mated(NamedTuple):
+    slots: Slots  # those that came in, and after them what was found beside each of the mate's anchors
+    best: BestPair  # its second score is still that of the pairs that seeds found
+
+
+class _Spot(NamedTuple):
+    """The best alignment in a window, by its score and the diagonal on which it ends."""
+
+    score: Array
+    diagonal: Array
+
+
+def search_mates(
+    plan: Plan, search: Search, slots: Slots, unseen_penalty: Array, fragments: Fragments
+) -> Mated:
+    """`unseen_penalty` is what an alignment that a read's seeds missed would probably lose, at the least."""
+    search, reads = for_mates(plan, search), search.reads
+    merits = reduce.pair_merits(slots, fragments)
+    best = reduce.best_two_pairs(slots, merits, reads.length, fragments)
+    anchors = reduce.joined(reduce.one_slot(best.mates), _lonely_anchors(slots, merits, reads.length))
+    windows = windows_beside(search, anchors, fragments)
+    possible = (anchors.score > NO_SCORE) & (windows.length > 0) & (fragments.shortest <= fragments.longest)
+    rank = iota(len(ANCHOR_WAVES))[:, None]
+    is_leader = rank == 0
+
+    # The most that a new pair beside each anchor is likely to score.
+    ceiling = anchors.score - reduce.of_mate(unseen_penalty)
+    may_lead = _may_lead(search, ceiling, best.score)
+    may_be_second = ~is_leader & (ceiling > jnp.maximum(best.second_score, _horizon(search, best.score)))
+    # With no pair known, a mate just outside its window is wanted too, as a discordant one.
+    margin = reduce.of_mate(_margin(plan, search, with_gaps=best.score == NO_SCORE))
+    low, high = reduce.of_mate(reduce.diagonal_span(best.mates, reads.length))
+    known = low, jnp.where(is_leader, high, low - 1)
+    fit = scan_windows(plan, search, windows, margin, known, possible & (may_lead | may_be_second))
+    # Beside the leader, a few runs may be the far side of a long gap.
+    seen = fit.runs >= jnp.where(is_leader, FEWEST_RUNS + 1, telling_runs(windows.length))
+
+    hidden_penalty = (windows.length // BASES_PER_HIDDEN_EDIT * reduce.of_mate(reads.mean_penalty)) >> 4
+    ceiling = jnp.where(seen, ceiling, jnp.minimum(ceiling, anchors.score - hidden_penalty))
+    spots = _search_in_full(plan, search, anchors, windows, possible & (seen | ~is_leader), ceiling, best)
+    in_window = spots.score > NO_SCORE
+    # A mate that is too poor for the scan to see may still lie just past the limit.
+    unpaired = (best.score == NO_SCORE) & ~reduce.greater_of_mates(in_window.any(axis=0))
+    guess = jnp.where(seen, fit.diagonal, windows.past_the_limit(plan.mate_band // 2 - 1))
+    wanted = in_window | (possible & ~is_leader & (seen | (unpaired & (rank == 1))))
+    beside = anchors._replace(reverse=windows.reverse, diagonal=jnp.where(in_window, spots.diagonal, guess))
+    found = _align_in_bands(plan, search, *reduce.of_mate((beside, spots.score, wanted)))
+    plan.note("rescued", found=found)
+    return Mated(reduce.joined(slots, found), _with_rescued(best, anchors, found, fragments))
+
+
+def for_mates(plan: Plan, search: Search) -> Search:
+    """The search with the costs that hold for a mate which is found beside the other."""
+    settings = search.settings
+    barrier = jnp.where(settings.effort.gapped_mates != 0, settings.costs.gap_barrier, plan.layout.width)
+    return search.with_costs(gap_barrier=barrier)
+
+
+def _lonely_anchors(slots: Slots, merits: Array, length: Array) -> Slots:
+    """Each read's best distinct alignments that have no concordant mate."""
 
     def next_anchor(score: Array, _: None) -> tuple[Array, Slots]:
         anchor = reduce.pick(slots._replace(score=score), reduce.best_slot(score))
         return jnp.where(reduce.same_placement(slots, anchor, length), NO_SCORE, score), anchor
 
-    lonely = jnp.where(partnered == NO_SCORE, slots.score, NO_SCORE)
-    return lax.scan(next_anchor, lonely, length=len(ANCHOR_WAVES))[1], partnered.max(axis=0)
+    lonely = jnp.where(reduce.score_of(merits) == NO_SCORE, slots.score, NO_SCORE)
+    return lax.scan(next_anchor, lonely, length=len(ANCHOR_WAVES) - 1)[1]
 
 
-def _holds_a_run(plan: Plan, search: Search, mates: screen.Hit, diagonals: Array) -> Array:
-    """Whether any of the sieve's runs matches on one of this many diagonals from each mate's origin."""
-    shared = screen.Shared(search.reference.text, search.reads.strands, search.settings.costs)
-    stride = 2 * sieve.REACH + 1
-
-    def sieve_chunk(chunk: Chunk, holds: Array) -> Array:
-        strand, origin, length = chunk.gather(mates)
-        hits = screen.Hit(strand, origin + unsigned(sieve.REACH + chunk.rank * stride), length & -sieve.RUN)
-        broken = plan.backend.map(partial(sieve.broken_runs, plan.layout), shared, hits, chunk.filled)
-        return holds.at[chunk.targets(holds.size)].max(signed(broken < length // sieve.RUN), mode="drop")
-
-    none = jnp.zeros(diagonals.size, jnp.int32)
-    holds = for_each(-(-diagonals // stride), plan.backend.sizes.screened_hits, sieve_chunk, none)
-    return holds.reshape(diagonals.shape) != 0
+def _may_lead(search: Search, ceiling: Array, best_score: Array) -> Array:
+    """Whether a pair of this score would come within a mismatch of the best one."""
+    return ceiling + search.settings.worst_mismatch >= best_score
 
 
-def search_mates(
-    plan: Plan, search: Search, slots: Slots, unseen_penalty: Array, fragments: Fragments
-) -> Slots:
-    """The slots, and after them more, holding what was found beside each of the mate's anchors."""
-    length = search.reads.length
-    mate_length = reduce.of_mate(length)
-    anchors, best_known = _anchors(slots, length, fragments)
-    turns = reduce.turns(fragments, length)
-    upstream, mate_reverse = anchors.reverse == turns, anchors.reverse ^ turns ^ 1 ^ reduce.of_mate(turns)
-    bounds = _mate_bounds(search, anchors, upstream, fragments)
-    settings = search.settings
-    barrier = jnp.where(settings.effort.gapped_mates != 0, settings.costs.gap_barrier, plan.layout.width)
-    search = search.with_costs(gap_barrier=barrier)
-    # A clipped mate's diagonal may lie outside the bounds by as many bases as it can afford to lose.
-    clippable = reduce.of_mate(-search.reads.min_score) // jnp.maximum(settings.costs.match, 1)
-    overhang = jnp.maximum(clippable - DRIFT, 0) if plan.local else 0
-    first_tile, spare = (
-        bounds.least_start - overhang - DRIFT,
-        bounds.most_end - bounds.least_start - mate_length,
-    )
-    tiles = jnp.maximum(spare + 2 * overhang, 0) // TILE_STRIDE + 1
-    possible = (anchors.score > NO_SCORE) & (mate_length > 0) & (fragments.shortest <= fragments.longest)
-    tiles = jnp.where(possible, tiles, 0)
-    likeliest = jnp.where(
-        upstream, anchors.start + fragments.typical - mate_length, anchors.end - fragments.typical
-    )
+def _horizon(search: Search, best_score: Array) -> Array:
+    """A score under which no second pair can bring the best one's MAPQ below 10.
 
-    def in_doubt(mate_penalty: Array, best: Array) -> Array:
-        """Whether a pair beside each anchor might come within a mismatch of the best one."""
-        return anchors.score - mate_penalty + settings.worst_mismatch >= jnp.maximum(
-            best, reduce.of_mate(best)
+    By the tables in mapq.py, a rival does so from an eighth of the score range behind a perfect pair, and
+    from further behind the more that the best pair itself loses.
+    """
+    least = search.reads.min_score
+    return 3 * best_score + (least + reduce.of_mate(least)) // 8
+
+
+def _margin(plan: Plan, search: Search, with_gaps: Array | bool) -> Array:
+    """By how many diagonals each read's alignment may stray outside a window's bounds."""
+    reads, settings = search.reads, search.settings
+    margin = jnp.where(with_gaps, settings.longest_gaps[reads.length], 0)
+    if plan.local:
+        clippable = -reads.min_score // settings.costs.match
+        margin = jnp.maximum(margin, clippable)
+    return margin
+
+
+def _search_in_full(
+    plan: Plan,
+    search: Search,
+    anchors: Slots,
+    windows: Windows,
+    possible: Array,
+    ceiling: Array,
+    best: BestPair,
+) -> _Spot:
+    """Full DP over each window whose `ceiling` may lead, given what the waves before it found."""
+    first, diagonals = windows.diagonals(reduce.of_mate(_margin(plan, search, with_gaps=True)))
+    # A wide window is cut into tiles, which overlap so that any alignment lies wholly in one.
+    stride = WINDOW - search.settings.longest_gaps[windows.length]
+    tiles = (jnp.maximum(diagonals - WINDOW, 0) + stride - 1) // stride + 1
+
+    # A window's winner is the least of its tiles' keys: the penalty, then the distance from the likeliest.
+    def search_chunk(chunk: Chunk, keys: Array) -> Array:
+        own, own_first, own_stride = chunk.gather((windows, first, stride))
+        targets = Target(
+            read=own.read,
+            reverse=own.reverse,
+            sequence=own.sequence,
+            first=own_first + chunk.rank * own_stride,
+            favoured=own.likeliest,
+            reach=jnp.full_like(own_first, WINDOW),
+            bounds=own.bounds,
         )
-
-    # Most windows beside a copy of a repeat hold nothing like the mate, which shows at a small cost.
-    unseen, mate = reduce.of_mate(unseen_penalty), reduce.of_mate(search.reads.number)
-    origin = take(search.reference.starts, anchors.sequence) + unsigned(first_tile + DRIFT)
-    mates = screen.Hit(*jnp.broadcast_arrays(2 * mate + mate_reverse, origin, mate_length))
-    diagonals = jnp.where(
-        possible & in_doubt(unseen, best_known), jnp.maximum(spare + 2 * overhang, 0) + 1, 0
-    )
-    edits = jnp.where(_holds_a_run(plan, search, mates, diagonals), 0, mate_length // sieve.RUN)
-    unseen = jnp.maximum(unseen, edits * reduce.of_mate(search.reads.mean_penalty) >> 4)
-
-    def search_chunk(chunk: Chunk, winners: Array) -> Array:
-        """A winner is its penalty, and below that its distance from the likeliest diagonal."""
-        sequence, reverse, first, favoured, own_bounds = chunk.gather(
-            (anchors.sequence, mate_reverse, first_tile, likeliest, bounds)
-        )
-        mate = lax.rem(chunk.owner, jnp.int32(length.size)) ^ 1
-        targets = Target(mate, reverse, sequence, first + chunk.rank * TILE_STRIDE, favoured, own_bounds)
         found, _ = align_targets(plan, search, targets, chunk.filled, WINDOW)
-        distance = zigzag(found.last_diagonal - favoured)
+        distance = zigzag(found.last_diagonal - own.likeliest)
         key = (-found.score.astype(jnp.int64) << 32) | distance.astype(jnp.int64)
-        return winners.at[chunk.targets(winners.size)].min(key, mode="drop")
+        return keys.at[chunk.targets(keys.size)].min(key, mode="drop")
 
-    def scores_of(winners: Array) -> Array:
-        return -signed(winners >> 32).reshape(tiles.shape)
+    def spots_of(keys: Array) -> _Spot:
+        keys = keys.reshape(tiles.shape)
+        return _Spot(-signed(keys >> 32), windows.likeliest + unzigzag(signed(keys)))
 
-    def wave(number: Array, winners: Array) -> Array:
-        rescued = jnp.where(scores_of(winners) > NO_SCORE, anchors.score + scores_of(winners), NO_SCORE)
-        best = jnp.maximum(best_known, rescued.max(axis=0))
-        chosen = in_doubt(unseen, best) & (jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number)
-        plan.note("windows", chosen=chosen & possible, anchors=anchors, bounds=bounds)
-        return for_each(jnp.where(chosen, tiles, 0), plan.backend.sizes.windows, search_chunk, winners)
+    def wave(number: Array, keys: Array) -> Array:
+        found = spots_of(keys).score
+        rescued = jnp.where(found > NO_SCORE, anchors.score + found, NO_SCORE).max(axis=0)
+        best_score = jnp.maximum(best.score, reduce.greater_of_mates(rescued))
+        in_turn = jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number
+        chosen = in_turn & possible & _may_lead(search, ceiling, best_score)
+        plan.note("windows", chosen=chosen, anchors=anchors, bounds=windows.bounds)
+        return for_each(jnp.where(chosen, tiles, 0), plan.backend.sizes.windows, search_chunk, keys)
 
     nothing = jnp.full(tiles.size, -NO_SCORE << 32, jnp.int64)
-    winners = lax.fori_loop(jnp.int32(0), jnp.int32(max(ANCHOR_WAVES) + 1), wave, nothing)
+    return spots_of(lax.fori_loop(jnp.int32(0), jnp.int32(max(ANCHOR_WAVES) + 1), wave, nothing))
 
-    # The window says where to look, and the band there says what the alignment is. Held to the bounds,
-    # a mate that lies a few bases too far off would be given a false gap to make it concordant.
-    diagonal = likeliest + unzigzag(signed(winners)).reshape(tiles.shape)
-    beside = anchors._replace(reverse=mate_reverse, diagonal=diagonal)
-    found = score_bands(plan, search, *reduce.of_mate((beside, scores_of(winners) > NO_SCORE)))
-    plan.note("rescued", found=found)
-    return jax.tree.map(lambda own, more: jnp.concatenate([own, more]), slots, found)
+
+def _align_in_bands(plan: Plan, search: Search, beside: Slots, promised: Array, wanted: Array) -> Slots:
+    """The alignments around these diagonals, in the columns of the reads that are aligned.
+
+    A window only says where to look. Held to its bounds, a mate that lies a few bases too far off would be
+    given a false gap to make it concordant. The window does not tell on which side of its last diagonal an
+    alignment with long gaps began, so the band is shifted until it yields the `promised` score.
+    """
+    wide, half = plan.for_long_gaps(), plan.mate_band // 2
+    shifts = jnp.array([max(eighths * half // 4, 1 - half) for eighths in BAND_SHIFTS], jnp.int32)
+    beside = beside._replace(score=jnp.full_like(promised, NO_SCORE), reach=jnp.full_like(promised, half))
+
+    def shift_band(state: tuple[Array, Array, Slots]) -> tuple[Array, Array, Slots]:
+        turn, wanted, best = state
+        found = score_bands(wide, search, beside._replace(diagonal=beside.diagonal + shifts[turn]), wanted)
+        best = reduce.choose(found.score > best.score, found, best)
+        return turn + 1, best.score < promised, best
+
+    def unfinished(state: tuple[Array, Array, Slots]) -> Array:
+        turn, wanted, _ = state
+        return (turn < len(BAND_SHIFTS)) & wanted.any()
+
+    return lax.while_loop(unfinished, shift_band, (jnp.int32(0), wanted, beside))[-1]
+
+
+def _with_rescued(best: BestPair, anchors: Slots, found: Slots, fragments: Fragments) -> BestPair:
+    """The best pair, replaced wherever an anchor and the mate found beside it score more."""
+    first_anchors, second_anchors = reduce.mates_apart(anchors)
+    first_found, second_found = reduce.mates_apart(found)
+    first, second = reduce.joined(first_anchors, first_found), reduce.joined(second_found, second_anchors)
+    scores = reduce.score_of(reduce.pair_merit(first, second, fragments))
+    mates = reduce.mates_together(*reduce.pick((first, second), reduce.best_slot(scores)))
+    rescued = BestPair(mates, jnp.repeat(scores.max(axis=0), 2), best.second_score)
+    return reduce.choose(rescued.score > best.score, rescued, best)

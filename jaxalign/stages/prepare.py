@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxalign.alignments import Filter
 from jaxalign.backends.work import iota, take
-from jaxalign.kernels.tables import N_CODE, PENALTY_SHIFT, Strands, signed, unsigned
+from jaxalign.kernels.tables import N_CODE, N_PLANE, PENALTY_SHIFT, Strands, signed, unsigned
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.symbols import N_SYMBOL
 
@@ -64,7 +64,10 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
     words = planes[:, 0].reshape(reads, -1)
     content = mix(words * unsigned(2 * iota(words.shape[1]) + 1)).sum(axis=1, dtype=jnp.uint32)
     n_ceiling = take(settings.n_ceilings, lengths)
-    too_many_ns = (forward & N_CODE != 0).sum(axis=1, dtype=jnp.int32) > n_ceiling
+    set_bits = lax.population_count(planes[:, 0]).sum(axis=1, dtype=jnp.int32)  # [reads, planes]
+    too_many_ns = set_bits[:, N_PLANE] > n_ceiling
+    penalty_bits = set_bits[:, PENALTY_SHIFT:]
+    total_penalty = (penalty_bits << iota(penalty_bits.shape[1])).sum(axis=1, dtype=jnp.int32)
     min_score = take(settings.min_scores, lengths)
     filters = {Filter.LN: lengths < settings.shortest_read, Filter.NS: too_many_ns, Filter.SC: min_score > 0}
     why_filtered = signed(jnp.select(list(filters.values()), list(map(int, filters)), 0))
@@ -74,7 +77,7 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
         length=jnp.where(why_filtered == 0, lengths, 0),
         min_score=min_score,
         n_ceiling=n_ceiling,
-        mean_penalty=16 * (forward >> PENALTY_SHIFT).sum(axis=1, dtype=jnp.int32) // jnp.maximum(lengths, 1),
+        mean_penalty=16 * total_penalty // jnp.maximum(lengths, 1),
         hash=mix(content ^ name_hashes ^ mix(unsigned(settings.tie_seed))),
         filter=why_filtered,
         open_strands=take(settings.open_strands, iota(reads) & 1),

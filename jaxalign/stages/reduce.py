@@ -1,5 +1,6 @@
 """Reduce: the best and second-best distinct alignments of reads, and of pairs."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +13,8 @@ from jaxalign.backends.work import iota, take
 from jaxalign.stages.score import Slots
 
 Tree = TypeVar("Tree")
+_LIKENESS_BITS = 16
+_MOST_LIKENESS = (1 << _LIKENESS_BITS) - 1
 
 
 class Fragments(NamedTuple):
@@ -28,9 +31,11 @@ class Fragments(NamedTuple):
 
 
 class BestPair(NamedTuple):
-    score: Array  # NO_SCORE if there is no concordant pair
+    """Arrays are [reads], and both mates hold the pair's scores."""
+
+    mates: Slots  # empty if there is no concordant pair
+    score: Array  # NO_SCORE if there is none
     second_score: Array
-    slots: tuple[Array, Array]
 
 
 def choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
@@ -40,6 +45,16 @@ def choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
 def pick(arrays: Tree, slot: Array) -> Tree:
     """From [slots, n] arrays, the given slot of each column."""
     return jax.tree.map(lambda array: take(array, slot * slot.size + iota(slot.size)), arrays)
+
+
+def one_slot(arrays: Tree) -> Tree:
+    """[n] arrays as [1, n]."""
+    return jax.tree.map(lambda array: array[None], arrays)
+
+
+def joined(first: Tree, second: Tree) -> Tree:
+    """The slots of the first, and after them those of the second."""
+    return jax.tree.map(lambda one, other: jnp.concatenate([one, other]), first, second)
 
 
 def best_slot(score: Array) -> Array:
@@ -58,6 +73,10 @@ def mates_together(first: Tree, second: Tree) -> Tree:
 
 def of_mate(arrays: Tree) -> Tree:
     return mates_together(*reversed(mates_apart(arrays)))
+
+
+def greater_of_mates(values: Array) -> Array:
+    return jnp.maximum(values, of_mate(values))
 
 
 def turns(fragments: Fragments, like: Array) -> Array:
@@ -108,31 +127,48 @@ def concordant_span(first: Slots, second: Slots, fragments: Fragments) -> Array:
     return xp.where(concordant, span, -1)
 
 
-def crossed(first: Tree, second: Tree) -> tuple[Tree, Tree]:
-    """Two [slots, n] as they broadcast to [slots, slots, n]."""
-    return jax.tree.map(lambda x: x[:, None], first), jax.tree.map(lambda x: x[None], second)
+def best_with_any_mate(merit: Callable[[Tree, Tree], Array], arrays: Tree) -> Array:
+    """For each of [slots, reads], the greatest int32 `merit(mate 1, mate 2)` with a slot of its mate."""
+    first, second = lax.optimization_barrier(mates_apart(arrays))
+
+    # A loop, because an array of all combinations would not stay in a CPU's cache. Unrolled, it would
+    # not be vectorised.
+    def add_slot(best: tuple[Array, Array], slot: tuple[Tree, Tree]) -> tuple[tuple[Array, Array], None]:
+        return (
+            jnp.maximum(best[0], merit(first, slot[1])),
+            jnp.maximum(best[1], merit(slot[0], second)),
+        ), None
+
+    least = jnp.full(jax.tree.leaves(first)[0].shape, jnp.iinfo(jnp.int32).min, jnp.int32)
+    return mates_together(*lax.scan(add_slot, (least, least), (first, second))[0])
 
 
-def pair_scores(slots: Slots, fragments: Fragments) -> tuple[Array, Array]:
-    """The span and score of each combination of the mates' slots; NO_SCORE unless it is concordant."""
-    first, second = crossed(*lax.optimization_barrier(mates_apart(slots)))
+def pair_merit(first: Slots, second: Slots, fragments: Fragments) -> Array:
+    """A pair's score, or NO_SCORE if it is not concordant; and in the bits below, how likely its span is."""
     span = concordant_span(first, second, fragments)
-    return span, jnp.where(span >= 0, first.score + second.score, NO_SCORE)
+    likeness = jnp.maximum(_MOST_LIKENESS - jnp.abs(span - fragments.typical), 0)
+    return jnp.where(
+        span >= 0, ((first.score + second.score) << _LIKENESS_BITS) | likeness, NO_SCORE << _LIKENESS_BITS
+    )
 
 
-def best_two_pairs(slots: Slots, length: Array, fragments: Fragments) -> BestPair:
-    """Of pairs with one score, the best has the likeliest span."""
-    mates, lengths = mates_apart(slots), mates_apart(length)
-    count = slots.score.shape[0]
-    span, score = pair_scores(slots, fragments)
-    top = score.max(axis=1).max(axis=0)
-    oddness = jnp.where(score == top, jnp.abs(span - fragments.typical), jnp.iinfo(jnp.int32).max)
-    first_slot = best_slot(-oddness.min(axis=1))
-    chosen = (
-        first_slot,
-        best_slot(-take(oddness, (first_slot * count + iota(count)[:, None]) * top.size + iota(top.size))),
-    )
-    same = crossed(
-        *(same_placement(m, pick(m, slot), n) for m, slot, n in zip(mates, chosen, lengths, strict=True))
-    )
-    return BestPair(top, jnp.where(same[0] & same[1], NO_SCORE, score).max(axis=1).max(axis=0), chosen)
+def score_of(merit: Array) -> Array:
+    return merit >> _LIKENESS_BITS
+
+
+def pair_merits(slots: Slots, fragments: Fragments) -> Array:
+    """For each of [slots, reads], the merit of the best pair that it is part of."""
+    return best_with_any_mate(partial(pair_merit, fragments=fragments), slots)
+
+
+def best_two_pairs(slots: Slots, merits: Array, length: Array, fragments: Fragments) -> BestPair:
+    """`merits` are from `pair_merits`. Of pairs with one score, the best has the likeliest span."""
+    first_mates, second_mates = mates_apart(slots)
+    first = pick(first_mates, best_slot(mates_apart(merits)[0]))
+    second = pick(second_mates, best_slot(pair_merit(first, second_mates, fragments)))
+    mates = mates_together(first, second)
+    score = score_of(merits.max(axis=0))
+    # Another pair is one in which either mate has another placement.
+    elsewhere = best_other_score(slots._replace(score=score_of(merits)), mates, length)
+    mates = mates._replace(score=jnp.where(score > NO_SCORE, mates.score, NO_SCORE))
+    return BestPair(mates, score, greater_of_mates(elsewhere))

@@ -36,11 +36,15 @@ def _choose_singly(search: Search, slots: Slots, kind: Kind) -> Choice:
 
 def _choose_in_pairs(search: Search, slots: Slots, fragments: reduce.Fragments) -> Choice:
     length, mixed = search.reads.length, _choose_singly(search, slots, Kind.UP)
-    pair = reduce.best_two_pairs(slots, length, fragments)
-    concordant, rival_score = (jnp.repeat(x, 2) for x in (pair.score > NO_SCORE, pair.second_score))
-    winner = reduce.pick(slots, reduce.mates_together(*pair.slots))
-    second_score, kind = reduce.best_other_score(slots, winner, length), jnp.full_like(length, Kind.CP)
-    return reduce.choose(concordant, Choice(winner, second_score, rival_score, kind, mixed.role), mixed)
+    pair = reduce.best_two_pairs(slots, reduce.pair_merits(slots, fragments), length, fragments)
+    concordant = Choice(
+        winner=pair.mates,
+        second_score=reduce.best_other_score(slots, pair.mates, length),
+        rival_score=pair.second_score,
+        kind=jnp.full_like(length, Kind.CP),
+        role=mixed.role,
+    )
+    return reduce.choose(pair.score > NO_SCORE, concordant, mixed)
 
 
 def choose_best(search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Choice:

@@ -10,7 +10,7 @@ from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.base import Sweep
 from jaxalign.backends.work import Chunk, for_each, iota, take
 from jaxalign.kernels import dp
-from jaxalign.kernels.tables import BASE_PLANES, DeviceIndex, low_bits, signed, unsigned
+from jaxalign.kernels.tables import BASE_PLANES, N_PLANE, DeviceIndex, low_bits, signed, unsigned
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.stages.prepare import Reads
 
@@ -35,6 +35,7 @@ class Slots(NamedTuple):
     start: Array
     end: Array
     diagonal: Array  # the middle of the band that holds it
+    reach: Array  # how many diagonals that band has on either side
     gapped: Array  # 0 if it certainly has no gap
     clips: tuple[Array, ...] = ()  # in local mode: left and right
 
@@ -56,6 +57,7 @@ class Target(NamedTuple):
     sequence: Array
     first: Array
     favoured: Array
+    reach: Array
     bounds: Bounds
 
 
@@ -67,7 +69,7 @@ def band_around(plan: Plan, index: DeviceIndex, read: Array, slots: Slots) -> Ta
     room = sequence_length(index, slots.sequence)
     anywhere = Bounds(jnp.int32(0), room, jnp.int32(0), room)
     first = slots.diagonal - plan.band // 2
-    return Target(read, slots.reverse, slots.sequence, first, slots.diagonal, anywhere)
+    return Target(read, slots.reverse, slots.sequence, first, slots.diagonal, slots.reach, anywhere)
 
 
 def align_targets(
@@ -84,6 +86,7 @@ def align_targets(
         take(reads.length, targets.read),
         take(index.starts, targets.sequence) + unsigned(targets.first),
         jnp.clip(targets.favoured - targets.first, 0, diagonals - 1),
+        targets.reach,
         *(bound - targets.first for bound in targets.bounds),
     )
     lanes = sizes.band_lanes * diagonals // dp.NARROWEST_BAND if shape.is_band else sizes.window_lanes
@@ -108,7 +111,7 @@ def _ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Arr
     word = iota(plan.layout.words + plan.band // 32 + 1)[:, None]
     before = signed(origin & 31) - 32 * word
     covered = low_bits(before + (end - start)) & ~low_bits(before)
-    flags = take(index.text, (signed(origin >> 5) + word) * BASE_PLANES + 2)
+    flags = take(index.text, (signed(origin >> 5) + word) * BASE_PLANES + N_PLANE)
     return lax.population_count(flags & covered).sum(axis=0, dtype=jnp.int32)
 
 

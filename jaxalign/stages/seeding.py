@@ -2,17 +2,19 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.work import Chunk, for_each, take
 from jaxalign.kernels.seed_search import Shared
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
-from jaxalign.stages import mapping
+from jaxalign.stages import census, mapping
 from jaxalign.stages.candidates import Candidates, keep_best, screen_hits, unpack
 from jaxalign.stages.context import SLOTS, Plan, Settings
-from jaxalign.stages.locate import first_rows, locate, select, smallest_range
+from jaxalign.stages.locate import locate, select, smallest_range
 from jaxalign.stages.prepare import Reads
+from jaxalign.stages.score import Search
 
 # A seed with more rows than this grows until it has no more. The next two rounds each allow four times as
 # many rows, to a seed and to a read.
@@ -35,6 +37,7 @@ class Seeded(NamedTuple):
     # What an alignment that is not among the candidates would probably lose, at the least.
     unseen_penalty: Array
     counts: SeedCounts
+    drawn_strand: Array  # that wins ties among the copies of a repeat, or census.NO_STRAND
 
 
 class _Progress(NamedTuple):
@@ -42,6 +45,7 @@ class _Progress(NamedTuple):
     unseen_edits: Array
     repetitive: Array  # the last round's seeds were
     counts: SeedCounts
+    copies: census.Census
 
 
 def _unseen_penalty(reads: Reads, progress: _Progress) -> Array:
@@ -71,34 +75,43 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
         shared = Shared(index, reads.strands, unsigned(rows_per_range))
 
         def seed_chunk(queue: Chunk, progress: _Progress) -> _Progress:
-            length, read_hash, open_strands = queue.gather((reads.length, reads.hash, reads.open_strands))
+            length, open_strands = queue.gather((reads.length, reads.open_strands))
             searches = [
                 lambda: mapping.map_seeds(plan, settings, shared, queue, length, round_),
                 lambda: mapping.map_whole_reads(plan, shared, queue, length),
                 lambda: mapping.map_mismatch_seeds(plan, settings, shared, queue, length),
             ]
             ranges = on_open_strands(lax.switch(kind, searches[: 2 + plan.mismatch_seeds]), open_strands)
-            taken = select(effort, ranges.size, rows_per_range, rows_per_read)
+            taken = select(effort, ranges.size, ranges.reverse, rows_per_range, rows_per_read)
             taken = jnp.where(queue.live[:, None], taken, 0)
             edits = mapping.fewest_unseen_edits(plan, ranges, taken)
-            ranges, counts = first_rows(effort, ranges, taken, read_hash), _count(ranges.size)
+            counts = _count(ranges.size)
             plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
 
-            def add_hits(hits: Chunk, kept: Array) -> Array:
+            def add_hits(hits: Chunk, state: tuple[Array, census.Tally]) -> tuple[Array, census.Tally]:
+                kept, tally = state
                 own, place = hits.gather(ranges), lax.div(hits.owner, jnp.int32(taken.shape[1]))
-                read, origin = take(queue.owner, place), locate(plan, index, hits, own)
+                read = take(queue.owner, place)
+                origin = locate(plan, Search(index, settings, reads), hits, own, read)
                 keys = screen_hits(plan, index, settings, reads, read, own, origin, hits.live)
                 plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
-                return keep_best(kept, keys, place)
+                return keep_best(kept, keys, place), census.tally_hits(tally, hits, keys)
 
-            kept = for_each(taken, sizes.hits, add_hits, progress.keys[:, queue.owner])
+            kept, copies = jax.tree.map(lambda array: array[:, queue.owner], (progress.keys, progress.copies))
+            kept, tally = for_each(taken, sizes.hits, add_hits, (kept, census.empty_tally(taken.shape)))
+            keys, copies = jax.tree.map(
+                lambda array, own: array.at[:, queue.targets(reads.length.size)].set(own, mode="drop"),
+                (progress.keys, progress.copies),
+                (kept, census.with_round(copies, tally, ranges, taken)),
+            )
             repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
             first_round = queue._replace(filled=jnp.where(round_ == 0, queue.filled, 0))
             return _Progress(
-                progress.keys.at[:, queue.targets(reads.length.size)].set(kept, mode="drop"),
+                keys,
                 queue.scatter(progress.unseen_edits, jnp.maximum(queue.gather(progress.unseen_edits), edits)),
                 queue.scatter(progress.repetitive, repetitive),
                 first_round.scatter(progress.counts, counts),
+                copies,
             )
 
         # Reseed unless whatever was missed should lose to the best found by most of a mismatch.
@@ -114,8 +127,16 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
         return for_each(searched, sizes.seeded_reads, seed_chunk, progress)
 
     zero = jnp.zeros_like(reads.length)
-    nothing = _Progress(jnp.zeros((SLOTS, zero.size), jnp.uint64), zero, zero != 0, SeedCounts(*[zero] * 4))
+    nothing = _Progress(
+        keys=jnp.zeros((SLOTS, zero.size), jnp.uint64),
+        unseen_edits=zero,
+        repetitive=zero != 0,
+        counts=SeedCounts(*[zero] * 4),
+        copies=census.empty_census(zero.size),
+    )
     progress = lax.fori_loop(jnp.int32(0), effort.reseeds + (2 + plan.mismatch_seeds), run_round, nothing)
-    candidates = unpack(progress.keys, reads.hash)
+    strand = census.draw_strand(progress.copies, reads.hash)
+    strand = jnp.where(effort.random_rows != 0, strand, census.NO_STRAND)
+    candidates = unpack(census.drawn_strand_first(progress.keys, progress.copies, strand), reads.hash)
     unseen = jnp.minimum(_unseen_penalty(reads, progress), candidates.estimate[-1])
-    return Seeded(candidates, unseen, progress.counts)
+    return Seeded(candidates, unseen, progress.counts, strand)

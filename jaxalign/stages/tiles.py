@@ -20,7 +20,7 @@ from jaxalign.stages import mapping, reduce
 from jaxalign.stages.candidates import screen_hits, unpack
 from jaxalign.stages.context import FEWEST_TILES, SLOTS, Plan
 from jaxalign.stages.extension import compare_with_dp, ungapped_slots
-from jaxalign.stages.locate import first_rows, locate, select
+from jaxalign.stages.locate import locate, select
 from jaxalign.stages.score import Search, Slots, score_bands
 from jaxalign.stages.seeding import on_open_strands
 
@@ -53,7 +53,7 @@ def _score_to_beat(slots: Slots, fragments: reduce.Fragments | None) -> Array:
     """Each mate of a better pair scores more than the best pair does in all."""
     if fragments is None:
         return slots.score.max(axis=0)
-    return jnp.repeat(reduce.pair_scores(slots, fragments)[1].max(axis=(0, 1)), 2)
+    return reduce.score_of(reduce.pair_merits(slots, fragments).max(axis=0))
 
 
 def _breakable(plan: Plan, search: Search, min_score: Array) -> Array:
@@ -101,11 +101,11 @@ def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Frag
     ranges = on_open_strands(ranges, reads.open_strands)
 
     cap = jnp.clip(most_listed, 0, LARGEST_CAPPED_K) * ROWS_FOR_EACH_WANTED[fragments is not None] + SLOTS
-    capped = unsigned(select(settings.effort, ranges.size, cap, SEEDS_TAKEN_IN_FULL * cap))
+    capped = unsigned(select(settings.effort, ranges.size, ranges.reverse, cap, SEEDS_TAKEN_IN_FULL * cap))
     taken = jnp.where(exact | (most_listed > LARGEST_CAPPED_K), ranges.size, capped)
     ends = jnp.cumsum(taken.reshape(-1), dtype=jnp.int64)
     return Tiles(
-        first_rows(settings.effort, ranges, taken, reads.hash),
+        ranges,
         ends,
         ends.reshape(count, -1)[:, -1],
         min_score,
@@ -134,7 +134,8 @@ def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[A
     own = hits.gather(tiles.ranges)
     strand = 2 * (hits.owner // tiles.ranges.size.shape[1]) + own.reverse
     # Sorted, the hits on one diagonal lie together, and the screen takes only the first.
-    key = strand.astype(jnp.int64) << 32 | locate(plan, index, hits, own).astype(jnp.int64)
+    located = locate(plan, search, hits, own, strand >> 1)
+    key = (strand.astype(jnp.int64) << 32) | located.astype(jnp.int64)
     key = key << _OFFSET_BITS | own.offset.astype(jnp.int64)
     key = jax.lax.sort(jnp.where(hits.live, key, key[0]), is_stable=False)
     strand, origin = signed(key >> 32 + _OFFSET_BITS), unsigned(key >> _OFFSET_BITS)

@@ -1,5 +1,7 @@
 """Traceback: the gaps of the winners that may have any, from a recorded sweep of their band."""
 
+from dataclasses import replace
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -53,6 +55,19 @@ def _walk_back(
 
 def trace_gaps(plan: Plan, search: Search, winners: Slots) -> tuple[Array, Array]:
     """Each read's number of gaps, which is past the plan's most if they do not fit; and the gaps."""
+    results = jnp.zeros_like(winners.score), jnp.zeros((winners.score.size, plan.most_gaps), jnp.int32)
+    wanted = (winners.gapped != 0) & (winners.score > NO_SCORE)
+    fits = winners.reach <= plan.band // 2
+    results = _trace(replace(plan, narrowed=True), search, winners, wanted & fits, results)
+    if plan.mate_band > plan.band:
+        results = _trace(plan.for_long_gaps(), search, winners, wanted & ~fits, results)
+    return results
+
+
+def _trace(
+    plan: Plan, search: Search, winners: Slots, wanted: Array, results: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Adds to the results those of the wanted winners, whose bands are of this plan's width."""
 
     def trace_chunk(chunk: Chunk, results: tuple[Array, Array]) -> tuple[Array, Array]:
         targets = band_around(plan, search.reference, chunk.owner, chunk.gather(winners))
@@ -65,8 +80,6 @@ def trace_gaps(plan: Plan, search: Search, winners: Slots) -> tuple[Array, Array
         rows = chunk.targets(len(results[1]))
         return chunk.scatter(results[0], counts), results[1].at[rows].set(gaps, mode="drop")
 
-    none = jnp.zeros_like(winners.score), jnp.zeros((winners.score.size, plan.most_gaps), jnp.int32)
-    wanted = (winners.gapped != 0) & (winners.score > NO_SCORE)
     # The record grows with the read and the band, so fewer are traced at a time and its size is bounded.
     larger = 1 << (plan.layout.width // 256 * plan.band // dp.NARROWEST_BAND).bit_length()
-    return for_each(wanted, max(plan.backend.sizes.tracebacks // larger, 8), trace_chunk, none)
+    return for_each(wanted, max(plan.backend.sizes.tracebacks // larger, 8), trace_chunk, results)

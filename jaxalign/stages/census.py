@@ -1,0 +1,92 @@
+"""A count of a read's best copies on each strand, so that every copy of a repeat has the same chance.
+
+Only some rows of a large range are located, as many on one strand as on the other. Among the hits, the strand
+with fewer copies therefore has more than its share. So the strand is drawn first, by its estimated number of
+copies, and that strand's best candidate takes the first slot, which wins ties.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.backends.work import Chunk, take
+from jaxalign.kernels.tables import signed
+from jaxalign.stages.candidates import promise_of, unpack
+from jaxalign.stages.mapping import Ranges
+from jaxalign.stages.prepare import mix
+
+NO_STRAND = -1
+# A sample is uint64. From the top: its hits' best promise; how small its range is; the rows that were taken
+# from the range; and how many of those had that promise. So the greatest is the most telling.
+_SIZE_BITS, _COUNT_BITS = 23, 13
+_LARGEST_SIZE, _COUNT_MASK = (1 << _SIZE_BITS) - 1, (1 << _COUNT_BITS) - 1
+
+
+class Tally(NamedTuple):
+    """What the hits of each of [reads, ranges] have shown so far."""
+
+    best_key: Array
+    ties: Array  # hits with as much promise as the best
+
+
+class Census(NamedTuple):
+    """uint64 [strands, reads]."""
+
+    best_key: Array
+    sample: Array
+
+
+def empty_tally(shape: tuple[int, ...]) -> Tally:
+    return Tally(jnp.zeros(shape, jnp.uint64), jnp.zeros(shape, jnp.int32))
+
+
+def empty_census(reads: int) -> Census:
+    return Census(*jnp.zeros((2, 2, reads), jnp.uint64))
+
+
+def tally_hits(tally: Tally, hits: Chunk, keys: Array) -> Tally:
+    """Adds a chunk of hits. The outcome does not depend on how a range's hits were cut into chunks."""
+    shape, owners = tally.ties.shape, hits.targets(tally.ties.size)
+    best_key = tally.best_key.reshape(-1).at[owners].max(keys, mode="drop").reshape(shape)
+    earlier = jnp.where(promise_of(best_key) == promise_of(tally.best_key), tally.ties, 0)
+    tied = promise_of(keys) == promise_of(take(best_key, hits.owner))
+    return Tally(best_key, earlier.reshape(-1).at[owners].add(signed(tied), mode="drop").reshape(shape))
+
+
+def with_round(census: Census, tally: Tally, ranges: Ranges, taken: Array) -> Census:
+    """Adds a round's ranges, of which `taken` rows were located."""
+    sample = promise_of(tally.best_key)
+    smallness = _LARGEST_SIZE - jnp.minimum(ranges.size, _LARGEST_SIZE)
+    for field, bits in (smallness, _SIZE_BITS), (taken, _COUNT_BITS), (tally.ties, _COUNT_BITS):
+        sample = (sample << bits) | field.astype(jnp.uint64)
+
+    def by_strand(before: Array, values: Array) -> Array:
+        greatest = [jnp.where(ranges.reverse == strand, values, 0).max(axis=1) for strand in range(2)]
+        return jnp.maximum(before, jnp.stack(greatest))
+
+    return Census(by_strand(census.best_key, tally.best_key), by_strand(census.sample, sample))
+
+
+def draw_strand(census: Census, read_hash: Array) -> Array:
+    """Each read's strand; or NO_STRAND where its hits need no correction, or one strand is plainly better."""
+    sample = census.sample.astype(jnp.int64)
+    ties, taken = sample & _COUNT_MASK, (sample >> _COUNT_BITS) & _COUNT_MASK
+    size = _LARGEST_SIZE - ((sample >> (2 * _COUNT_BITS)) & _LARGEST_SIZE)
+    copies = ties * size // jnp.maximum(taken, 1)
+    lot = (mix(~read_hash).astype(jnp.int64) * copies.sum(axis=0)) >> 32
+
+    best = unpack(census.best_key, read_hash)
+    # An estimate with gaps or clips depends on where the seeds fell, so it cannot tell the better strand.
+    guessed = (best.estimate < best.ungapped).all(axis=0)
+    uneven = jnp.where(best.estimate[0] == best.estimate[1], (taken < size).any(axis=0), guessed)
+    return jnp.where(uneven & (census.best_key != 0).all(axis=0), signed(lot < copies[1]), NO_STRAND)
+
+
+def drawn_strand_first(keys: Array, census: Census, strand: Array) -> Array:
+    """The [slots, reads] keys, with the drawn strand's best moved or added to the front."""
+    drawn = jnp.where(strand == 0, census.best_key[0], census.best_key[1])
+    leader = jnp.where(strand == NO_STRAND, keys[0], drawn)
+    # The keys fall from slot to slot, so those that were ahead of the leader move one back.
+    rest = jnp.where(keys[:-1] > leader, keys[:-1], keys[1:])
+    return jnp.concatenate([leader[None], rest])

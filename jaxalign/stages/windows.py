@@ -1,0 +1,109 @@
+"""The window beside an alignment, its *anchor*, in which the other mate would make a concordant pair."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.kernels import scan
+from jaxalign.kernels.tables import unsigned
+from jaxalign.stages import reduce
+from jaxalign.stages.context import Plan
+from jaxalign.stages.reduce import Fragments
+from jaxalign.stages.score import Bounds, Search, Slots, sequence_length
+
+# Chance gives a diagonal this many matching runs in about one window of a hundred.
+FEWEST_RUNS = 4
+
+
+class Windows(NamedTuple):
+    """Arrays of the anchors' shape. They lie in the anchor's column, but say where its mate is sought."""
+
+    read: Array  # the mate
+    length: Array  # the mate's
+    sequence: Array
+    reverse: Array  # the strand that the mate must be on
+    likeliest: Array  # the diagonal that gives the typical fragment length
+    rightward: Array  # whether the mate lies downstream of the anchor
+    bounds: Bounds
+
+    def diagonals(self, margin: Array | int) -> tuple[Array, Array]:
+        """The first diagonal, and how many: all that hold the whole mate, and a margin on either side."""
+        spare = self.bounds.most_end - self.bounds.least_start - self.length
+        return self.bounds.least_start - margin, jnp.maximum(spare + 2 * margin, 0) + 1
+
+    def past_the_limit(self, distance: int) -> Array:
+        """The diagonal on which the mate makes a fragment that is too long by this much."""
+        bounds = self.bounds
+        return jnp.where(
+            self.rightward, bounds.most_end - self.length + distance, bounds.least_start - distance
+        )
+
+
+def windows_beside(search: Search, anchors: Slots, fragments: Fragments) -> Windows:
+    mate, mate_length = reduce.of_mate((search.reads.number, search.reads.length))
+    turns = reduce.turns(fragments, mate)
+    upstream = anchors.reverse == turns
+    windows = Windows(
+        read=mate,
+        length=mate_length,
+        sequence=anchors.sequence,
+        reverse=anchors.reverse ^ turns ^ 1 ^ reduce.of_mate(turns),
+        likeliest=jnp.where(
+            upstream, anchors.start + fragments.typical - mate_length, anchors.end - fragments.typical
+        ),
+        rightward=upstream,
+        bounds=_mate_bounds(search, anchors, upstream, fragments),
+    )
+    return jax.tree.map(lambda array: jnp.broadcast_to(array, upstream.shape), windows)
+
+
+def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fragments) -> Bounds:
+    """The places that may make the mate concordant with each anchor."""
+    room = sequence_length(search.reference, anchors.sequence)
+    start, end = anchors.start, anchors.end
+    # How far the mate may reach back past the anchor's outer end.
+    past = jnp.where(
+        fragments.overlap != 0, fragments.dovetail * reduce.of_mate(search.reads.length), start - end
+    )
+    rightmost = start + jnp.minimum(fragments.longest, room - start)
+    least_end = jnp.maximum(end, start + fragments.shortest) - jnp.maximum(past, 0)
+    to_the_right = Bounds(jnp.maximum(start - past, 0), rightmost, least_end, rightmost)
+    leftmost = jnp.maximum(end - fragments.longest, 0)
+    most_start = jnp.minimum(start, end - fragments.shortest) + jnp.maximum(past, 0)
+    to_the_left = Bounds(leftmost, most_start, leftmost, end + jnp.minimum(past, room - end))
+    return reduce.choose(upstream, to_the_right, to_the_left)
+
+
+def telling_runs(aligned_bases: Array) -> Array:
+    """How many matching runs on one diagonal suggest an alignment of this many bases: a quarter of them."""
+    return jnp.maximum(aligned_bases // (4 * scan.RUN), FEWEST_RUNS)
+
+
+def scan_windows(
+    plan: Plan, search: Search, windows: Windows, margin: Array, skipped: tuple[Array, Array], wanted: Array
+) -> scan.Fit:
+    """Where the mate fits best in each wanted window, apart from the first to the last `skipped` diagonal."""
+    first, diagonals = windows.diagonals(margin)
+    items = scan.Window(
+        strand=2 * windows.read + windows.reverse,
+        length=windows.length,
+        origin=take(search.reference.starts, windows.sequence) + unsigned(first),
+        diagonals=diagonals,
+        favoured=windows.likeliest - first,
+        first_skipped=skipped[0] - first,
+        last_skipped=skipped[1] - first,
+    )
+
+    def scan_chunk(chunk: Chunk, fits: scan.Fit) -> scan.Fit:
+        own = chunk.gather(items)
+        shared = scan.Shared(search.reference.text, search.reads.strands, own.diagonals.max())
+        found = plan.backend.map(partial(scan.best_fit, plan.layout), shared, own, chunk.filled)
+        return chunk.scatter(fits, found)
+
+    zero = jnp.zeros_like(first)
+    fits = for_each(wanted, plan.backend.sizes.scans, scan_chunk, scan.Fit(zero, zero))
+    return fits._replace(diagonal=first + fits.diagonal)
