@@ -18,7 +18,8 @@ from jaxalign.runtime.devices import choose_devices
 from jaxalign.runtime.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.batches import BatchSearch
-from jaxalign.search.fragments import LEADING_PAIRS, learn_fragments
+from jaxalign.search.fragments import Learnt, learn_fragments
+from jaxalign.search.sample import sample_pairs
 from jaxalign.stages.reduce import Fragments
 from jaxalign.timing import Clock
 
@@ -90,6 +91,7 @@ class Aligner:
         clock: Clock | None = None,
     ) -> None:
         self.index, self.options, running = index, options or Options(), running or Running()
+        self._clock = clock or Clock()
         self.devices = choose_devices(running.device, running.kernels)
         for warning in self.options.warnings:
             notify(warning)
@@ -98,7 +100,7 @@ class Aligner:
                 _log.warning(f"Aligning on {device}, as the Pallas kernels cannot run on this card")
             else:
                 notify(f"Aligning on {device}")
-        runners = [Runner(index, self.options, device, clock or Clock(), notify) for device in self.devices]
+        runners = [Runner(index, self.options, device, self._clock, notify) for device in self.devices]
         self._searches = itertools.cycle([BatchSearch(runner) for runner in runners])
         sizes = [runner.device.batch_reads for runner in runners]
         sizes += [LONG_LIST_BATCH] * (self.options.most_listed >= LONG_LIST)
@@ -128,7 +130,7 @@ class Aligner:
             batch_from_sequences(reads, qualities, names, paired),
             self.batch_reads + self.batch_reads % 2,
         )
-        fragments, _ = self.learn_fragments([whole])
+        fragments = self.learn_fragments([whole]).fragments if paired and len(reads) else None
 
         def work(first: int) -> list[tuple[np.ndarray, list[str]]]:
             batch, parts = replace(whole, reads=whole.reads[first : first + size]), []
@@ -141,18 +143,11 @@ class Aligner:
         records = np.concatenate([np.zeros(0, ALIGNMENT), *(records for records, _ in parts)])
         return Results.of(records, itertools.chain.from_iterable(texts for _, texts in parts), paired)
 
-    def learn_fragments(self, batches: Iterable[ReadBatch]) -> tuple[Fragments, int | None]:
-        """The fragment lengths, and how many pairs they rest on: None unless the input starts with pairs.
+    def learn_fragments(self, batches: Iterable[ReadBatch]) -> Learnt:
+        """Learns from one lane's batches, which begin with a pair. It takes no more of them than it needs."""
+        with self._clock("learn fragments"):
+            return learn_fragments(next(self._searches).outer_spans(sample_pairs(batches)), self.options)
 
-        It takes no more batches than it needs."""
-        spans, wanted = [], LEADING_PAIRS
-        for batch in itertools.takewhile(lambda batch: batch.paired, batches):
-            spans.append(next(self._searches).outer_spans(batch, wanted))
-            if (wanted := wanted - len(batch.reads) // 2) <= 0:
-                break
-        all_spans = np.concatenate([np.zeros(0, np.int64), *spans])
-        return learn_fragments(all_spans, self.options), len(all_spans) if spans else None
-
-    def align_batch(self, batch: ReadBatch, fragments: Fragments) -> Iterator[Alignments]:
+    def align_batch(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
         """The devices take turns."""
         return next(self._searches).align(batch, fragments)

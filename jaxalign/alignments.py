@@ -62,6 +62,13 @@ ALIGNMENT = np.dtype(
 GAP_SHIFT = 16
 
 
+class FragmentLimit(NamedTuple):
+    """A lane's longest concordant fragment."""
+
+    longest: int
+    learnt_from: int  # pairs; 0 if it was given, or is the default for want of pairs
+
+
 class Alignments(NamedTuple):
     """Records in the order that they are written. Mates lie side by side, mate 1 first.
 

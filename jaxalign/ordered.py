@@ -1,12 +1,19 @@
 """Work on many threads, with its results in order."""
 
+import itertools
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+
+def already_begun(jobs: Iterator[Job]) -> Iterator[Job]:
+    """Takes the first job now, and returns all of them. It holds none that it has handed on."""
+    first = list(itertools.islice(jobs, 1))
+    return itertools.chain((first.pop() for _ in range(len(first))), jobs)
 
 
 def in_order(

@@ -1,8 +1,7 @@
 """From read files to an output file. Reading, aligning and writing overlap, and batches leave in order."""
 
 import itertools
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
@@ -40,21 +39,6 @@ def _begun(parts: Iterator[Part], most_records: int) -> Iterator[Part]:
     return itertools.chain(ready, parts)
 
 
-def learn_from_leading_pairs(
-    aligner: Aligner, chunks: Iterator[Chunk]
-) -> tuple[Fragments, int | None, Iterator[Chunk]]:
-    """What `Aligner.learn_fragments` gives, and the chunks again from the first."""
-    taken: deque[Chunk] = deque()
-
-    def batches() -> Iterator[ReadBatch]:
-        for chunk in chunks:
-            taken.append(chunk)
-            yield parse(chunk)
-
-    fragments, pairs = aligner.learn_fragments(batches())
-    return fragments, pairs, itertools.chain((taken.popleft() for _ in range(len(taken))), chunks)
-
-
 def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk] | JaxalignError]:
     """Chunks of one lane, enough to fill half a batch. Only a lane that mixes pairs and single reads has
     several so small. The reader's fault takes its turn, since parsing may yet find its cause further up."""
@@ -79,15 +63,16 @@ def align_chunks(
     run: Run,
     aligner: Aligner,
     chunks: Iterable[Chunk],
-    fragments: Fragments,
+    fragments: Mapping[int, Fragments],
     sinks: Sequence[Sink],
     progress: Callable[[int], None],
 ) -> Summary:
-    """Each batch is parsed, aligned and encoded by one thread."""
+    """Each batch is parsed, aligned and encoded by one thread. `fragments` goes by lane."""
     clock, summary = run.clock, Summary()
 
     def parts(batches: list[ReadBatch]) -> Iterator[Part]:
-        for batch, alignments in align_together(batches, partial(aligner.align_batch, fragments=fragments)):
+        align = partial(aligner.align_batch, fragments=fragments.get(batches[0].lane))
+        for batch, alignments in align_together(batches, align):
             with clock("encode and compress"):
                 writes = [sink.take(batch, alignments) for sink in sinks]
                 part = Part(writes, Summary.of(alignments.records), len(alignments.records))

@@ -1,11 +1,11 @@
 """What the pipeline asks of anything that consumes alignments: a file, a sorter, a report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from jaxalign.alignments import Alignments
+from jaxalign.alignments import Alignments, FragmentLimit
 from jaxalign.index.layout import Index
 from jaxalign.options import Input, Options
 from jaxalign.output.tally import EditTally
@@ -26,7 +26,7 @@ class Run:
     options: Options
     command_line: Sequence[str]
     devices: Sequence[str]  # in words
-    longest_fragment: int | None  # None without pairs
+    fragment_limits: Mapping[int, FragmentLimit]  # by lane; a lane of pairs is added when it is reached
     comments: Sequence[str]  # for the header
     threads: int
     clock: Clock

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pysam
 
+from jaxalign.alignments import FragmentLimit
 from jaxalign.cli.outputs import claims
 from jaxalign.metrics.sink import MetricsFiles
 from jaxalign.options import Input, Options, Output
@@ -22,7 +23,16 @@ def measure(folder, index, parts, name="run", reads="reads.fq", shard=None, **op
     clock.seconds["seed"] = 1.25
     command, told = ["jaxalign", "align", "-U", reads], []
     run = Run(
-        index, source, Options(**options), command, ["a CPU"], LONGEST_FRAGMENT, [], 1, clock, told.append
+        index,
+        source,
+        Options(**options),
+        command,
+        ["a CPU"],
+        {0: FragmentLimit(LONGEST_FRAGMENT, 4000)},
+        [],
+        1,
+        clock,
+        told.append,
     )
     output = Output(metrics=folder / f"{name}.json", report=folder / f"{name}.html")
     with ExitStack() as stack:

@@ -66,7 +66,7 @@ def arrays_of(reads, genome, lane=0):
 def write(output, index, parts, lanes=1, threads=2, shard=None, **changes):
     """Does what the pipeline does with (batch, alignments) parts."""
     source = Input(unpaired=("reads.fq",) * lanes, shard=shard)
-    run = Run(index, source, Options(), ["jaxalign"], [], None, [], threads, Clock(), print)
+    run = Run(index, source, Options(), ["jaxalign"], [], {}, [], threads, Clock(), print)
     with ExitStack() as stack:
         sink = open_alignment_file(source, output, claims(stack, []), stack)
         sink.begin(replace(run, **changes))

@@ -7,7 +7,7 @@ from command import HANG_SECONDS, checked_records, record_lines
 from harness import DEVICES
 from samples import PLAIN, TRIPLE, Read, assorted_pairs, library, read_of
 
-from jaxalign.search.fragments import LEADING_PAIRS
+from jaxalign.search import sample
 
 PAIRS = assorted_pairs(random.Random(1), 400)
 READS = [read for pair in PAIRS for read in pair]
@@ -26,12 +26,14 @@ def test_the_smallest_batches_change_nothing(command):
     assert command.lines(PAIRS[:5], "--batch-size", 1) == command.lines(PAIRS[:5])
 
 
-def test_the_learnt_limit_rests_on_the_leading_pairs_whatever_the_batch_size(command):
+def test_the_learnt_limit_rests_on_the_leading_pairs_whatever_the_batch_size(command, monkeypatch):
+    monkeypatch.setattr(sample, "LEADING_PAIRS", 1000)
+    monkeypatch.setattr(sample, "SAMPLED_PAIRS", 200)
     rng = random.Random(2)
-    pairs = library(rng, LEADING_PAIRS, 600, 30) + library(rng, 1000, 3000, 30)
+    pairs = library(rng, 1000, 600, 30) + library(rng, 500, 3000, 30)
     expected = command.lines(pairs)
-    assert sum("YT:Z:CP" in line for line in expected) == 2 * LEADING_PAIRS
-    assert command.lines(pairs, "--batch-size", 6000) == expected
+    assert sum("YT:Z:CP" in line for line in expected) == 2 * 1000
+    assert command.lines(pairs, "--batch-size", 1400) == expected
 
 
 @pytest.mark.parametrize("length", [150, pytest.param(1000, marks=pytest.mark.slow)])

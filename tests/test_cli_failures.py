@@ -36,7 +36,7 @@ BAD_REFERENCES = {
     "reads": RECORD,
     "protein": b">p\nMEEPQSDPSVEPPLSQETFSDLWKLLPENNVLSPLPSQAMDDLMLSPDDIEQWFTEDPGP\n",
     "duplicate names": b">a\nACGT\n>a\nACGT\n",
-    "forbidden name": b">a,b\nACGT\n",
+    "forbidden name": b">*a\nACGT\n",
 }
 BAD_INDEXES = {
     "truncated": lambda index: index[:-1000],

@@ -136,7 +136,7 @@ def test_missing_and_repeated_shards_are_refused(sample, three, tmp_path, capfd)
         ({"shard": (3, 4)}, "number of shards"),
         ({"shard": None}, "not a shard"),
         ({"options": {"xeq": True}}, "options"),
-        ({"longest_fragment": 700}, "options"),
+        ({"comments": ["Longest concordant fragment (-X): 700, learnt from 50 pairs"]}, "options"),
         ({"source": Input(unpaired=("reads.fq",) * 3, shard=(3, 3), trim5=1)}, "options"),
         ({"source": Input(unpaired=(__file__,) * 3, shard=(3, 3))}, "read files"),
         ({"fragments": []}, "too few reads"),

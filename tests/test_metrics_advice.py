@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from metrics_samples import measure
-from samples import GENOME, PLAIN, Read, library, random_bases, read_of
+from samples import GENOME, PLAIN, Read, library, pair_at, random_bases, read_of
 
 from jaxalign.alignments import ALIGNMENT, NO_SCORE, Alignments, Filter, Kind
 from jaxalign.index.build import build_index
@@ -39,8 +39,10 @@ def turned(pairs, orientation):
         (turned(PAIRS, "rf"), "100% of the pairs .* orientation rf, not fr; try --rf"),
         (PAIRS * 3 + READ_THROUGH[:20], "about 10% of the reads .* try --local"),
         (PAIRS[:1] + FOREIGN[:49], r"almost nothing aligned \(2.00%\), and few match .* the right one"),
+        (PAIRS * 9 + [pair_at(start, 910) for start in range(30)], "30 pairs .* limit; try -X 950"),
+        (PAIRS * 9 + [pair_at(start, 910) for start in range(5)], None),
     ],
-    ids=["half foreign", "too few", "facing outward", "adapter", "another genome"],
+    ids=["half foreign", "too few", "facing outward", "adapter", "another genome", "long pairs", "chimeras"],
 )
 def test_a_run_ends_with_it(command, pairs, advice):
     command.lines(pairs)
@@ -87,7 +89,8 @@ def test_mates_that_ran_past_each_other_are_no_other_orientation(advise):
     [
         *((turned(PAIRS, orientation), f"try --{orientation}") for orientation in ("rf", "ff", "rr")),
         (READ_THROUGH, "try --local"),
-        (library(rng, 60, 2000, 50), "check the limits on pairs, strands, scores and MAPQ"),
+        ([pair_at(start, 2020) for start in range(60)], "try -X 2050"),
+        (PAIRS, "check the limits on pairs, strands, scores and MAPQ"),
     ],
 )
 def test_the_cause_is_found_when_only_concordant_pairs_are_reported(advise, pairs, ending):

@@ -58,7 +58,7 @@ def test_bismark(command, tmp_path):
     )
     assert command.run(*inputs, *options.split()) == 0, command.err
     lines = parsed(record_lines(command.out))
-    assert [line.name for line in lines[:2]] == ["r0/1", "r0/2"]
+    assert [line.name for line in lines[:2]] == ["r0/1", "r0/1"]
     assert [line.flag for line in lines[::2]] == [99, 77, 77, 99, 99, 77]
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any
@@ -12,6 +12,7 @@ from jaxalign.cli.progress import progress_bar
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.index.store import release_pages
 from jaxalign.options import Input, Options, Output, Running
+from jaxalign.ordered import already_begun
 from jaxalign.timing import Clock
 
 
@@ -40,43 +41,52 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
     with ExitStack() as stack:
         starting = ThreadPoolExecutor(1).submit(_start_devices, running)
         with clock("start"):
+            from jaxalign.cli.limit_log import LimitLog
             from jaxalign.cli.outputs import claims, open_sinks
             from jaxalign.reads.chunks import read_chunks
             from jaxalign.reads.lanes import checked_files
             from jaxalign.sink import Run
 
             inputs = [*index_inputs(given["index"]), *checked_files(source)]
-            sinks = open_sinks(source, output, claims(stack, inputs), stack)
+            sinks = open_sinks(source, output, claims(stack, inputs), stack, threads)
         with clock("open index"):
             index = open_index(given["index"], threads, notify)
         with clock("start"):
             starting.result()
             from jaxalign.aligner import Aligner
-            from jaxalign.pipeline import align_chunks, learn_from_leading_pairs
+            from jaxalign.pipeline import align_chunks
+            from jaxalign.search.lanes import LaneFragments
 
         with clock("place index"):
             aligner = Aligner(index, options, running, notify=notify, clock=clock)
-        chunks: Iterator = stack.enter_context(closing(read_chunks(source, aligner.batch_reads, threads)))
-        with clock("learn fragments"):
-            fragments, pairs, chunks = learn_from_leading_pairs(aligner, chunks)
+        log = LimitLog(source, options, notify)
+        lanes = LaneFragments(aligner.learn_fragments, log.announce)
+        chunks = lanes.learning(
+            stack.enter_context(closing(read_chunks(source, aligner.batch_reads, threads)))
+        )
+        # The header waits for the first chunk, and so for the first lane's limit.
+        chunks = already_begun(chunks)
         if running.debug_read is not None:
             from jaxalign.explain.sink import ExplainRead
 
-            sinks.append(ExplainRead(running.debug_read, fragments))
-        comments = []
-        if pairs is not None and options.max_fragment is None:
-            comments.append(
-                f"Longest concordant fragment (-X): {fragments.longest}, learnt from {pairs} pairs"
-            )
-            notify(comments[-1])
+            sinks.append(ExplainRead(running.debug_read, lanes.fragments))
         if aligner.devices[0].is_gpu:
             release_pages(index)
-        longest = None if pairs is None else int(fragments.longest)
-        names = [str(device) for device in aligner.devices]
-        gpu = aligner.devices[0].jax_device if aligner.devices[0].is_gpu else None
-        run = Run(index, source, options, command_line, names, longest, comments, threads, clock, notify, gpu)
+        run = Run(
+            index=index,
+            source=source,
+            options=options,
+            command_line=command_line,
+            devices=[str(device) for device in aligner.devices],
+            fragment_limits=lanes.limits,
+            comments=log.header_comments(),
+            threads=threads,
+            clock=clock,
+            notify=notify,
+            gpu=aligner.devices[0].jax_device if aligner.devices[0].is_gpu else None,
+        )
         with progress_bar(not running.quiet) as progress, clock("all batches"):
-            summary = align_chunks(run, aligner, chunks, fragments, sinks, progress)
+            summary = align_chunks(run, aligner, chunks, lanes.fragments, sinks, progress)
         notify(summary.text(options).rstrip("\n"))
         with clock("finish"):
             for sink in sinks:

@@ -5,7 +5,7 @@ A read's result depends on neither its batch nor the device, so the story is tha
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import jax
@@ -27,7 +27,7 @@ SMALLEST_BATCH = 16  # holds a pair of the longest reads
 
 
 class ExplainRead:
-    def __init__(self, name: str, fragments: Fragments) -> None:
+    def __init__(self, name: str, fragments: Mapping[int, Fragments]) -> None:
         self._name, self._fragments = name, fragments
         self._device = replace(choose_devices("cpu")[0], batch_reads=SMALLEST_BATCH)
         self._found: ReadBatch | None = None
@@ -55,7 +55,7 @@ class ExplainRead:
         index, options = self._run.index, self._run.options
         story = Story(index, options, batch.reads["length"].tolist())
         search = BatchSearch(Runner(index, options, self._device, Clock(), self._run.notify, observer=story))
-        first, *others = search.align(batch, self._fragments)
+        first, *others = search.align(batch, self._fragments.get(batch.lane))
         jax.effects_barrier()
         roles = np.concatenate([part.records["role"] for part in (first, *others)])
         for mate, (read, record, cigar) in enumerate(

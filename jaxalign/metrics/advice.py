@@ -1,25 +1,33 @@
 """The one line of advice that a run ends with, where its figures point at a mistake."""
 
 from collections.abc import Mapping
+from typing import Any
 
+from jaxalign.metrics.long_pairs import limit_that_covers
 from jaxalign.options import Options
 
 # By the strands of mates 1 and 2 when mate 1 is upstream, as two bits.
 ORIENTATIONS = "ff", "fr", "rf", "rr"
 MANY = 0.05  # of all reads
+MANY_PAST_LIMIT = 0.02  # of the pairs whose mates lie near each other
 ALMOST_NONE = 0.05
 FEWEST = 20  # reads or pairs, under which a share may be chance
 
 
-def advice_for(evidence: Mapping[str, int], options: Options) -> str | None:
+def advice_for(evidence: Mapping[str, Any], options: Options) -> str | None:
     """No line may look like part of Bowtie2's summary or command, or MultiQC would take it for one."""
     if evidence["reads"] < FEWEST:
         return None
-    line = _other_orientation(evidence, options) or _local(evidence, options) or _nothing(evidence)
+    line = (
+        _other_orientation(evidence, options)
+        or _longer_limit(evidence)
+        or _local(evidence, options)
+        or _nothing(evidence)
+    )
     return line and f"Advice: {line}"
 
 
-def _other_orientation(evidence: Mapping[str, int], options: Options) -> str | None:
+def _other_orientation(evidence: Mapping[str, Any], options: Options) -> str | None:
     commonest = max(ORIENTATIONS, key=evidence.__getitem__)
     count, pairs = evidence[commonest], sum(evidence[orientation] for orientation in ORIENTATIONS)
     if commonest == options.orientation or count < FEWEST or 2 * count <= pairs:
@@ -30,7 +38,18 @@ def _other_orientation(evidence: Mapping[str, int], options: Options) -> str | N
     )
 
 
-def _local(evidence: Mapping[str, int], options: Options) -> str | None:
+def _longer_limit(evidence: Mapping[str, Any]) -> str | None:
+    histogram = evidence.get("pairs_past_limit", [])
+    count, pairs = sum(histogram), sum(evidence[orientation] for orientation in ORIENTATIONS)
+    if count < FEWEST or count < MANY_PAST_LIMIT * pairs:
+        return None
+    return (
+        f"{count:,} pairs lie as concordant ones do, but are longer than the fragment limit; "
+        f"try -X {limit_that_covers(histogram, pairs)}"
+    )
+
+
+def _local(evidence: Mapping[str, Any], options: Options) -> str | None:
     share = evidence["match_in_part"] / evidence["reads"]
     if options.local or share < MANY:
         return None
@@ -40,7 +59,7 @@ def _local(evidence: Mapping[str, int], options: Options) -> str | None:
     )
 
 
-def _nothing(evidence: Mapping[str, int]) -> str | None:
+def _nothing(evidence: Mapping[str, Any]) -> str | None:
     reads, unaligned = evidence["reads"], evidence["unaligned"]
     if reads - unaligned >= ALMOST_NONE * reads:
         return None

@@ -59,7 +59,10 @@ class Counts:
         return cls(np.zeros((2, longest_span + 1), np.int64))
 
     def add(self, other: "Counts") -> None:
-        self.fragments += other.fragments
+        spans = other.fragments.shape[1]
+        if spans > self.fragments.shape[1]:
+            self.fragments = np.pad(self.fragments, [(0, 0), (0, spans - self.fragments.shape[1])])
+        self.fragments[:, :spans] += other.fragments
         self.histograms.view(np.int64)[:] += other.histograms.view(np.int64)
         self.seed_maxima = np.maximum(self.seed_maxima, other.seed_maxima)
         self.scores = self.scores.plus(other.scores)

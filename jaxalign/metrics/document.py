@@ -44,7 +44,10 @@ def describe(
                 "devices": list(run.devices),
                 "threads": run.threads,
                 "seconds": round(seconds, 3),
-                "longest_fragment": run.longest_fragment,
+                "longest_fragment": max(
+                    (limit.longest for limit in run.fragment_limits.values()), default=None
+                ),
+                "lanes": [_lane(run, lane) for lane in range(len(run.source.lanes))],
             }
         ],
         "options": _in_force(run.options),
@@ -74,6 +77,12 @@ def describe(
             "reads": on_sequences.tolist(),
         },
     }
+
+
+def _lane(run: Run, lane: int) -> dict[str, Any]:
+    _, inputs = run.source.lanes[lane]
+    longest, learnt_from = run.fragment_limits.get(lane, (None, 0))
+    return {"inputs": list(inputs), "longest_fragment": longest, "learnt_from_pairs": learnt_from}
 
 
 def _trimmed(counts: np.ndarray) -> list[int]:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxalign.alignments import Alignments, Filter, Kind, Role
 from jaxalign.metrics.advice import MANY, ORIENTATIONS, advice_for
+from jaxalign.metrics.long_pairs import FARTHEST, histogram_of, spans_past
 from jaxalign.metrics.probe import Match, probe
 from jaxalign.native import native
 from jaxalign.native.instructions import signed
@@ -18,8 +19,8 @@ from jaxalign.sink import Run
 PRIMARY, CP = Role.PRIMARY.value, Kind.CP.value
 # The places of the tally: the orientations, and then these.
 UNCLEAR, CONCORDANT, READS, UNALIGNED, FILTERED = range(len(ORIENTATIONS), len(ORIENTATIONS) + 5)
-# Mates this close may have run past each other into adapter; this far apart, they are of no one fragment.
-NEAREST, FARTHEST = 30, 20_000
+# Mates this close may have run past each other into adapter.
+NEAREST = 30
 SAMPLE_SIZE = 200
 NO_LOT = 2**32
 
@@ -29,6 +30,7 @@ class _Drawn(NamedTuple):
 
     lot: int
     reads: list[np.ndarray]  # the symbols of those that are unaligned and not filtered
+    longest_fragment: int  # of its lane
 
 
 class Advisor:
@@ -36,6 +38,7 @@ class Advisor:
         self._run = run
         self._tally = np.zeros(FILTERED + 1, np.int64)
         self._sample: list[_Drawn] = []
+        self._long_pairs = histogram_of(np.zeros(0, np.int64))
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         tally, records, sample = np.zeros_like(self._tally), alignments.records, self._sample
@@ -43,52 +46,65 @@ class Advisor:
         bar = sample[-1].lot if len(sample) == SAMPLE_SIZE else NO_LOT
         mates = 1 + batch.paired
         places, lots = _tally(tally, records, mates, batch.first, batch.stride, bar)
+        limit, spans = 0, np.zeros(0, np.int64)
+        if batch.paired:
+            limit = self._run.fragment_limits[batch.lane].longest
+            spans = spans_past(limit, batch, records, self._run.options)
         drawn = [
-            _Drawn(int(lots[n]), _unaligned_reads(batch, records[places[n] :][:mates]))
+            _Drawn(int(lots[n]), _unaligned_reads(batch, records[places[n] :][:mates]), limit)
             for n in lots.argsort()[:SAMPLE_SIZE]
         ]
-        return partial(self._add, tally, drawn)
+        return partial(self._add, tally, drawn, histogram_of(spans))
 
-    def _add(self, tally: np.ndarray, drawn: list[_Drawn]) -> None:
+    def _add(self, tally: np.ndarray, drawn: list[_Drawn], long_pairs: np.ndarray) -> None:
+        self._long_pairs += long_pairs
         self._tally += tally
         self._sample = sorted(self._sample + drawn, key=lambda each: each.lot)[:SAMPLE_SIZE]
 
     def finish(self) -> None:
         self.conclude()
 
-    def conclude(self) -> tuple[dict[str, int], str | None]:
+    def conclude(self) -> tuple[dict[str, Any], str | None]:
         """Tells the user the advice. Returns its evidence, whose keys docs/report.md lists, and itself."""
         tally, options = self._tally.tolist(), self._run.options
-        evidence = Counter(dict(zip(ORIENTATIONS, tally, strict=False)))
-        evidence[options.orientation] += tally[CONCORDANT]
-        evidence.update(reads=tally[READS], unaligned=tally[UNALIGNED], filtered=tally[FILTERED])
-        evidence.update(match_whole=0, match_in_part=0)
+        counts = Counter(dict(zip(ORIENTATIONS, tally, strict=False)))
+        counts[options.orientation] += tally[CONCORDANT]
+        counts.update(reads=tally[READS], unaligned=tally[UNALIGNED], filtered=tally[FILTERED])
+        counts.update(match_whole=0, match_in_part=0)
+        long_pairs = self._long_pairs
         searched = tally[UNALIGNED] - tally[FILTERED]
         if searched and searched >= MANY * tally[READS]:
             scale = searched / sum(len(drawn.reads) for drawn in self._sample)
-            evidence.update({key: round(count * scale) for key, count in self._probed().items()})
+            probed, spans = self._probed()
+            counts.update({key: round(count * scale) for key, count in probed.items()})
+            long_pairs = long_pairs + np.rint(histogram_of(spans) * scale).astype(np.int64)
+        evidence = dict(counts) | {"pairs_past_limit": np.trim_zeros(long_pairs, "b").tolist()}
         if advice := advice_for(evidence, options):
             self._run.notify(advice)
-        return dict(evidence), advice
+        return evidence, advice
 
-    def _probed(self) -> Counter[str]:
-        run, found = self._run, Counter[str]()
+    def _probed(self) -> tuple[Counter[str], np.ndarray]:
+        """Looks the sample up again. Returns what it adds to the evidence, and its spans past the limit."""
+        run, found, spans = self._run, Counter[str](), []
         matches = iter(probe(run.index, [read for drawn in self._sample for read in drawn.reads]))
         for drawn in self._sample:
             own = [match for match in (next(matches) for _ in drawn.reads) if match]
             whole = sum(match.whole for match in own)
             if len(drawn.reads) == 2 and not run.options.mixed:
-                # Such mates are reported together or not at all, so only the probe sees their orientation.
+                # Such mates are reported together or not at all, so only the probe sees how they lie.
                 orientation = _orientation_of(*own) if len(own) == 2 else None
                 if orientation and orientation != run.options.orientation:
                     found[orientation] += 1
-                elif orientation and whole < 2 and _span(*own) <= (run.longest_fragment or FARTHEST):
+                elif orientation and _span(*own) > drawn.longest_fragment:
+                    found[orientation] += 1
+                    spans.append(_span(*own))
+                elif orientation and whole < 2:
                     found["match_in_part"] += 2
                     continue
             else:
                 found["match_in_part"] += len(own) - whole
             found["match_whole"] += whole
-        return found
+        return found, np.array(spans, np.int64)
 
 
 def _unaligned_reads(batch: ReadBatch, records: np.ndarray) -> list[np.ndarray]:

@@ -170,12 +170,23 @@ def _fragments(document: Document) -> str:
         for kind, colour in (("concordant", "main"), ("discordant", "other"))
     ]
     limit = max(run["longest_fragment"] or 0 for run in document["runs"])
-    origin = "learnt" if document["options"]["max_fragment"] is None else "given"
     plot = histogram(
         series, "outer span in bases", "pairs", mark=(limit, f"limit {limit:,}") if limit else None
     )
-    note = f"The limit (-X) was {origin}. Discordant pairs are counted up to twice the limit."
+    note = f"{_origin_of_limit(document)} Discordant pairs are counted up to twice the limit."
     return _card("Fragment lengths", plot, note)
+
+
+def _origin_of_limit(document: Document) -> str:
+    if document["options"]["max_fragment"] is not None:
+        return "The limit (-X) was given."
+    lanes = [lane for run in document["runs"] for lane in run.get("lanes", []) if lane["longest_fragment"]]
+    limits = sorted({lane["longest_fragment"] for lane in lanes})
+    if len(limits) > 1:
+        return f"Each lane has its own limit (-X), from {limits[0]:,} to {limits[-1]:,}."
+    if any(lane["learnt_from_pairs"] for lane in lanes):
+        return "The limit (-X) was learnt."
+    return "No limit (-X) was given."
 
 
 def _cycles(cycles: dict[str, list[int]]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxalign.alignments import Alignments
 from jaxalign.metrics.counts import Counts, count_batch
 from jaxalign.metrics.document import describe
-from jaxalign.metrics.evidence import FARTHEST, Advisor
+from jaxalign.metrics.evidence import Advisor
 from jaxalign.metrics.files import claim_files
 from jaxalign.options import Output
 from jaxalign.output.summary import Summary
@@ -27,14 +27,14 @@ class MetricsFiles:
     def begin(self, run: Run) -> None:
         self._advisor.begin(run)
         self._run = run
-        # Discordant pairs past the limit show whether it cuts the library short.
-        self._longest_span = 2 * (run.longest_fragment or run.options.max_fragment or FARTHEST)
-        self._summary, self._counts = Summary(), Counts.none(self._longest_span)
+        self._summary, self._counts = Summary(), Counts.none(0)
         self._on_sequences = np.zeros(len(run.index.names), np.int64)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         add_evidence, summary = self._advisor.take(batch, alignments), Summary.of(alignments.records)
-        counts, on_sequences = count_batch(batch, alignments, self._longest_span)
+        # Discordant pairs past the limit show whether it cuts the library short.
+        longest_span = 2 * self._run.fragment_limits[batch.lane].longest if batch.paired else 0
+        counts, on_sequences = count_batch(batch, alignments, longest_span)
 
         def add() -> None:
             add_evidence()

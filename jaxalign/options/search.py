@@ -149,7 +149,7 @@ class Pairs:
 
     min_fragment: int = number(0, "-I --minins", "the shortest concordant fragment", most=LONGEST_FRAGMENT)
     max_fragment: int | None = number(
-        None, "-X --maxins", "the longest [learnt from the leading pairs; 500 or more]", most=LONGEST_FRAGMENT
+        None, "-X --maxins", "the longest [learnt for each lane; 500 or more]", most=LONGEST_FRAGMENT
     )
     orientation: str = choice(
         "fr",
@@ -234,6 +234,12 @@ class Options(Pairs, Scores, Effort, Modes):
     def most_listed(self) -> int:
         """Alignments for a read, under -k or -a; else 0."""
         return 2**31 - 1 if self.mode == "all" else self.most_reported or 0
+
+    @property
+    def reversed_when_upstream(self) -> tuple[bool, bool]:
+        """For mates 1 and 2: whether it is on the reverse strand in a concordant pair that it begins."""
+        # Mate 2 is upstream when the fragment is on the reverse strand, so its strand is turned once more.
+        return self.orientation[0] == "r", self.orientation[1] == "f"
 
     @property
     def lists(self) -> bool:

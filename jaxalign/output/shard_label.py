@@ -35,7 +35,7 @@ class ShardLabel(NamedTuple):
         left_out = {"first", "second", "shard", "typed_order", *(kind for kind, _ in files)}
         reading = [item for item in dataclasses.asdict(source).items() if item[0] not in left_out]
         writing = [getattr(output, name) for name in (*Style._fields, "read_groups")]
-        settings = __version__, reading, run.options, run.longest_fragment, writing
+        settings = __version__, reading, run.options, run.comments, writing
         digests = (xxhash.xxh64_hexdigest(ascii(part).encode()) for part in (files, settings))
         return cls(
             *source.shard, next(digests), next(digests), "kept" if output.unaligned_records else "dropped"

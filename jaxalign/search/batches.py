@@ -12,8 +12,9 @@ from jaxalign.alignments import ALIGNMENT, Alignments, Filter
 from jaxalign.buffers import BufferPool
 from jaxalign.reads.batch import ReadBatch, pack_symbols
 from jaxalign.runtime.runner import Runner
-from jaxalign.search.fragments import apart, outer_spans
+from jaxalign.search.fragments import apart
 from jaxalign.search.listing import list_alignments
+from jaxalign.search.spans import outer_spans
 from jaxalign.stages.context import Settings, make_settings
 from jaxalign.stages.flow import Inputs, best_flow
 from jaxalign.stages.reduce import Fragments
@@ -82,16 +83,17 @@ class BatchSearch:
         )
         self._symbols = BufferPool(runner.device.batch_reads * SHORT_WIDTHS[-1])
 
-    def align(self, batch: ReadBatch, fragments: Fragments) -> Iterator[Alignments]:
+    def align(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
+        """Only pairs need `fragments`."""
         settings, own_fragments = (self._paired, fragments) if batch.paired else (self._single, None)
         return self._align(_Job(batch, settings, own_fragments, self.runner.options.lists))
 
-    def outer_spans(self, batch: ReadBatch, pairs: int) -> np.ndarray:
-        """Of the batch's first pairs, with the mates placed each on its own merits."""
-        batch, fragments = replace(batch, reads=batch.reads[: 2 * pairs]), apart(self.runner.options)
-        parts = self._align(_Job(batch, self._learning, fragments, lists=False))
-        records = np.concatenate([np.zeros(0, ALIGNMENT), *(part.records for part in parts)])
-        return outer_spans(records, batch.reads["length"], fragments)
+    def outer_spans(self, batch: ReadBatch) -> np.ndarray:
+        """The spans of the batch's pairs, with the mates placed each on its own merits."""
+        options = self.runner.options
+        parts = self._align(_Job(batch, self._learning, apart(options), lists=False))
+        records = np.concatenate([part.records for part in parts])
+        return outer_spans(records, batch.reads["length"], options)
 
     def _align(self, job: _Job) -> Iterator[Alignments]:
         lengths, paired = job.batch.reads["length"], job.batch.paired

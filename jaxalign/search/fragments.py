@@ -1,49 +1,53 @@
-"""Learning a library's fragment lengths from its leading pairs."""
+"""From the spans of a sample of pairs to the fragment lengths that make a pair concordant."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxalign.alignments import FragmentLimit
 from jaxalign.options import LONGEST_FRAGMENT, Options
 from jaxalign.stages.reduce import Fragments
 
-LEADING_PAIRS = 4000
 LEAST_LIMIT, GREATEST_LIMIT = 500, 10_000
+LIMIT_STEP = 50
 # Fewer spans than this say too little about the tail.
 FEWEST_SPANS = 20
-CONFIDENT_MAPQ = 20
 
 
-def _fragments(options: Options, *spans: int) -> Fragments:
-    first, second = (strand == "r" for strand in options.orientation)
-    # Mate 2 is upstream when the fragment is on the reverse strand, so its own strand is turned once more.
-    rules = first + 2 * (not second), options.dovetail, options.contain, options.overlap
-    values: list = [np.int32(value) for value in (*spans, *rules)]
-    return Fragments(*values)
+class Learnt(NamedTuple):
+    fragments: Fragments
+    limit: FragmentLimit
+
+
+def _fragments(options: Options, shortest: int, longest: int, typical: int) -> Fragments:
+    first, second = options.reversed_when_upstream
+    values: dict[str, Any] = {
+        "shortest": shortest,
+        "longest": longest,
+        "typical": typical,
+        "turned": first | (second << 1),
+        "dovetail": options.dovetail,
+        "contain": options.contain,
+        "overlap": options.overlap,
+    }
+    return Fragments._make(np.int32(values[name]) for name in Fragments._fields)
 
 
 def apart(options: Options) -> Fragments:
     """With these limits no pair is concordant, so that the mates are placed each on its own merits."""
-    return _fragments(options, 1, 0, 0)
+    return _fragments(options, shortest=1, longest=0, typical=0)
 
 
-def outer_spans(alignments: np.ndarray, lengths: np.ndarray, fragments: Fragments) -> np.ndarray:
-    """Of the pairs whose mates are both placed with confidence, and lie as `fragments` asks."""
-    first, second = alignments[0::2], alignments[1::2]
-    downstream = alignments["reverse"].reshape(-1, 2) ^ (fragments.turned >> np.arange(2) & 1)
-    confident = np.minimum(first["mapq"], second["mapq"]) >= CONFIDENT_MAPQ
-    facing = (first["sequence"] == second["sequence"]) & (downstream[:, 0] != downstream[:, 1])
-    start = alignments["position"].astype(np.int64)
-    end = start + lengths - alignments["left_clip"] - alignments["right_clip"]
-    spans = np.where(downstream, end.reshape(-1, 2), -start.reshape(-1, 2)).sum(axis=1)[confident & facing]
-    return spans[(spans > 0) & (spans <= GREATEST_LIMIT)]
-
-
-def learn_fragments(spans: np.ndarray, options: Options) -> Fragments:
+def learn_fragments(spans: np.ndarray, options: Options) -> Learnt:
     """The limit is a fence far out in the tail, which a few chimeras cannot move."""
-    limit = min(max(LEAST_LIMIT, 2 * options.min_fragment), LONGEST_FRAGMENT)
-    typical = limit // 2
+    spans = spans[spans <= GREATEST_LIMIT]
+    least = min(max(LEAST_LIMIT, 2 * options.min_fragment), LONGEST_FRAGMENT)
+    limit = FragmentLimit(least, learnt_from=0)
+    typical = least // 2
     if len(spans) >= FEWEST_SPANS:
         typical, tail = (int(span) for span in np.percentile(spans, [50, 90], method="lower"))
         fence = min(tail + 3 * (tail - typical), GREATEST_LIMIT)
-        limit = max(limit, -(-fence // 50) * 50)
-    limit = limit if options.max_fragment is None else options.max_fragment
-    return _fragments(options, options.min_fragment, limit, typical)
+        limit = FragmentLimit(max(least, -(-fence // LIMIT_STEP) * LIMIT_STEP), learnt_from=len(spans))
+    if options.max_fragment is not None:
+        limit = FragmentLimit(options.max_fragment, learnt_from=0)
+    return Learnt(_fragments(options, options.min_fragment, limit.longest, typical), limit)

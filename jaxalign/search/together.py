@@ -9,20 +9,34 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from jaxalign.alignments import Alignments
+from jaxalign.native import native
+from jaxalign.native.vectors import SPAN
 from jaxalign.reads.batch import ReadBatch
 
 
-def _as_one(batches: Sequence[ReadBatch]) -> ReadBatch:
-    """With only what the search reads."""
-    texts, reads, size = [], [], 0
+def as_one(batches: Sequence[ReadBatch]) -> ReadBatch:
+    """Joins batches of one kind. The result holds only what the search reads: bases and qualities."""
+    reads = np.concatenate([batch.reads for batch in batches])
+    text = np.zeros(2 * int(reads["length"].sum()) + SPAN, np.uint8)
+    first = filled = 0
     for batch in batches:
-        own, start = batch.reads.copy(), min(batch.reads["bases"].min(), batch.reads["qualities"].min())
-        for place in "bases", "qualities":
-            own[place] = own[place] - start + size
-        texts.append(batch.text[start:])
-        reads.append(own)
-        size += len(texts[-1])
-    return ReadBatch(np.concatenate(texts), np.concatenate(reads), batches[0].paired)
+        filled = _copy_letters(batch.text, reads[first : first + len(batch.reads)], text, filled)
+        first += len(batch.reads)
+    return ReadBatch(text, reads, batches[0].paired)
+
+
+@native
+def _copy_letters(source: np.ndarray, reads: np.ndarray, text: np.ndarray, filled: int) -> int:
+    """Appends the reads' bases and qualities to the text, and points the reads there. Returns its size."""
+    for read in reads:
+        length = read["length"]
+        for offset in range(length):
+            text[filled + offset] = source[read["bases"] + offset]
+            text[filled + length + offset] = source[read["qualities"] + offset]
+        read["bases"] = filled
+        read["qualities"] = filled + length
+        filled += 2 * length
+    return filled
 
 
 class _Dealer:
@@ -53,6 +67,6 @@ def align_together(
         yield from ((batches[0], part) for part in align(batches[0]))
         return
     kinds = {batch.paired for batch in batches}
-    dealers = {kind: _Dealer(align(_as_one([b for b in batches if b.paired == kind]))) for kind in kinds}
+    dealers = {kind: _Dealer(align(as_one([b for b in batches if b.paired == kind]))) for kind in kinds}
     for batch in batches:
         yield from ((batch, part) for part in dealers[batch.paired].deal(len(batch.reads)))

@@ -30,7 +30,9 @@ def test_jobs_that_start_together_share_code_without_a_users_cache(tmp_path):
     def compiled_stages():
         return {path: path.stat().st_mtime_ns for path in tmp_path.glob(".snakemake/jaxalign/code-*/stage-*")}
 
-    write_project(tmp_path, "sample,fq1\ns,a_1.fq\nt,a_1.fq\nu,a_1.fq\n", f"{CONFIG}\nthreads: 1")
+    write_project(tmp_path, "sample,fq1\ns,s.fq\nt,t.fq\nu,u.fq\n", f"{CONFIG}\nthreads: 1")
+    for name in "stu":
+        (tmp_path / f"{name}.fq").write_bytes((tmp_path / "a_1.fq").read_bytes())
     unwritable = {"JAXALIGN_CACHE": str(tmp_path / "genome.fa" / "cache")}
     snakemake(tmp_path, "results/s.bam", "results/t.bam", **unwritable)
     written = compiled_stages()
