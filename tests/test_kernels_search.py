@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 import oracles
-from harness import SETTINGS, (
+from harness import (
     INSIDE,
     ITEMS,
     LAYOUT,
+    SETTINGS,
     columns,
     compiled,
     every_shift,
