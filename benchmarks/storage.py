@@ -12,8 +12,8 @@ import numpy as np
 from zlib_ng import zlib_ng
 
 from benchmarks.threads import in_parallel, slices
-from jaxalign import bgzf
-from jaxalign.output.compression import Compressor
+from jaxalign.bam.compression import Compressor
+from jaxalign.io import bgzf
 
 PIECE = 64 * bgzf.LARGEST_PAYLOAD
 LEVEL = 6  # the default of gzip, pigz and bgzip

@@ -26,10 +26,10 @@ from jaxalign.kernels.walk import WALK, Row
 from jaxalign.options import Input, Options
 from jaxalign.reads.batch import pack_symbols
 from jaxalign.reads.chunks import read_chunks
-from jaxalign.reads.fastq import parse
+from jaxalign.reads.parse import parse
 from jaxalign.runtime.devices import choose_devices
-from jaxalign.runtime.placement import flat_tables
 from jaxalign.runtime.programs import tracing
+from jaxalign.runtime.transfer import flat_tables
 from jaxalign.stages.candidates import Candidates, home_of
 from jaxalign.stages.context import Plan, make_plan, make_settings
 from jaxalign.stages.locate import locate, select

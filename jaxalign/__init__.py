@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxalign import sources  # noqa: F401 (it notes the state of the files before any other is loaded)
+from jaxalign.support import sources  # noqa: F401 (it notes the state of the files before any other is loaded)
 
 if TYPE_CHECKING:
     from jaxalign.aligner import Aligner, Results

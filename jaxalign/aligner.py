@@ -11,17 +11,17 @@ from jaxalign.alignments import ALIGNMENT, NO_SCORE, Alignments, Kind, Role
 from jaxalign.errors import UsageError
 from jaxalign.index.layout import Index
 from jaxalign.options import Options, Running
-from jaxalign.ordered import in_order
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.memory import Texts, batch_from_sequences
 from jaxalign.runtime.devices import choose_devices
 from jaxalign.runtime.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.batches import BatchSearch
-from jaxalign.search.fragments import Learnt, learn_fragments
-from jaxalign.search.sample import sample_pairs
+from jaxalign.search.fragments.limit import Learnt, learn_fragments
+from jaxalign.search.fragments.sample import sample_pairs
 from jaxalign.stages.reduce import Fragments
-from jaxalign.timing import Clock
+from jaxalign.support.ordered import in_order
+from jaxalign.support.timing import Clock
 
 # One thread ranks all of a batch's alignments, so where lists are long, batches are small.
 LONG_LIST, LONG_LIST_BATCH = 16, 1 << 14

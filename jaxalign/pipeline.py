@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from jaxalign.aligner import Aligner
 from jaxalign.errors import JaxalignError
-from jaxalign.ordered import in_order
 from jaxalign.output.summary import Summary
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.chunks import Chunk
-from jaxalign.reads.fastq import parse
+from jaxalign.reads.parse import parse
 from jaxalign.search.together import align_together
 from jaxalign.sink import Run, Sink
 from jaxalign.stages.reduce import Fragments
+from jaxalign.support.ordered import in_order
 
 # Under -k and -a a batch may yield any number of records. Past this many for each read that it has room
 # for, the rest wait their turn.

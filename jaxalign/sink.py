@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, Protocol
 from jaxalign.alignments import Alignments, FragmentLimit
 from jaxalign.index.layout import Index
 from jaxalign.options import Input, Options
-from jaxalign.output.tally import EditTally
 from jaxalign.reads.batch import ReadBatch
-from jaxalign.timing import Clock
+from jaxalign.support.timing import Clock
+from jaxalign.tally import EditTally
 
 # Opens an output, which gets its name only if the whole run succeeds. Sinks claim theirs as they are made,
 # so that a path that cannot be written, or that names an input, is found before the work starts.

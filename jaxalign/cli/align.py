@@ -12,8 +12,8 @@ from jaxalign.cli.progress import progress_bar
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.index.store import release_pages
 from jaxalign.options import Input, Options, Output, Running
-from jaxalign.ordered import already_begun
-from jaxalign.timing import Clock
+from jaxalign.support.ordered import already_begun
+from jaxalign.support.timing import Clock
 
 
 def _start_devices(running: Running) -> None:
@@ -55,7 +55,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             starting.result()
             from jaxalign.aligner import Aligner
             from jaxalign.pipeline import align_chunks
-            from jaxalign.search.lanes import LaneFragments
+            from jaxalign.search.fragments.lanes import LaneFragments
 
         with clock("place index"):
             aligner = Aligner(index, options, running, notify=notify, clock=clock)

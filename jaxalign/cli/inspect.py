@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from jaxalign.cli.arguments import gathered
-from jaxalign.files import STANDARD_STREAM, atomic_output
 from jaxalign.index.cache import open_index
 from jaxalign.index.export import write_fasta
 from jaxalign.index.layout import Index
 from jaxalign.index.store import FORMAT_VERSION, source_of, version_of
+from jaxalign.io.files import STANDARD_STREAM, atomic_output
 from jaxalign.options import Common
 
 

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from jaxalign.cli.arguments import gathered, parse_arguments
-from jaxalign.descriptors import guard_standard_streams
 from jaxalign.errors import DataError, JaxalignError
-from jaxalign.interrupts import INTERRUPTED, stop_on_signals
 from jaxalign.options import Common
+from jaxalign.support.descriptors import guard_standard_streams
+from jaxalign.support.interrupts import INTERRUPTED, stop_on_signals
 
 CLOSED_PIPE = 141
 
@@ -63,7 +63,7 @@ def main(argv: list[str]) -> int:
 
 
 def _raise_deferred_error() -> None:
-    from jaxalign.files import deferred_errors  # slow to import, and --help has no use for it
+    from jaxalign.io.files import deferred_errors  # slow to import, and --help has no use for it
 
     if deferred_errors:
         cause = deferred_errors.pop().strerror

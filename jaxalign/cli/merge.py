@@ -8,11 +8,11 @@ from jaxalign.cli.arguments import gathered
 from jaxalign.cli.outputs import claims
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.options import Common, Output
-from jaxalign.ordered import in_order
 from jaxalign.sorting.interleave import Fragments, interleave, rounds
 from jaxalign.sorting.shards import open_shards
 from jaxalign.sorting.sorter import Sorter
-from jaxalign.timing import Clock
+from jaxalign.support.ordered import in_order
+from jaxalign.support.timing import Clock
 
 
 def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:

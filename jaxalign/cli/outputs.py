@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from jaxalign.errors import UsageError
-from jaxalign.files import atomic_output
+from jaxalign.io.files import atomic_output
 from jaxalign.metrics.evidence import Advisor
 from jaxalign.options import Input, Output
 from jaxalign.output.file import open_alignment_file

@@ -21,7 +21,7 @@ from jaxalign.runtime.runner import Runner
 from jaxalign.search.batches import BatchSearch
 from jaxalign.sink import Run
 from jaxalign.stages.reduce import Fragments
-from jaxalign.timing import Clock
+from jaxalign.support.timing import Clock
 
 SMALLEST_BATCH = 16  # holds a pair of the longest reads
 

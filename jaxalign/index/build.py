@@ -9,11 +9,11 @@ import numpy as np
 from jaxalign.errors import UsageError
 from jaxalign.index.export import sequence_checksums
 from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
-from jaxalign.index.partition import Piece
 from jaxalign.index.reference import Reference
 from jaxalign.index.search import rows_with_base, step_back
-from jaxalign.index.sorting import map_sorted_pieces
-from jaxalign.index.suffixes import new_suffix, pack_words, position_of, symbol_of
+from jaxalign.index.suffix_sort.partition import Piece
+from jaxalign.index.suffix_sort.sort import map_sorted_pieces
+from jaxalign.index.suffix_sort.suffixes import new_suffix, pack_words, position_of, symbol_of
 from jaxalign.native import native
 from jaxalign.native.instructions import count_ones
 

@@ -9,10 +9,7 @@ from pathlib import Path
 
 import xxhash
 
-from jaxalign import eviction
-from jaxalign.caches import cache_folder
 from jaxalign.errors import DataError
-from jaxalign.files import atomic_file, atomic_output
 from jaxalign.index import bowtie2
 from jaxalign.index.cautions import index_warnings
 from jaxalign.index.fasta import read_fasta
@@ -27,6 +24,9 @@ from jaxalign.index.store import (
     source_of,
     write_index,
 )
+from jaxalign.io.files import atomic_file, atomic_output
+from jaxalign.support import eviction
+from jaxalign.support.caches import cache_folder
 
 Notify = Callable[[str], None]
 

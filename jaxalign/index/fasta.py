@@ -8,8 +8,8 @@ from typing import BinaryIO
 import numpy as np
 
 from jaxalign.errors import DataError
-from jaxalign.files import input_name, open_input
 from jaxalign.index.reference import BLANKS, ForbiddenLetterError, Reference, ReferencePacker
+from jaxalign.io.files import input_name, open_input
 
 BLOCK_BYTES = 2**19
 LONGEST_HEADER = 2**20

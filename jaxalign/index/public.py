@@ -9,7 +9,7 @@ from jaxalign.index import build, cache
 from jaxalign.index.cautions import index_warnings
 from jaxalign.index.layout import Index
 from jaxalign.index.reference import Reference
-from jaxalign.limits import usable_cores
+from jaxalign.support.limits import usable_cores
 
 _log = logging.getLogger("jaxalign")
 

@@ -14,8 +14,8 @@ import numpy as np
 import xxhash
 
 from jaxalign.errors import DataError
-from jaxalign.files import atomic_output
 from jaxalign.index.layout import Index, Tables
+from jaxalign.io.files import atomic_output
 
 SUFFIX = ".jxi"
 MAGIC = b"\x89JXI\r\n\x1a\n"

@@ -12,7 +12,7 @@ import numpy as np
 from jaxalign import __version__
 from jaxalign.alignments import Filter
 from jaxalign.errors import DataError
-from jaxalign.files import input_name, open_input
+from jaxalign.io.files import input_name, open_input
 from jaxalign.metrics.advice import advice_for
 from jaxalign.metrics.counts import Counts
 from jaxalign.options import LengthFunction, Options

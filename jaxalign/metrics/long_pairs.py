@@ -7,7 +7,7 @@ import numpy as np
 from jaxalign.alignments import Kind, Role
 from jaxalign.options import Options
 from jaxalign.reads.batch import ReadBatch
-from jaxalign.search.spans import outer_spans
+from jaxalign.search.fragments.spans import outer_spans
 
 # Mates that are further apart than this are of no one fragment.
 FARTHEST = 20_000

@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, config, serialize, sigutils
 
-from jaxalign.caches import code_path, read_code, write_code
+from jaxalign.support.caches import code_path, read_code, write_code
 
 # The settings of Numba that change the machine code.
 _SETTINGS = "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "DEBUG_NRT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE"

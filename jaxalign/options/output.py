@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxalign.errors import UsageError
-from jaxalign.limits import usable_memory
 from jaxalign.options import values
 from jaxalign.options.declare import check_limits, number, switch, value
+from jaxalign.support.limits import usable_memory
 
 CODECS = "gz", "bz2", "zst"
 USUAL_SORT_MEMORY = 4 << 30

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from jaxalign.limits import usable_cores
 from jaxalign.options.declare import check_limits, number, switch, value
+from jaxalign.support.limits import usable_cores
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from jaxalign.alignments import Alignments
+from jaxalign.bam.fields import put_cigar_text
+from jaxalign.bam.sam import end_column
 from jaxalign.index.layout import Index
 from jaxalign.native import native
 from jaxalign.output.edits import EDITS, MOST_OPERATIONS, edit_inputs, find_edits, split_matches
-from jaxalign.output.fields import put_cigar_text
-from jaxalign.output.sam import end_column
 from jaxalign.reads.batch import ReadBatch
 
 LONGEST_CIGAR = 8 * MOST_OPERATIONS

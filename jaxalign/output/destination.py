@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from jaxalign.files import atomic_output, is_stream, writing
+from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.index.layout import Index
+from jaxalign.io.files import atomic_output, is_stream, writing
 from jaxalign.options import Output
-from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.output.cram import CramWriter
 from jaxalign.output.formats import Bam, BamForCram, Format, Sam
 from jaxalign.sink import Claim

@@ -9,12 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxalign.alignments import GAP_SHIFT, Alignments
-from jaxalign.index.layout import Index
-from jaxalign.native import inlined, native
-from jaxalign.native.instructions import count_ones, load8, load32, lowest_one, prefetch, signed, store8
-from jaxalign.native.vectors import LANES, lanes_with, load_vector
-from jaxalign.options import LONGEST_READ
-from jaxalign.output.fields import (
+from jaxalign.bam.fields import (
     CODE_A,
     CODE_C,
     CODE_G,
@@ -25,7 +20,12 @@ from jaxalign.output.fields import (
     put_decimal,
     put_oriented,
 )
-from jaxalign.output.layout import DELETION, DIFFERENT, EQUAL, INSERTION, MATCH, SOFT_CLIP
+from jaxalign.bam.layout import DELETION, DIFFERENT, EQUAL, INSERTION, MATCH, SOFT_CLIP
+from jaxalign.index.layout import Index
+from jaxalign.native import inlined, native
+from jaxalign.native.instructions import count_ones, load8, load32, lowest_one, prefetch, signed, store8
+from jaxalign.native.vectors import LANES, lanes_with, load_vector
+from jaxalign.options import LONGEST_READ
 from jaxalign.reads.batch import ReadBatch
 
 CARET = ord("^")

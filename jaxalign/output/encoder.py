@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxalign import bgzf
 from jaxalign.alignments import Alignments
 from jaxalign.index.layout import Index
+from jaxalign.io import bgzf
 from jaxalign.native.vectors import LANES
 from jaxalign.options import Output
 from jaxalign.output.edits import EDITS, edit_inputs
 from jaxalign.output.header import as_bytes
 from jaxalign.output.records import LARGEST_RECORD, Style, put_records
-from jaxalign.output.tally import EditTally
 from jaxalign.reads.batch import ReadBatch
+from jaxalign.tally import EditTally
 
 # Records are encoded this many bytes at a time: few enough to stay in the processor's cache, and
 # enough that the two hand-overs of the GIL for each slice are rare.

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jaxalign import bgzf
-from jaxalign.buffers import BufferPool
+from jaxalign.bam.compression import Compressor, block_sizes, room_for
+from jaxalign.bam.mate_cigars import put_with_plain_mate_cigars
+from jaxalign.bam.sam import MOST_GROWTH, name_table, put_lines
 from jaxalign.index.layout import Index
+from jaxalign.io import bgzf
 from jaxalign.native.vectors import LANES
-from jaxalign.output.compression import Compressor, block_sizes, room_for
 from jaxalign.output.encoder import SLICE
 from jaxalign.output.header import as_bytes, bam_header
-from jaxalign.output.mate_cigars import put_with_plain_mate_cigars
 from jaxalign.output.records import LARGEST_RECORD
-from jaxalign.output.sam import MOST_GROWTH, name_table, put_lines
+from jaxalign.support.buffers import BufferPool
 
 PIECE = 2**22  # pieces are about this large
 

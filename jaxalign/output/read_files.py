@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import xopen
 
-from jaxalign import bgzf
 from jaxalign.alignments import Alignments, Kind, Role
+from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL, Compressor
+from jaxalign.io import bgzf
 from jaxalign.options import Output, ReadFile
-from jaxalign.output.compression import DEFAULT_COMPRESSION_LEVEL, Compressor
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.sink import Claim, Run
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from jaxalign.errors import DataError
-from jaxalign.files import input_name
+from jaxalign.io.files import input_name
 from jaxalign.options import Input, ReadGroup
 from jaxalign.reads.bam_header import header_text_of
 

@@ -5,12 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxalign.alignments import NO_SCORE, Filter, Kind, Role
-from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
-from jaxalign.native.vectors import LANES
-from jaxalign.output import layout as field
-from jaxalign.output.edits import EDITS, find_edits, prefetch_reference, split_matches
-from jaxalign.output.fields import (
+from jaxalign.bam import layout as field
+from jaxalign.bam.fields import (
     PHRED_OFFSET,
     as_number,
     put_bytes,
@@ -19,9 +15,13 @@ from jaxalign.output.fields import (
     put_oriented,
     put_sequence,
 )
-from jaxalign.output.layout import BAI_DEPTH, FIRST, index_bin
-from jaxalign.output.tags import LONGEST_TAGS, put_read_tags
-from jaxalign.output.tally import tally_edits
+from jaxalign.bam.layout import BAI_DEPTH, FIRST, index_bin
+from jaxalign.bam.tags import LONGEST_TAGS, put_read_tags
+from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
+from jaxalign.native.vectors import LANES
+from jaxalign.output.edits import EDITS, find_edits, prefetch_reference, split_matches
+from jaxalign.tally import tally_edits
 
 AS, XS, XN, XM, XO, XG, NM, YS, MQ = map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "YS", "MQ"])
 MD, MC = as_number("MDZ"), as_number("MCZ")

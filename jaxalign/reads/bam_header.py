@@ -6,7 +6,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from jaxalign.errors import DataError
-from jaxalign.files import STANDARD_STREAM, input_name, open_input
+from jaxalign.io.files import STANDARD_STREAM, input_name, open_input
 
 PIECE_BYTES = 1 << 16  # a damaged header may claim any size, so it is read a piece at a time
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxalign.errors import DataError, UsageError
-from jaxalign.files import input_name, input_status
+from jaxalign.io.files import input_name, input_status
 from jaxalign.options import Input
 from jaxalign.reads.layouts import layout_of
 from jaxalign.reads.qualities import refuse_phred64

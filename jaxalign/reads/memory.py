@@ -10,8 +10,8 @@ from jaxalign.native.vectors import SPAN
 from jaxalign.options import Input
 from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.reads.chunks import Chunk
-from jaxalign.reads.fastq import parse
 from jaxalign.reads.layouts.fastq import FASTQ
+from jaxalign.reads.parse import parse
 from jaxalign.reads.records import END, HEADER, Records
 
 MOST_BYTES = 2**30  # of one batch, whose positions have 32 bits

@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
+from jaxalign.bam.fields import put_bytes
 from jaxalign.errors import DataError
-from jaxalign.files import input_name, open_input
+from jaxalign.io.files import input_name, open_input
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed
 from jaxalign.native.vectors import SPAN
 from jaxalign.options import LONGEST_READ
-from jaxalign.output.fields import put_bytes
 from jaxalign.reads.scanning import BLANKS
 
 LONGEST_RECORD = 1 << 16

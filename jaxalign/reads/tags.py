@@ -5,10 +5,10 @@ Each is checked as SAM would have it, so that none can forge a field or a line o
 
 import numpy as np
 
+from jaxalign.bam.fields import as_number
+from jaxalign.bam.tags import ARRAY, CHARACTER, FLOAT, HEXADECIMAL, OUR_TAGS, STRING
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, load8, load16, load32, signed, store16, store32
-from jaxalign.output.fields import as_number
-from jaxalign.output.tags import ARRAY, CHARACTER, FLOAT, HEXADECIMAL, OUR_TAGS, STRING
 from jaxalign.reads.names import FIRST_VISIBLE, LAST_VISIBLE, name_end
 from jaxalign.reads.records import BASES, HEADER, QUALITIES, SEPARATOR, Records, quoted
 from jaxalign.reads.scanning import (

@@ -22,11 +22,11 @@ from jax.experimental import serialize_executable
 from jax.stages import Compiled, Lowered, Traced
 from llvmlite import binding as llvm
 
-from jaxalign.caches import code_path, read_code, write_code
-from jaxalign.limits import usable_cores
 from jaxalign.runtime.devices import Device
 from jaxalign.stages.context import Plan
 from jaxalign.stages.flow import Flow, Inputs, Stage
+from jaxalign.support.caches import code_path, read_code, write_code
+from jaxalign.support.limits import usable_cores
 
 Programs = dict[str, Compiled]
 

@@ -14,11 +14,11 @@ from jaxalign.index.layout import Index
 from jaxalign.options import Options
 from jaxalign.runtime import gpu_memory
 from jaxalign.runtime.devices import Device
-from jaxalign.runtime.placement import flat_tables, to_host
 from jaxalign.runtime.programs import Programs, load_programs
+from jaxalign.runtime.transfer import flat_tables, to_host
 from jaxalign.stages.context import Observer, make_plan
 from jaxalign.stages.flow import Flow, Inputs
-from jaxalign.timing import Clock
+from jaxalign.support.timing import Clock
 
 _log = logging.getLogger("jaxalign")
 

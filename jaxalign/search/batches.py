@@ -9,15 +9,15 @@ import jax
 import numpy as np
 
 from jaxalign.alignments import ALIGNMENT, Alignments, Filter
-from jaxalign.buffers import BufferPool
 from jaxalign.reads.batch import ReadBatch, pack_symbols
 from jaxalign.runtime.runner import Runner
-from jaxalign.search.fragments import apart
-from jaxalign.search.listing import list_alignments
-from jaxalign.search.spans import outer_spans
+from jaxalign.search.fragments.limit import apart
+from jaxalign.search.fragments.spans import outer_spans
+from jaxalign.search.lists.listing import list_alignments
 from jaxalign.stages.context import Settings, make_settings
 from jaxalign.stages.flow import Inputs, best_flow
 from jaxalign.stages.reduce import Fragments
+from jaxalign.support.buffers import BufferPool
 
 # Reads are padded to one of these widths. The short ones go together, at the width of the longest among
 # them. Each long width goes apart, so that it does not slow the rest, and with fewer reads at a time.

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxalign.ordered import in_order
 from jaxalign.sorting import stretches
 from jaxalign.sorting.keys import SLOT_BITS, SLOT_MASK, add_keys, sort_keys
 from jaxalign.sorting.stretches import Stretch, Stretches
+from jaxalign.support.ordered import in_order
 
 
 class Part(NamedTuple):

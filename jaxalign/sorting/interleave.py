@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxalign.buffers import BufferPool
+from jaxalign.bam import layout as field
+from jaxalign.bam.arena import Arena, bytes_at
+from jaxalign.bam.fields import put_bytes
+from jaxalign.bam.layout import load_signed, record_end, record_parts
 from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, load16
 from jaxalign.native.vectors import LANES
-from jaxalign.ordered import in_order
-from jaxalign.output import layout as field
-from jaxalign.output.fields import put_bytes
-from jaxalign.output.layout import load_signed, record_end, record_parts
-from jaxalign.sorting.memory import Arena, bytes_at
 from jaxalign.sorting.shards import Shard
+from jaxalign.support.buffers import BufferPool
+from jaxalign.support.ordered import in_order
 
 ROUND_BYTES = 2**23  # of all shards together
 LEAST_BYTES = 2**18  # of each

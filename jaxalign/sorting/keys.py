@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxalign.bam.layout import FLAG, POSITION, REVERSE, SEQUENCE, load_signed, record_end
 from jaxalign.native import native
 from jaxalign.native.instructions import load16, signed
-from jaxalign.ordered import in_order
-from jaxalign.output.layout import FLAG, POSITION, REVERSE, SEQUENCE, load_signed, record_end
+from jaxalign.support.ordered import in_order
 
 SLOT_BITS = 31
 SLOT_MASK = (1 << SLOT_BITS) - 1

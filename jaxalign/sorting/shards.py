@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxalign.errors import DataError
-from jaxalign.files import open_input
 from jaxalign.index.layout import Index
+from jaxalign.io.files import open_input
 from jaxalign.options import ReadGroup
 from jaxalign.output.header import bam_header, sequence_lines
 from jaxalign.output.read_groups import groups_in_header

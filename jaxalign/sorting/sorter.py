@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from jaxalign.bam.arena import Arena, Scratch
+from jaxalign.bam.region_index import BamIndex, Notes
+from jaxalign.duplicates.marking import Duplicates, Entries
+from jaxalign.duplicates.metrics import metrics_text
 from jaxalign.index.layout import Index
+from jaxalign.io.temporary import TemporaryData
 from jaxalign.options import Output, ReadGroup
-from jaxalign.ordered import in_order
 from jaxalign.output.destination import Destination
 from jaxalign.output.edits import read_only
 from jaxalign.output.formats import virtual_offsets
 from jaxalign.output.header import as_bytes, header_text
 from jaxalign.sink import Claim
-from jaxalign.sorting.bam_index import BamIndex, Notes
-from jaxalign.sorting.duplicate_metrics import metrics_text
-from jaxalign.sorting.duplicates import Duplicates, Entries
 from jaxalign.sorting.held import Part, sorted_stretches
 from jaxalign.sorting.keys import SLOT_MASK
-from jaxalign.sorting.memory import Arena, Scratch
 from jaxalign.sorting.spills import Spill, Spiller
 from jaxalign.sorting.stretches import Stretch, Stretches, gather
-from jaxalign.temporary import TemporaryData
-from jaxalign.timing import Clock
+from jaxalign.support.ordered import in_order
+from jaxalign.support.timing import Clock
 
 # This many spills are merged into one, which bounds the open files and the memory that a merge needs.
 MOST_SPILLS = 128

@@ -11,18 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxalign import bgzf
-from jaxalign.inflate import inflate_run, leading_run
+from jaxalign.bam.arena import Scratch
+from jaxalign.bam.layout import record_end
+from jaxalign.io import bgzf
+from jaxalign.io.inflate import inflate_run, leading_run
+from jaxalign.io.temporary import TemporaryData
 from jaxalign.native import native
 from jaxalign.native.instructions import load64, signed, store64
-from jaxalign.ordered import in_order
 from jaxalign.output.formats import Blocks, virtual_offsets
-from jaxalign.output.layout import record_end
 from jaxalign.sorting import stretches
 from jaxalign.sorting.keys import SLOT_BITS, SLOT_MASK
-from jaxalign.sorting.memory import Scratch
 from jaxalign.sorting.stretches import Stretch, Stretches, gather
-from jaxalign.temporary import TemporaryData
+from jaxalign.support.ordered import in_order
 
 MARGIN = 16
 MARK_EVERY = 256

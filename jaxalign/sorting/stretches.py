@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxalign.bam.arena import Scratch, bytes_at
+from jaxalign.bam.fields import put_bytes
+from jaxalign.bam.layout import NAME, record_end
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, prefetch
 from jaxalign.native.vectors import LANES
-from jaxalign.output.fields import put_bytes
-from jaxalign.output.layout import NAME, record_end
-from jaxalign.sorting.memory import Scratch, bytes_at
 
 # Enough that the Python around each is a small part of the work.
 STRETCH_RECORDS = 2**15

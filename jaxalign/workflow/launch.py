@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from jaxalign.caches import can_write, user_cache
 from jaxalign.errors import JaxalignError
+from jaxalign.support.caches import can_write, user_cache
 
 SPARE_CACHE = Path(".snakemake/jaxalign")
 

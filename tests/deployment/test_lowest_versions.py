@@ -14,7 +14,7 @@ INPUTS = "-x", EXAMPLE / "reference.fa.gz", "-1", EXAMPLE / "reads_1.fq.gz", "-2
 # These two are used only on a terminal, and only where JAXALIGN_CACHE is not set.
 USE_RICH_AND_PLATFORMDIRS = """
 import sys
-from jaxalign.caches import user_cache
+from jaxalign.support.caches import user_cache
 from jaxalign.cli.progress import progress_bar
 sys.stderr.isatty = lambda: True
 with progress_bar(True) as show:
@@ -67,4 +67,4 @@ def test_the_progress_bar_and_the_usual_cache_folder(python):
 
 
 def test_the_pallas_kernels_lower(python):
-    run([python, "-m", "pytest", "tests/test_lowering.py", "-k", "every_stage"], CHECKOUT)
+    run([python, "-m", "pytest", "tests/backends/test_lowering.py", "-k", "every_stage"], CHECKOUT)

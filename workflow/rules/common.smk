@@ -19,9 +19,11 @@ if not IS_LOCAL or not Path(workflow.current_basedir, "../../wrappers/align").is
 CHECKOUT = Path(workflow.current_basedir).parents[1]
 sys.path.insert(0, str(CHECKOUT))
 
-from jaxalign.caches import source_digest
+from jaxalign.support.caches import source_digest
 from jaxalign.errors import JaxalignError
-from jaxalign.workflow import example, killed_runs, resources as needs
+from jaxalign.workflow import example
+from jaxalign.workflow import killed_runs
+from jaxalign.workflow import resources as needs
 from jaxalign.workflow.extra import shared_out
 from jaxalign.workflow.gpus import visible_gpus
 from jaxalign.workflow.settings import Origin, load_settings

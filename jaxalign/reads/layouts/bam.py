@@ -5,10 +5,10 @@ from io import BufferedIOBase
 
 import numpy as np
 
+from jaxalign.bam.fields import put_bytes
+from jaxalign.bam.layout import FIRST, FLAG, LAST, NAME, PAIRED, REVERSE, UNMAPPED, record_parts
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, load8, load16, load32
-from jaxalign.output.fields import put_bytes
-from jaxalign.output.layout import FIRST, FLAG, LAST, NAME, PAIRED, REVERSE, UNMAPPED, record_parts
 from jaxalign.reads.bam_header import open_records
 from jaxalign.reads.layouts.fastq import FASTQ, begin_line, put_default_qualities, rewritten
 from jaxalign.reads.records import (

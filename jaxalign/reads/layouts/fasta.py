@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from jaxalign.bam.fields import put_bytes
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed
-from jaxalign.output.fields import put_bytes
 from jaxalign.reads.layouts.fastq import RETURNS_ALONE, begin_line, put_default_qualities, rewritten
 from jaxalign.reads.records import (
     BASES,

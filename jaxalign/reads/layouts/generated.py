@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager
 from io import BufferedIOBase, BufferedReader, BytesIO
 from itertools import pairwise
 
-from jaxalign.decompress import Concatenated
 from jaxalign.errors import DataError
 from jaxalign.index.export import letters_between
 from jaxalign.index.fasta import read_fasta
 from jaxalign.index.reference import Reference
+from jaxalign.io.decompress import Concatenated
 from jaxalign.options import Input
 from jaxalign.reads.layouts.fasta import Fasta
 from jaxalign.reads.layouts.fastq import Fastq

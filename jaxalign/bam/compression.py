@@ -1,0 +1,84 @@
+"""Bytes as BGZF blocks, by whichever library is fastest for the size asked for."""
+
+import threading
+
+import numpy as np
+
+from jaxalign.errors import UsageError
+from jaxalign.io import bgzf
+from jaxalign.native import native
+from jaxalign.native.codecs import (
+    FUNCTIONS,
+    GZIP_HEADER_BYTES,
+    Deflater,
+    Functions,
+    fit_codes,
+    isal_deflater,
+    libdeflate_deflater,
+    put_member,
+)
+from jaxalign.native.instructions import load16, store16
+
+# The fastest whose files are within 15% of the size that samtools makes.
+DEFAULT_COMPRESSION_LEVEL = 1
+CODECS = [
+    (libdeflate_deflater, 0),
+    (isal_deflater, 0),
+    (isal_deflater, 1),
+    *((libdeflate_deflater, level) for level in (1, 4, 5, 7, 8, 10, 12)),
+]
+# Level 1 saves a pass over each block by sharing Huffman codes, fitted to the first, among this many bytes.
+FITTED_BYTES = 24 * bgzf.LARGEST_PAYLOAD
+_HEADER = np.frombuffer(bgzf.HEADER, np.uint8)
+
+
+def room_for(size: int) -> int:
+    """The most that the blocks of `size` bytes can take."""
+    return -(-size // bgzf.LARGEST_PAYLOAD) * bgzf.LARGEST_BLOCK
+
+
+class Compressor(threading.local):
+    """Each thread that uses it gets working memory of its own."""
+
+    def __init__(self, level: int) -> None:
+        if not 0 <= level < len(CODECS):
+            raise UsageError(f"the compression level must be from 0 to {len(CODECS) - 1}, not {level}")
+        new_deflater, codec_level = CODECS[level]
+        self._deflater = new_deflater(codec_level)
+
+    def put_blocks(self, out: np.ndarray, at: int, data: memoryview) -> int:
+        """Writes `data` as whole blocks from out[at] on, and returns where they end."""
+        payloads = np.frombuffer(data.toreadonly(), np.uint8)  # so one compiled loop serves all callers
+        return _put_blocks(FUNCTIONS, self._deflater, out, at, payloads)
+
+    def blocks(self, data: memoryview) -> bytes:
+        out = np.empty(room_for(len(data)), np.uint8)
+        return out[: self.put_blocks(out, 0, data)].tobytes()
+
+
+@native
+def _put_blocks(functions: Functions, deflater: Deflater, out: np.ndarray, at: int, data: np.ndarray) -> int:
+    for start in range(0, len(data), bgzf.LARGEST_PAYLOAD):
+        # The member is placed so that the longer header of BGZF overwrites its own.
+        member = at + bgzf.SIZED_HEADER_BYTES - GZIP_HEADER_BYTES
+        payload = data[start : start + bgzf.LARGEST_PAYLOAD]
+        if start % FITTED_BYTES == 0:
+            fit_codes(functions, deflater, payload)
+        size = put_member(functions, deflater, out[member : at + bgzf.LARGEST_BLOCK], payload)
+        if not size:  # both libraries store what will not shrink, so only a short `out` leads here
+            raise ValueError("a compressed block does not fit")
+        for place in range(len(_HEADER)):
+            out[at + place] = _HEADER[place]
+        store16(out, at + len(_HEADER), member + size - at - 1)
+        at = member + size
+    return at
+
+
+@native
+def block_sizes(blocks: np.ndarray) -> np.ndarray:
+    """Of blocks that were written here."""
+    sizes, at = [], 0
+    while at < len(blocks):
+        sizes.append(load16(blocks, at + len(_HEADER)) + 1)
+        at += sizes[-1]
+    return np.array(sizes)

@@ -1,0 +1,1 @@
+"""Duplicate flags and their metrics, by Picard's rules."""

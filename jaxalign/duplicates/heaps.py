@@ -1,0 +1,179 @@
+"""Brings together the entries that have the same ends, whether they are in memory or spilled.
+
+Entries are dealt into heaps by a hash of their ends. Each heap is small enough for a hash table in the
+processor's cache, and owes nothing to the others.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numba
+import numpy as np
+
+from jaxalign.bam.arena import Arena, pointer_to
+from jaxalign.duplicates.ends import ENTRY
+from jaxalign.io.temporary import TemporaryData
+from jaxalign.native import inlined, native
+from jaxalign.native.instructions import signed
+from jaxalign.support.ordered import in_order
+
+HEAP_BITS = 12
+HEAPS = 1 << HEAP_BITS
+ENTRY_SIZE = ENTRY.itemsize
+ENTRIES_AT_ONCE = 2**18
+EMPTY = -1  # a cell of a hash table
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+
+# The columns of a table of sources, which tells compiled loops where each batch of dealt entries lies.
+ENTRIES_ADDRESS, BOUNDS_ADDRESS, FIRST_ORDINAL = range(3)
+
+Result = TypeVar("Result")
+# Work on a range of heaps takes the table of sources, the first heap, and the one after the last.
+Work = Callable[[np.ndarray, int, int], Result]
+
+
+class Dealt(NamedTuple):
+    entries: np.ndarray  # in order of heap
+    bounds: np.ndarray  # where each heap starts, and the last ends
+
+    @classmethod
+    def of(cls, entries: np.ndarray, arena: Arena) -> "Dealt":
+        arena.room(entries.nbytes)
+        dealt = arena.keep(entries.nbytes).view(ENTRY)
+        return cls(dealt, _deal(entries, dealt))
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.entries.nbytes + self.bounds.nbytes
+
+    def source(self, first_heap: int = 0, first_ordinal: int = 0) -> list[int]:
+        """Its row in a table of sources, if the entries start with that heap."""
+        address = self.entries.ctypes.data - (int(self.bounds[first_heap]) * ENTRY_SIZE)
+        return [address, self.bounds.ctypes.data, first_ordinal]
+
+
+class Heaps:
+    """The entries of a whole run."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._held: list[tuple[Dealt, int]] = []
+        self._spilled: list[tuple[int, np.ndarray]] = []  # where a spill's entries start, and their bounds
+
+    def add(self, dealt: Dealt, first_ordinal: int = 0) -> None:
+        if len(dealt.entries):
+            self._held.append((dealt, first_ordinal))
+
+    def map_held(self, work: Work[Result]) -> Iterator[Result]:
+        """Works through the entries in memory, in order of heap, and then lets go of them."""
+        held, self._held = self._held, []
+        rows = [dealt.source(0, first_ordinal) for dealt, first_ordinal in held]
+        sources = np.array(rows, np.int64).reshape(-1, 3)
+        total = sum(len(dealt.entries) for dealt, _ in held)
+        yield from in_order(lambda heaps: work(sources, *heaps), _ranges(total), self._threads)
+
+    def spill(self, data: TemporaryData, parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Takes entries for all heaps in order. Each part comes with the count of each of its heaps."""
+        start = data.size
+        sizes = [np.zeros(1, np.int64)]
+        for entries, own_sizes in parts:
+            data.append([entries.view(np.uint8).data])
+            sizes.append(own_sizes)
+        self._spilled.append((start, np.concatenate(sizes).cumsum()))
+
+    def map_all(self, work: Work[Result], data: TemporaryData) -> Iterator[Result]:
+        """Works through all entries. If there has been a spill, nothing may have been added since."""
+
+        def work_on_spilled(heaps: tuple[int, int]) -> Result:
+            first, stop = heaps
+            loaded = []
+            for start, bounds in self._spilled:
+                entries = np.empty(bounds[stop] - bounds[first], ENTRY)
+                loaded.append(Dealt(data.read(start + (bounds[first] * ENTRY_SIZE), entries), bounds))
+            return work(np.array([dealt.source(first) for dealt in loaded]), first, stop)
+
+        if not self._spilled:
+            return self.map_held(work)
+        total = sum(bounds[-1] for _, bounds in self._spilled)
+        return in_order(work_on_spilled, _ranges(total), self._threads)
+
+
+def _ranges(total_entries: int) -> Iterator[tuple[int, int]]:
+    step = max((HEAPS * ENTRIES_AT_ONCE) // max(total_entries, 1), 1)
+    return pairwise([*range(0, HEAPS, step), HEAPS])
+
+
+@inlined
+def _hash(entry: Any) -> int:
+    """HEAP_BITS to choose the heap, above 32 for its table."""
+    mixed = np.uint64(entry.end) * _MIXER
+    mixed = ((mixed ^ (mixed >> np.uint64(32))) + np.uint64(entry.other_end)) * _MIXER
+    return signed(mixed >> np.uint64(32 - HEAP_BITS))
+
+
+@native
+def _deal(entries: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Copies them in order of heap. Returns where each heap starts, and the last ends."""
+    bounds = np.zeros(HEAPS + 2, np.int64)
+    for number in range(len(entries)):
+        bounds[(_hash(entries[number]) >> 32) + 2] += 1
+    bounds = np.cumsum(bounds)
+    for number in range(len(entries)):
+        heap = _hash(entries[number]) >> 32
+        out[bounds[heap + 1]] = entries[number]
+        bounds[heap + 1] += 1
+    return bounds[:-1]
+
+
+@inlined
+def entries_in(sources: np.ndarray, number: int, first: int, stop: int) -> np.ndarray:
+    """The entries that one source has in those heaps."""
+    bounds = numba.carray(pointer_to(sources[number, BOUNDS_ADDRESS]), HEAPS + 1, np.int64)
+    address = sources[number, ENTRIES_ADDRESS] + (bounds[first] * ENTRY_SIZE)
+    return numba.carray(pointer_to(address), bounds[stop] - bounds[first], ENTRY)
+
+
+@native
+def entry_count(sources: np.ndarray, first: int, stop: int) -> int:
+    count = 0
+    for number in range(len(sources)):
+        count += len(entries_in(sources, number, first, stop))
+    return count
+
+
+@native
+def gather(sources: np.ndarray, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    """A copy of the entries of those heaps, in order of heap, and how many each heap has."""
+    entries = np.empty(entry_count(sources, first, stop), ENTRY)
+    sizes = np.zeros(stop - first, np.int64)
+    count = 0
+    for heap in range(first, stop):
+        for number in range(len(sources)):
+            for entry in entries_in(sources, number, heap, heap + 1):
+                entries[count] = entry
+                count += 1
+                sizes[heap - first] += 1
+    return entries, sizes
+
+
+@inlined
+def empty_table(entries: int) -> np.ndarray:
+    """A hash table for that many entries of one heap. Its cells hold the entries' numbers."""
+    room = 2
+    while room < 2 * entries:
+        room *= 2
+    return np.full(room, EMPTY, np.int32)
+
+
+@inlined
+def cell_for(table: np.ndarray, entries: np.ndarray, entry: Any) -> int:
+    """The cell that holds one of `entries` with the same ends, or else the empty cell where it would go."""
+    cell = ((_hash(entry) & (2**32 - 1)) * len(table)) >> 32
+    while table[cell] != EMPTY:
+        other = entries[table[cell]]
+        if (other.end == entry.end) & (other.other_end == entry.other_end):
+            break
+        cell = (cell + 1) & (len(table) - 1)
+    return cell

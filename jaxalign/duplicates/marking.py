@@ -1,0 +1,137 @@
+"""Keeps track of which records are duplicates, with a bit for each ordinal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxalign.bam.arena import Arena, Scratch
+from jaxalign.bam.layout import DUPLICATE, FLAG
+from jaxalign.duplicates.contests import decide
+from jaxalign.duplicates.ends import COLUMNS, ENTRY, OPTICAL, add_entries
+from jaxalign.duplicates.heaps import Dealt, Heaps, entry_count, gather
+from jaxalign.duplicates.libraries import UNKNOWN_LIBRARY, libraries_of, library_of
+from jaxalign.duplicates.optical import count_optical
+from jaxalign.io.temporary import TemporaryData
+from jaxalign.native import native
+from jaxalign.native.instructions import load16, store16
+from jaxalign.options import ReadGroup
+from jaxalign.sorting.held import Part
+
+
+class Entries(NamedTuple):
+    """Those of one part."""
+
+    rivals: Dealt
+    spots: Dealt
+    counts: np.ndarray
+
+
+class Outcome(NamedTuple):
+    """That of the contests in a range of heaps."""
+
+    winners: np.ndarray
+    heap_sizes: np.ndarray  # how many winners each heap has
+    losers: np.ndarray  # the ordinals of their records
+    counts: np.ndarray
+
+
+class Duplicates:
+    def __init__(
+        self,
+        read_groups: Sequence[ReadGroup],
+        optical_distance: int,
+        starts: np.ndarray,
+        arena: Arena,
+        threads: int,
+    ) -> None:
+        self._libraries, self._groups = libraries_of(read_groups)
+        self._declared_libraries = set(map(library_of, read_groups)) or {UNKNOWN_LIBRARY}
+        self._counts = np.zeros((len(self._libraries), COLUMNS), np.int64)
+        self._optical_distance = optical_distance
+        self._starts = starts
+        self._arena = arena
+        self._scratch = Scratch()
+        self._bits = np.zeros(0, np.uint8)
+        self._records = 0
+        self._rivals = Heaps(threads)
+        self._spots = Heaps(threads)
+
+    def entries_of(self, part: Part) -> Entries:
+        """On any thread."""
+        most_spots = len(part.keys) // 2
+        room = self._room_for(2 * len(part.keys))
+        spots, rivals = room[:most_spots], room[most_spots:]
+        counts = np.zeros_like(self._counts)
+        made = 0, 0, 0
+        for records in part.records:
+            made = add_entries(rivals, spots, made, counts, records, self._starts, self._groups)
+        rival_count, spot_count, _ = made
+        return Entries(
+            Dealt.of(rivals[:rival_count], self._arena), Dealt.of(spots[:spot_count], self._arena), counts
+        )
+
+    def add(self, entries: Entries, records: int) -> None:
+        """In input order."""
+        self._rivals.add(entries.rivals, self._records)
+        self._spots.add(entries.spots)
+        self._records += records
+        self._counts += entries.counts
+
+    def spill(self, data: TemporaryData) -> None:
+        """Of the rivals, only the winners so far go to disk. Any spot may yet link two others, so all go."""
+        outcomes = self._rivals.map_held(partial(self._decide, keep_winners=True))
+        self._rivals.spill(data, self._note_losers(outcomes))
+        self._spots.spill(data, self._spots.map_held(gather))
+
+    def finish(self, data: TemporaryData) -> None:
+        """If there has been a spill, nothing may have been added since."""
+        list(self._note_losers(self._rivals.map_all(partial(self._decide, keep_winners=False), data)))
+        for counts_of_groups in self._spots.map_all(self._count_optical, data):
+            np.add.at(self._counts[:, OPTICAL], self._groups.libraries, counts_of_groups)
+
+    def flag(self, records: np.ndarray, offsets: np.ndarray, ordinals: np.ndarray) -> None:
+        """On any thread, after `finish`."""
+        _flag(records, offsets, ordinals, self._bits)
+
+    def counts_of_libraries(self) -> dict[str, list[int]]:
+        """After `finish`, a row for each library that the header declares or that has any record."""
+        rows = zip(self._libraries, self._counts.tolist(), strict=True)
+        return {library: row for library, row in rows if library in self._declared_libraries or any(row)}
+
+    def _room_for(self, entries: int) -> np.ndarray:
+        size = entries * ENTRY.itemsize
+        return self._scratch.room(size)[:size].view(ENTRY)
+
+    def _decide(self, sources: np.ndarray, first: int, stop: int, keep_winners: bool) -> Outcome:
+        winners = self._room_for(entry_count(sources, first, stop))
+        counts = np.zeros_like(self._counts)
+        sizes, losers = decide(sources, first, stop, winners, counts)
+        kept = winners[: sizes.sum() if keep_winners else 0]
+        return Outcome(kept.view(np.uint8).copy(), sizes, losers, counts)
+
+    def _note_losers(self, outcomes: Iterable[Outcome]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Passes on the winners and each heap's count of them."""
+        self._bits = np.pad(self._bits, (0, (self._records // 8) + 1 - len(self._bits)))
+        for outcome in outcomes:
+            _set_bits(self._bits, outcome.losers)
+            self._counts += outcome.counts
+            yield outcome.winners, outcome.heap_sizes
+
+    def _count_optical(self, sources: np.ndarray, first: int, stop: int) -> np.ndarray:
+        spots, sizes = gather(sources, first, stop)
+        return count_optical(spots, sizes, self._optical_distance, len(self._groups.libraries))
+
+
+@native
+def _set_bits(bits: np.ndarray, ordinals: np.ndarray) -> None:
+    for ordinal in ordinals:
+        bits[ordinal >> 3] |= 1 << (ordinal & 7)
+
+
+@native
+def _flag(records: np.ndarray, offsets: np.ndarray, ordinals: np.ndarray, bits: np.ndarray) -> None:
+    for number, ordinal in enumerate(ordinals):
+        if bits[ordinal >> 3] >> (ordinal & 7) & 1:
+            store16(records, offsets[number] + FLAG, load16(records, offsets[number] + FLAG) | DUPLICATE)

@@ -1,0 +1,89 @@
+"""Counts optical duplicates by Picard's rule.
+
+Spots that have the same ends are duplicates of each other on one tile. Two of them are neighbours if they
+lie within the distance in both x and y. Of each cluster that neighbours link, all spots but one are optical.
+"""
+
+import numpy as np
+
+from jaxalign.duplicates.ends import LIBRARY_SHIFT, X_SHIFT
+from jaxalign.duplicates.heaps import EMPTY, cell_for, empty_table
+from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed
+
+
+@native
+def count_optical(spots: np.ndarray, heap_sizes: np.ndarray, distance: int, groups: int) -> np.ndarray:
+    """The count for each read group, from the spots of some heaps."""
+    spots = borrowed(spots)
+    counts = np.zeros(groups, np.int64)
+    # Spots with the same ends form a chain, of which the table holds the last.
+    previous = np.empty(len(spots), np.int32)
+    points = np.empty(len(spots), np.int64)
+    shared_cells = np.empty(len(spots), np.int32)  # those with a chain of two or more, which are few
+    start = 0
+    for size in heap_sizes:
+        table = empty_table(size)
+        shared = 0
+        for spot in range(start, start + size):
+            cell = cell_for(table, spots, spots[spot])
+            last = table[cell]
+            if last != EMPTY and previous[last] == EMPTY:
+                shared_cells[shared] = cell
+                shared += 1
+            previous[spot] = last
+            table[cell] = spot
+        start += size
+        for cell in shared_cells[:shared]:
+            length = _follow_chain(spots, previous, table[cell], points)
+            group = spots[table[cell]].end >> LIBRARY_SHIFT
+            counts[group] += length - _clusters(points[:length], distance)
+    return counts
+
+
+@inlined
+def _follow_chain(spots: np.ndarray, previous: np.ndarray, spot: int, points: np.ndarray) -> int:
+    """Copies the chain's points to `points`, and returns how many they are."""
+    length = 0
+    while spot != EMPTY:
+        points[length] = spots[spot].rank
+        length += 1
+        spot = previous[spot]
+    return length
+
+
+@native
+def _clusters(points: np.ndarray, distance: int) -> int:
+    """How many clusters the points form. They are sorted by x, so that each need only look a little back."""
+    points.sort()
+    parents = np.arange(len(points))
+    clusters = len(points)
+    for point in range(len(points)):
+        x, y = _coordinates(points[point])
+        for other in range(point - 1, -1, -1):
+            other_x, other_y = _coordinates(points[other])
+            if x - other_x > distance:
+                break
+            if abs(y - other_y) <= distance:
+                root, other_root = _root(parents, point), _root(parents, other)
+                if root != other_root:
+                    parents[root] = other_root
+                    clusters -= 1
+                if points[other] == points[point]:  # its neighbours have been linked already
+                    break
+    return clusters
+
+
+@inlined
+def _coordinates(point: int) -> tuple[int, int]:
+    """The x, and the y plus a constant."""
+    return point >> X_SHIFT, point & ((1 << X_SHIFT) - 1)
+
+
+@inlined
+def _root(parents: np.ndarray, point: int) -> int:
+    """The point that stands for this one's cluster. The way to it is halved for the next time."""
+    while parents[point] != point:
+        parents[point] = parents[parents[point]]
+        point = parents[point]
+    return point

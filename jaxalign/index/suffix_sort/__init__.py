@@ -1,0 +1,1 @@
+"""Sorting the suffixes of a text, from which its index is built."""

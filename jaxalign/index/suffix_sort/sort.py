@@ -1,0 +1,163 @@
+"""Sorts all the suffixes of a text, a piece at a time.
+
+NumPy sorts a piece by its keys. Suffixes that tie get deeper keys, until they have been compared over
+PERIOD bases; the difference cover then orders any two at once, however long the repeat that they are in.
+
+*Ties* are the ascending places i where suffix i ties with suffix i - 1, so each run of consecutive
+places is one group.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+
+import numpy as np
+
+from jaxalign.index.suffix_sort.cover import (
+    COVERED,
+    PERIOD,
+    blank_ranks,
+    ranks_before,
+    separate_ranks,
+    slot_of,
+)
+from jaxalign.index.suffix_sort.partition import Piece, Result, map_pieces
+from jaxalign.index.suffix_sort.suffixes import (
+    KEY_BASES,
+    KEY_SHIFT,
+    bases_at,
+    new_suffix,
+    position_of,
+    symbol_of,
+    text_length,
+)
+from jaxalign.native import inlined, native
+
+INSERTION_RUN = 8
+NO_RANKS = np.empty(0, np.uint32)
+
+
+def map_sorted_pieces(work: Callable[[Piece], Result], words: np.ndarray, pool: Executor) -> Iterator[Result]:
+    """The results of `work` on each piece once it is sorted, in order. The empty suffix is left out."""
+    ranks = _rank_cover(words, pool)
+
+    def sort_and_work(piece: Piece) -> Result:
+        _sort_piece(piece, words, ranks)
+        return work(piece)
+
+    return map_pieces(sort_and_work, words, np.ones(32, bool), pool)
+
+
+def _rank_cover(words: np.ndarray, pool: Executor) -> np.ndarray:
+    ranks = blank_ranks(text_length(words))
+
+    def rank(piece: Piece) -> np.ndarray:
+        ties = _sort_piece(piece, words, NO_RANKS)
+        tied_slots = np.empty(2 * len(ties), np.uint32)
+        return tied_slots[: _write_ranks(piece.suffixes, ties, 1 + piece.earlier_suffixes, ranks, tied_slots)]
+
+    separate_ranks(ranks, list(map_pieces(rank, words, COVERED, pool)), pool)
+    return ranks
+
+
+def _sort_piece(piece: Piece, words: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Returns the ties at PERIOD bases or more. With NO_RANKS their groups are left in any order."""
+    piece.suffixes.sort()
+    ties = np.arange(1, len(piece.suffixes), dtype=np.uint32)
+    spare = np.empty_like(piece.suffixes)
+    return ties[: _break_ties(piece.suffixes, ties, piece.shared_bases + KEY_BASES, words, ranks, spare)]
+
+
+@native
+def _break_ties(
+    suffixes: np.ndarray,
+    ties: np.ndarray,
+    depth: int,
+    words: np.ndarray,
+    ranks: np.ndarray,
+    spare: np.ndarray,
+) -> int:
+    """Takes suffixes sorted to `depth` bases and the places that may tie. Returns how many still do."""
+    count = len(ties)
+    while True:
+        kept = 0
+        for tie in range(count):
+            place = ties[tie]
+            ties[kept] = place
+            kept += (suffixes[place] ^ suffixes[place - 1]) >> KEY_SHIFT == 0
+        count = kept
+        by_rank = depth >= PERIOD
+        if count == 0 or (by_rank and len(ranks) == 0):
+            return count
+
+        # A loop of its own, with no branch, so that its cache misses overlap.
+        for tie in range(count):
+            for place in range(ties[tie] - 1, ties[tie] + 1):
+                position = position_of(suffixes[place])
+                key_bases = bases_at(words, position + depth)
+                suffixes[place] = new_suffix(key_bases, position, symbol_of(suffixes[place]))
+
+        first = 0
+        for tie in range(count):
+            if tie + 1 == count or ties[tie + 1] != ties[tie] + 1:
+                _merge_sort(suffixes, ties[first] - 1, ties[tie] + 1, by_rank, ranks, spare)
+                first = tie + 1
+        if by_rank:
+            return count
+        depth += KEY_BASES
+
+
+@inlined
+def _before(first: np.uint64, second: np.uint64, by_rank: bool, ranks: np.ndarray) -> bool:
+    if by_rank:
+        return ranks_before(ranks, position_of(first), position_of(second))
+    return first < second  # type: ignore[return-value]
+
+
+@inlined
+def _merge_sort(
+    suffixes: np.ndarray, start: int, end: int, by_rank: bool, ranks: np.ndarray, spare: np.ndarray
+) -> None:
+    """Linear on a group that is in order, as one is when its new keys are all equal."""
+    for place in range(start + 1, end):
+        suffix = suffixes[place]
+        while (place - start) % INSERTION_RUN and _before(suffix, suffixes[place - 1], by_rank, ranks):
+            suffixes[place] = suffixes[place - 1]
+            place -= 1
+        suffixes[place] = suffix
+
+    width = INSERTION_RUN
+    while width < end - start:
+        for middle in range(start + width, end, 2 * width):
+            if not _before(suffixes[middle], suffixes[middle - 1], by_rank, ranks):
+                continue
+            for left in range(width):
+                spare[left] = suffixes[middle - width + left]
+            left, right, stop = 0, middle, min(middle + width, end)
+            while left < width and right < stop:
+                from_left, from_right = spare[left], suffixes[right]
+                take_right = _before(from_right, from_left, by_rank, ranks)
+                suffixes[left + right - width] = from_right if take_right else from_left
+                right += take_right
+                left += 1 - take_right
+            for rest in range(left, width):
+                suffixes[rest + right - width] = spare[rest]
+        width *= 2
+
+
+@native
+def _write_ranks(
+    suffixes: np.ndarray, ties: np.ndarray, first_rank: int, ranks: np.ndarray, tied_slots: np.ndarray
+) -> int:
+    """Gives each suffix the lowest rank of its group. Lists the slots that tie, and returns how many."""
+    for place in range(len(suffixes)):
+        ranks[slot_of(position_of(suffixes[place]))] = first_rank + place
+    count = 0
+    for tie in range(len(ties)):
+        previous = slot_of(position_of(suffixes[ties[tie] - 1]))
+        if count == 0 or tied_slots[count - 1] != previous:
+            tied_slots[count] = previous
+            count += 1
+        tied_slots[count] = slot_of(position_of(suffixes[ties[tie]]))
+        ranks[tied_slots[count]] = ranks[previous]
+        count += 1
+    return count

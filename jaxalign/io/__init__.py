@@ -1,0 +1,1 @@
+"""Opening, decompressing and safely writing files of any format."""

@@ -1,0 +1,159 @@
+"""Undoes whatever compression a stream has. BGZF, whose blocks are independent, goes to several threads."""
+
+import io
+import lzma
+import select
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import xopen
+from isal import igzip, isal_zlib
+
+from jaxalign.io import bgzf
+from jaxalign.support.buffers import BufferPool
+
+CODEC_ERRORS: tuple[type[Exception], ...] = (
+    EOFError,
+    OSError,
+    cast(type[Exception], isal_zlib.error),
+    lzma.LZMAError,
+    xopen.zstd.ZstdError,
+)
+# Each is large, because every call that lets go of the GIL may wait long to get it back.
+RUN_BYTES = 1 << 21  # of BGZF blocks, for one thread to inflate at a time
+RUN_CONTENT_BYTES = 1 << 24  # a run that holds more is divided
+GZIP_PART_BYTES = 1 << 22
+GZIP_PARTS_AHEAD = 4
+GZIP_MAGIC = bgzf.HEADER[:2]
+
+
+def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
+    """The content of `file`. Reading it may raise any of CODEC_ERRORS."""
+    head = b""
+    while len(head) < bgzf.SIZED_HEADER_BYTES and (more := file.read(bgzf.SIZED_HEADER_BYTES - len(head))):
+        head += more
+    if bgzf.block_size(head):
+        return Concatenated(_inflate_blocks(head, file, threads))
+    content = _Decoded(_Rewound(head, file))
+    if head.startswith(GZIP_MAGIC) and file.seekable():  # to wait for a whole part could stall a pipe
+        return Concatenated(_inflate_ahead(content))
+    return content
+
+
+class _Rewound(io.RawIOBase):
+    """A file with its first bytes put back, as a pipe cannot seek. It has no name to mislead xopen."""
+
+    def __init__(self, head: bytes, rest: io.RawIOBase) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+        self.exhausted = False
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int = 0) -> bytes:
+        return self._head.getvalue()[self._head.tell() :]
+
+    def readinto(self, buffer: Any) -> int | None:
+        size = self._head.readinto(buffer) or self._rest.readinto(buffer)
+        self.exhausted = size == 0
+        return size
+
+
+class _Decoded(io.RawIOBase):
+    def __init__(self, file: _Rewound) -> None:
+        self._file = file
+        self._content: Any = xopen.xopen(cast(BinaryIO, file), "rb", threads=0)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._content.readinto(buffer)
+        # The bzip2 and xz modules take a damaged member, unless it is the first, for the end of the data.
+        if size == 0 and not self._file.exhausted:
+            raise EOFError("what follows a complete member cannot be decoded")
+        return size
+
+
+class Concatenated(io.RawIOBase):
+    """A stream of the parts that a generator yields."""
+
+    def __init__(self, parts: Generator[memoryview, None, None]) -> None:
+        self._parts, self._unread = parts, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._unread:
+            self._unread = next(filter(None, self._parts), memoryview(b""))
+        size = min(len(buffer), len(self._unread))
+        np.asarray(buffer)[:size] = self._unread[:size]  # NumPy lets go of the GIL to copy
+        self._unread = self._unread[size:]
+        return size
+
+    def close(self) -> None:
+        self._parts.close()
+        super().close()
+
+
+def _inflate_ahead(content: io.RawIOBase) -> Generator[memoryview, None, None]:
+    """One gzip stream cannot be shared out, so it gets a thread that does nothing else."""
+    buffers = BufferPool(GZIP_PART_BYTES)
+
+    def next_part() -> memoryview:
+        part = buffers.take().data
+        return part[: content.readinto(part)]
+
+    thread = ThreadPoolExecutor(1, "inflate")
+    try:
+        inflating = deque(thread.submit(next_part) for _ in range(GZIP_PARTS_AHEAD))
+        while part := inflating.popleft().result():
+            inflating.append(thread.submit(next_part))
+            yield part
+    finally:
+        thread.shutdown(cancel_futures=True)
+
+
+def _inflate_blocks(head: bytes, file: io.RawIOBase, threads: int) -> Generator[memoryview, None, None]:
+    """The content of a BGZF stream that begins with `head` and goes on in `file`."""
+    from jaxalign.io.inflate import inflate_run, leading_run  # Numba is slow to import, and --help needs none
+
+    runs, contents = BufferPool(bgzf.LARGEST_BLOCK + RUN_BYTES), BufferPool(RUN_CONTENT_BYTES)
+    inflating: deque[Future[memoryview]] = deque()
+    arrivals = select.poll()
+    arrivals.register(file, select.POLLIN)
+    may_idle, ended, rest = not file.seekable(), False, memoryview(head)
+    with ThreadPoolExecutor(threads, "inflate") as pool:
+        while True:
+            data = runs.take()
+            data.data[: len(rest)] = rest
+            more = file.readinto(data.data[len(rest) :][:RUN_BYTES]) or 0
+            data = data[: len(rest) + more]
+            while 0 < bgzf.block_size(data.data) <= len(data):
+                last, end = leading_run(data, RUN_CONTENT_BYTES)
+                if not end:
+                    raise OSError("a BGZF block states an impossible size")
+                ended = data.data[last + len(bgzf.HEADER) : end] == bgzf.END_BLOCK[len(bgzf.HEADER) :]
+                inflating.append(pool.submit(inflate_run, contents.take(), data[:end]))
+                data = data[end:]
+                if len(inflating) > threads + 1:
+                    yield inflating.popleft().result()
+            rest = data.data
+            # More input helps only a header or a block that is not yet whole.
+            if not more or len(rest) >= max(bgzf.SIZED_HEADER_BYTES, bgzf.block_size(rest)):
+                break
+            # To wait on an idle pipe with content in hand could stall a writer that feeds both mates.
+            while may_idle and inflating and not arrivals.poll(0):
+                yield inflating.popleft().result()
+        while inflating:
+            yield inflating.popleft().result()
+    if rest:  # a cut-off block, or ordinary gzip that was appended
+        with igzip.open(_Rewound(bytes(rest), file)) as appended:
+            while part := appended.read(bgzf.LARGEST_BLOCK):
+                yield memoryview(part)
+    elif not ended:
+        raise EOFError("the block that ends a BGZF file is missing")

@@ -1,0 +1,41 @@
+"""Temporary files that have no name, so that the system removes them however the process ends."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+
+from jaxalign.io.files import writing
+
+
+class TemporaryData:
+    """One thread appends, and any number read. It lasts until it is closed, or `stack` is."""
+
+    def __init__(self, folder: Path, stack: ExitStack) -> None:
+        self.size, self._folder = 0, folder
+        with writing(folder):
+            self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        stack.callback(self.close)
+
+    def append(self, pieces: Iterable[bytes | memoryview]) -> None:
+        with writing(self._folder):
+            self.file.writelines(pieces)
+            self.file.flush()
+        self.size = self.file.tell()
+
+    def read(self, start: int, out: np.ndarray) -> np.ndarray:
+        """Fills `out`, and returns it."""
+        rest = out.view(np.uint8).data
+        while rest:
+            size = os.preadv(self.file.fileno(), [rest], start)
+            if not size:
+                raise OSError(f"a temporary file in {self._folder} has lost its end")
+            rest, start = rest[size:], start + size
+        return out
+
+    def close(self) -> None:
+        with suppress(OSError):  # what could not be written has been reported
+            self.file.close()

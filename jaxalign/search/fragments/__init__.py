@@ -1,0 +1,1 @@
+"""Learning each lane's fragment lengths."""

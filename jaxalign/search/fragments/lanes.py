@@ -1,0 +1,50 @@
+"""Each lane's fragment lengths are learnt when its first pair is reached, before that is aligned."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+
+from jaxalign.alignments import FragmentLimit
+from jaxalign.reads.batch import ReadBatch
+from jaxalign.reads.chunks import Chunk
+from jaxalign.reads.parse import parse
+from jaxalign.search.fragments.limit import Learnt
+from jaxalign.stages.reduce import Fragments
+
+
+class LaneFragments:
+    """`fragments` and `limits` go by the lane's number, and gain each lane of pairs as it is reached."""
+
+    def __init__(
+        self, learn: Callable[[Iterator[ReadBatch]], Learnt], announce: Callable[[int, FragmentLimit], None]
+    ) -> None:
+        self._learn = learn
+        self._announce = announce
+        self.fragments: dict[int, Fragments] = {}
+        self.limits: dict[int, FragmentLimit] = {}
+
+    def learning(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Yields the same chunks, and holds a lane's leading ones back until it has learnt from them."""
+        for lane, own in itertools.groupby(chunks, lambda chunk: chunk.lane):
+            yield from self._one_lane(lane, own)
+
+    def _one_lane(self, lane: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        for chunk in chunks:
+            if chunk.paired and lane not in self.fragments:
+                yield from self._learn_lane(lane, itertools.chain([chunk], chunks))
+            else:
+                yield chunk
+
+    def _learn_lane(self, lane: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """Yields the chunks that the learning took."""
+        taken: deque[Chunk] = deque()
+
+        def batches() -> Iterator[ReadBatch]:
+            for chunk in chunks:
+                taken.append(chunk)
+                yield parse(chunk)
+
+        self.fragments[lane], self.limits[lane] = self._learn(batches())
+        self._announce(lane, self.limits[lane])
+        while taken:
+            yield taken.popleft()

@@ -1,0 +1,1 @@
+"""The host's side of -k, -a and best-exact."""

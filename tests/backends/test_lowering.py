@@ -1,0 +1,57 @@
+"""Every Pallas kernel lowers for CUDA, with no GPU present."""
+
+import jax
+import numpy as np
+
+from jaxalign.index.build import build_index
+from jaxalign.index.reference import Reference
+from jaxalign.options import Options
+from jaxalign.runtime.devices import Device
+from jaxalign.runtime.programs import trace_stage, tracing
+from jaxalign.runtime.transfer import flat_tables
+from jaxalign.search.fragments.limit import apart
+from jaxalign.stages import flow
+from jaxalign.stages.context import make_plan, make_settings
+
+READS = 1 << 14
+
+
+def lowered(options, width, lists=False):
+    index = flat_tables(build_index(Reference.from_sequences({"one": "ACGT" * 50}), 1))
+    shapes = ((READS, width), np.uint8), ((READS,), np.int32), ((READS,), np.uint32)
+    settings = make_settings(options, True)
+    inputs = flow.Inputs(index, settings, apart(options), *(jax.ShapeDtypeStruct(*s) for s in shapes))
+    plan = make_plan(Device(None, "pallas", READS).backend(), options, settings, width)
+
+    launches, done = {}, {}
+    with tracing():
+        for name, stage in (
+            flow.best_flow(True) | (flow.MATCH_TILES | flow.LIST_FOUND | flow.LIST_HITS if lists else {})
+        ).items():
+            traced = trace_stage(
+                plan, stage, inputs, done | {"tiles": done.get("match tiles"), "first": np.int64(0)}
+            )
+            launches[name] = (
+                traced.lower(lowering_platforms=("cuda",)).as_text().count("custom_call @mosaic_gpu")
+            )
+            done[name] = traced.out_info
+    return launches
+
+
+# Seeds, whole reads, locate and the screen; the band; the scan, the window and its band; the scan and the
+# rival's band; the recorded band.
+LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 3, "find rivals": 2, "report": 1}
+
+
+def test_every_stage_lowers_with_its_kernels():
+    assert lowered(Options(), 160, lists=True) == LAUNCHES | {
+        "match tiles": 1,
+        "list found": 0,
+        "list hits": 4,
+    }
+
+
+def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatched_seeds():
+    # One more for the seeds, and one for the copies that the best alignment hides.
+    expected = LAUNCHES | {"seed": 5, "extend": 2}
+    assert lowered(Options(local=True, seed_mismatches=1, dpad=63), 1024) == expected

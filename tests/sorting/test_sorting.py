@@ -1,0 +1,284 @@
+"""Sorted, marked and indexed files, against samtools and a plain statement of Picard's rule."""
+
+import math
+import os
+import random
+import shutil
+import tracemalloc
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pysam
+import pytest
+from output_oracle import Genome, Read
+from output_samples import arrays_of, write
+from sorting_oracle import (
+    GROUPS,
+    crowded_fragments,
+    crowded_genome,
+    duplicates_in,
+    metrics_in,
+    parts_of,
+    sorted_lines,
+)
+
+from jaxalign.alignments import Kind
+from jaxalign.bam import arena as memory
+from jaxalign.duplicates import heaps
+from jaxalign.errors import DataError, UsageError
+from jaxalign.options import Output
+from jaxalign.sorting import keys, sorter, spills, stretches
+
+SPILLING = {"in memory": 2**30, "a few spills": 300_000, "spills of spills": 1}
+
+
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    """So that little data meets every kind of boundary."""
+    monkeypatch.setattr(stretches, "STRETCH_RECORDS", 700)
+    monkeypatch.setattr(spills, "MARK_EVERY", 16)
+    monkeypatch.setattr(sorter, "MOST_SPILLS", 4)
+    monkeypatch.setattr(heaps, "ENTRIES_AT_ONCE", 500)
+    monkeypatch.setattr(keys, "FEWEST_TO_SHARE", 100)
+    monkeypatch.setattr(memory, "SLAB", 2**20)
+
+
+class Sample:
+    def __init__(self, folder, seed, count, skipped=0):
+        rng = random.Random(seed)
+        self.genome = crowded_genome(rng, skipped)
+        self.parts = parts_of(crowded_fragments(rng, self.genome, count), self.genome, 200)
+        self.unsorted = self.write(folder / "unsorted.bam")
+
+    def write(self, path, threads=2, gpu=None, **options):
+        output = Output(path=path, **{"read_groups": GROUPS} | options)
+        write(output, self.genome.index, self.parts, lanes=3, threads=threads, gpu=gpu)
+        return path
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    return Sample(tmp_path_factory.mktemp("sorting"), 1, 3000)
+
+
+def lines_of(path, *arguments):
+    return pysam.view(str(path), *arguments).splitlines()
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@pytest.mark.parametrize("sort_memory", SPILLING.values(), ids=list(SPILLING))
+@pytest.mark.parametrize("mark", [False, True])
+def test_order_and_flags(sample, tmp_path, sort_memory, mark):
+    path = sample.write(tmp_path / "s.bam", sort=not mark, mark_duplicates=mark, sort_memory=sort_memory)
+    assert lines_of(path) == sorted_lines(sample.unsorted, mark)
+    assert pysam.view("-H", str(path)).startswith("@HD\tVN:1.5\tSO:coordinate\n")
+    assert names_in(tmp_path) == ["s.bam", "s.bam.bai", "s.duplicates.txt"][: 2 + mark]
+
+
+def test_without_read_groups_there_is_one_library(sample, tmp_path):
+    unsorted = sample.write(tmp_path / "unsorted.bam", read_groups=())
+    marked = sample.write(tmp_path / "s.sam", read_groups=(), mark_duplicates=True, threads=5)
+    assert lines_of(marked) == sorted_lines(unsorted, True)
+    assert duplicates_in(unsorted)[0] > duplicates_in(sample.unsorted)[0]
+
+
+def test_an_end_that_overhangs_one_sequence_is_not_on_the_other(tmp_path):
+    genome = Genome({"one": "ACGT" * 5, "two": "ACGT" * 5})
+    reads = [Read("ACGT", sequence=0, position=16), Read("ACGTACGT", sequence=1, left_clip=4)]
+    write(Output(path=tmp_path / "s.bam", mark_duplicates=True), genome.index, [arrays_of(reads * 2, genome)])
+    assert [line.split()[1] for line in lines_of(tmp_path / "s.bam")] == ["0", "1024", "0", "1024"]
+
+
+@pytest.mark.parametrize("sort_memory", SPILLING.values(), ids=list(SPILLING))
+@pytest.mark.parametrize("distance", [100, 2500])
+def test_duplicate_metrics(sample, tmp_path, sort_memory, distance):
+    metrics = tmp_path / "metrics"
+    options = {"duplicate_metrics": metrics, "optical_distance": distance, "sort_memory": sort_memory}
+    sample.write(tmp_path / "s.bam", mark_duplicates=True, **options)
+    found = metrics_in(metrics)
+    assert list(found) == ["one", "two"]
+    for library, counts in duplicates_in(sample.unsorted, distance)[1].items():
+        row = found[library]
+        assert len(+counts) == 7
+        assert {column: row[column] for column in counts} == counts
+        pairs, repeated, size = (
+            row["READ_PAIRS_EXAMINED"],
+            row["READ_PAIR_DUPLICATES"],
+            row["ESTIMATED_LIBRARY_SIZE"],
+        )
+        share = (2 * repeated + row["UNPAIRED_READ_DUPLICATES"]) / (
+            2 * pairs + row["UNPAIRED_READS_EXAMINED"]
+        )
+        assert row["PERCENT_DUPLICATION"] == round(share, 6)
+        draws = pairs - row["READ_PAIR_OPTICAL_DUPLICATES"]
+        fewer, more = (molecules * (1 - math.exp(-draws / molecules)) for molecules in (size, size + 1))
+        assert fewer <= pairs - repeated < more
+
+
+def test_the_metrics_begin_as_picard_needs_and_end_as_multiqc_does(sample, tmp_path):
+    sample.write(tmp_path / "s.bam", mark_duplicates=True)
+    lines = (tmp_path / "s.duplicates.txt").read_text().splitlines()
+    assert lines[0] == "## htsjdk.samtools.metrics.StringHeader" and lines[1].startswith("# ")
+    assert lines[-1].startswith("two\t")
+
+
+@pytest.mark.parametrize(
+    ("places", "optical"),
+    [
+        (["1:0:0", "1:100:100"], 1),
+        (["1:0:0", "1:101:0", "1:0:101", "2:0:0"], 0),
+        (["1:0:0", "1:200:0", "1:100:0"], 2),
+        (["1:-50:-50", "1:50:50", "1:-151:0"], 1),
+        (["1:5:5"] * 3 + ["1:6:6"], 3),
+        (["1:9:32760", "1:9:32770", "1:9:98296"], 1),
+    ],
+)
+def test_optical_duplicates_are_linked_by_their_neighbours(tmp_path, places, optical):
+    genome = Genome({"one": "ACGT" * 50})
+    pairs = [
+        [Read("ACGT", name=f"M:1:{place}", kind=Kind.CP, sequence=0, position=at) for at in (0, 40)]
+        for place in places
+    ]
+    output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=1)
+    write(output, genome.index, [arrays_of(pair, genome) for pair in pairs])
+    [row] = metrics_in(tmp_path / "s.duplicates.txt").values()
+    assert (row["READ_PAIR_DUPLICATES"], row["READ_PAIR_OPTICAL_DUPLICATES"]) == (len(places) - 1, optical)
+    assert (row["ESTIMATED_LIBRARY_SIZE"] is None) == (optical == len(places) - 1)
+
+
+@pytest.mark.parametrize(
+    ("skipped", "kind", "suffix"),
+    [
+        (0, None, ".bai"),
+        (0, "csi", ".csi"),
+        (2**29 - 70_000, None, ".bai"),
+        (2**29 - 2**14, None, ".csi"),
+        (10**9, None, ".csi"),
+    ],
+)
+def test_queries_find_what_they_do_through_the_index_of_samtools(tmp_path, skipped, kind, suffix):
+    sample = Sample(tmp_path, 2, 1500, skipped)
+    ours = sample.write(tmp_path / "ours.bam", sort=True, sort_memory=300_000, bam_index=kind)
+    assert [path.suffix for path in tmp_path.glob("ours.bam.*")] == [suffix]
+    theirs = shutil.copy(ours, tmp_path / "theirs.bam")
+    pysam.index("-c", str(theirs))
+    assert pysam.idxstats(str(ours)) == pysam.idxstats(str(theirs))
+    assert lines_of(ours, "*") == lines_of(theirs, "*") != []
+    rng, found = random.Random(3), 0
+    with pysam.AlignmentFile(ours) as our_file, pysam.AlignmentFile(theirs) as their_file:
+        for _ in range(300):
+            start = rng.choice([rng.randrange(70_000), 2**14 * rng.randrange(5) + rng.randrange(-70, 70)])
+            start = max(rng.choice([skipped] * 9 + [0]) + start, 0)
+            region = rng.choice(sample.genome.names), start, start + rng.choice([1, 30, 500, 20_000])
+            names = [record.query_name for record in our_file.fetch(*region)]
+            assert names == [record.query_name for record in their_file.fetch(*region)]
+            found += bool(names)
+    assert found > 50
+
+
+def test_no_records_make_a_valid_file_and_index(sample, tmp_path):
+    write(Output(path=tmp_path / "s.bam", mark_duplicates=True), sample.genome.index, [])
+    assert lines_of(tmp_path / "s.bam", "first") == []
+    assert "\nUnknown Library\t0\t0\t" in (tmp_path / "s.duplicates.txt").read_text()
+
+
+def test_a_device_sorts_as_the_host_does(sample, tmp_path, monkeypatch, device):
+    monkeypatch.setattr(keys, "DEVICE_KEYS", 1024)
+    path = sample.write(tmp_path / "s.bam", sort=True, gpu=device.jax_device)
+    assert lines_of(path) == sorted_lines(sample.unsorted)
+
+
+def open_files_in(folder):
+    targets = []
+    for link in Path("/proc/self/fd").iterdir():
+        with suppress(OSError):
+            targets.append(link.readlink())
+    return [target for target in targets if target.parent == folder]
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, DataError])
+def test_spills_have_no_names_and_a_failure_leaves_the_earlier_output(sample, tmp_path, failure):
+    (spill_folder := tmp_path / "spills").mkdir()
+    output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=1, tmp_dir=spill_folder)
+    write(output, sample.genome.index, sample.parts[:1])
+    before = {path: path.read_bytes() for path in tmp_path.glob("s.*")}
+
+    def failing_parts():
+        yield from sample.parts[:4]
+        assert len(open_files_in(spill_folder)) > 3
+        assert names_in(spill_folder) == []
+        raise failure
+
+    with pytest.raises(failure):
+        write(output, sample.genome.index, failing_parts())
+    assert open_files_in(spill_folder) == []
+    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path != spill_folder} == before
+
+
+def test_a_bai_index_that_cannot_reach_is_refused_before_any_read_is_taken(tmp_path):
+    parts = iter([None])
+    with pytest.raises(DataError, match=r"over 2\^29 bases"):
+        write(
+            Output(path=tmp_path / "s.bam", sort=True, bam_index="bai"),
+            Sample(tmp_path, 2, 10, 2**29).genome.index,
+            parts,
+        )
+    assert (list(parts), list(tmp_path.glob("s.*"))) == ([None], [])
+
+
+@pytest.mark.parametrize("sort", [False, True])
+def test_no_old_index_is_ever_beside_a_new_file(sample, tmp_path, monkeypatch, sort):
+    for name in "s.bam", "s.bam.bai", "s.bam.csi", "s.bai":
+        (tmp_path / name).write_text("old")
+    rename, seen = os.replace, []
+
+    def watched_rename(source, target):
+        rename(source, target)
+        seen.append([name for name in names_in(tmp_path) if name.startswith("s.")])
+
+    monkeypatch.setattr(os, "replace", watched_rename)
+    sample.write(tmp_path / "s.bam", sort=sort)
+    assert seen == [["s.bam"], ["s.bam", "s.bam.bai"]][: 1 + sort]
+
+
+def test_memory_does_not_grow_with_the_input(sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(spills, "MARK_EVERY", 256)
+    monkeypatch.setattr(heaps, "ENTRIES_AT_ONCE", 5000)
+    for module in sorter, spills, heaps:  # how far threads run ahead is chance, and would set the peak
+        monkeypatch.setattr(module, "in_order", lambda work, jobs, threads: map(work, jobs))
+    output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=2**21)
+
+    def peak(copies, output):
+        tracemalloc.start()
+        write(output, sample.genome.index, sample.parts * copies, threads=1)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    write(output, sample.genome.index, sample.parts * 2)  # loading the compiled loops takes memory too
+    few = peak(6, output)
+    assert peak(60, output) < 1.3 * few < peak(60, replace(output, sort_memory=2**30))
+
+
+def test_options_that_cannot_work_are_refused_before_any_record(sample, tmp_path):
+    with pytest.raises(DataError, match="absent: cannot be written"):
+        write(Output(path=tmp_path / "s.bam", sort=True, tmp_dir=tmp_path / "absent"), None, [])
+    with pytest.raises(UsageError, match="needs --mark-duplicates"):
+        Output(duplicate_metrics=tmp_path / "metrics")
+    with pytest.raises(UsageError, match="needs --mark-duplicates"):
+        Output(optical_distance=2500)
+    with pytest.raises(UsageError, match="jaxalign merge"):
+        write(Output(sort=True), None, [], shard=(1, 2))
+    assert names_in(tmp_path) == []
+
+
+def test_keys_past_two_to_the_63_sort_last():
+    values = np.random.default_rng(4).integers(0, 2**64, 5001, np.uint64)
+    expected = sorted(values.tolist())
+    keys.sort_keys(values, 7)
+    assert values.tolist() == expected
