@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from jaxalign.support import sources  # noqa: F401 (it notes the state of the files before any other is loaded)
+from jaxalign.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from jaxalign.aligner import Aligner, Results
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from jaxalign.index.public import build_index, open_index
     from jaxalign.options import LengthFunction, Options, Running
 
-__version__ = "0.1.0"
 __all__ = [
     "Aligner",
     "JaxalignError",

@@ -9,7 +9,7 @@ NO_SCORE = -(2**15)
 
 
 class Kind(IntEnum):
-    """The YT tag."""
+    """Says how a read aligned with its mate. The names are the values of the YT tag."""
 
     UU = 0  # unpaired
     CP = 1  # concordant
@@ -18,7 +18,7 @@ class Kind(IntEnum):
 
 
 class Filter(IntEnum):
-    """The YF tag."""
+    """Says why a read was not searched for. The names are the values of the YF tag."""
 
     NONE = 0
     LN = 1  # too short
@@ -28,6 +28,8 @@ class Filter(IntEnum):
 
 
 class Role(IntEnum):
+    """Tells a read's main record from the further ones that -k and -a add. These are not SAM flags."""
+
     PRIMARY = 0
     SECONDARY = 1
     # Repeats a mixed mate's primary beside a secondary of the other mate, which points to it. Not written.
@@ -59,7 +61,7 @@ ALIGNMENT = np.dtype(
         ("most_rows", "<u4"),
     ]
 )
-GAP_SHIFT = 16
+GAP_SHIFT = 16  # see `Alignments.gaps`
 
 
 class FragmentLimit(NamedTuple):
@@ -83,4 +85,7 @@ class Alignments(NamedTuple):
     gaps: np.ndarray
 
     def split(self, count: int) -> tuple["Alignments", "Alignments"]:
-        return Alignments(*(array[:count] for array in self)), Alignments(*(array[count:] for array in self))
+        """Returns the first `count` records and the rest, as views."""
+        first = Alignments(self.records[:count], self.gaps[:count])
+        rest = Alignments(self.records[count:], self.gaps[count:])
+        return first, rest

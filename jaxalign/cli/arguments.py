@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from jaxalign import __version__
 from jaxalign.errors import UsageError
 from jaxalign.options import Common, Input, Output, ReadGroup, Running
 from jaxalign.options.declare import THIS, Declaration, declarations
 from jaxalign.options.foreign import ACCEPTED, REFUSED
 from jaxalign.options.input import LANE_FIELDS
-from jaxalign.options.search import Effort, Modes, Pairs, Scores
+from jaxalign.options.search import Modes, Pairs, Scores, SeedsAndEffort
+from jaxalign.version import __version__
 
 Group = TypeVar("Group")
 
-ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, Effort, Running
+ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, SeedsAndEffort, Running
 MERGE_FIELDS = (
     "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics",
     "optical_distance", "sort_memory", "tmp_dir",

@@ -8,8 +8,9 @@ from jaxalign.index.cache import open_index
 from jaxalign.index.export import write_fasta
 from jaxalign.index.layout import Index
 from jaxalign.index.store import FORMAT_VERSION, source_of, version_of
-from jaxalign.io.files import STANDARD_STREAM, atomic_output
+from jaxalign.io.files import atomic_output
 from jaxalign.options import Common
+from jaxalign.support.descriptors import STANDARD_STREAM
 
 
 def inspect(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,7 +11,9 @@ from jaxalign.errors import UsageError
 from jaxalign.io.files import atomic_output
 from jaxalign.metrics.evidence import Advisor
 from jaxalign.options import Input, Output
-from jaxalign.output.file import open_alignment_file
+from jaxalign.output.file import AlignmentFile
+from jaxalign.output.header import check_read_groups
+from jaxalign.output.read_groups import in_order_of_lanes, preserved_groups
 from jaxalign.sink import Claim, Sink
 
 
@@ -29,6 +32,22 @@ def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
         return stack.enter_context(atomic_output(path))
 
     return claim
+
+
+def open_alignment_file(
+    source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1
+) -> Sink:
+    """`threads` inflate an unaligned BAM from a pipe, if that must be opened now for its read groups."""
+    check_read_groups(output.read_groups, len(source.lanes))
+    if output.sorts and source.shard:
+        raise UsageError("--shard cannot go with --sort or --mark-duplicates; `jaxalign merge` does both")
+    header_groups = output.read_groups or preserved_groups(source, threads, stack)
+    output = replace(output, read_groups=in_order_of_lanes(output.read_groups, source))
+    if not output.sorts:
+        return AlignmentFile(output, header_groups, claim, stack)
+    from jaxalign.sorting.file import SortedFile
+
+    return SortedFile(output, header_groups, claim, stack)
 
 
 def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1) -> list[Sink]:

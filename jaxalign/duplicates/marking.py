@@ -17,7 +17,6 @@ from jaxalign.io.temporary import TemporaryData
 from jaxalign.native import native
 from jaxalign.native.instructions import load16, store16
 from jaxalign.options import ReadGroup
-from jaxalign.sorting.held import Part
 
 
 class Entries(NamedTuple):
@@ -58,14 +57,14 @@ class Duplicates:
         self._rivals = Heaps(threads)
         self._spots = Heaps(threads)
 
-    def entries_of(self, part: Part) -> Entries:
+    def entries_of(self, pieces: Sequence[np.ndarray], record_count: int) -> Entries:
         """On any thread."""
-        most_spots = len(part.keys) // 2
-        room = self._room_for(2 * len(part.keys))
+        most_spots = record_count // 2
+        room = self._room_for(2 * record_count)
         spots, rivals = room[:most_spots], room[most_spots:]
         counts = np.zeros_like(self._counts)
         made = 0, 0, 0
-        for records in part.records:
+        for records in pieces:
             made = add_entries(rivals, spots, made, counts, records, self._starts, self._groups)
         rival_count, spot_count, _ = made
         return Entries(

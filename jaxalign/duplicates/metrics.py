@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from jaxalign import __version__
 from jaxalign.output.header import escaped
+from jaxalign.version import __version__
 
 COLUMNS = (
     "LIBRARY", "UNPAIRED_READS_EXAMINED", "READ_PAIRS_EXAMINED", "SECONDARY_OR_SUPPLEMENTARY_RDS",

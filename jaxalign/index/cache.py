@@ -24,8 +24,9 @@ from jaxalign.index.store import (
     source_of,
     write_index,
 )
-from jaxalign.io.files import atomic_file, atomic_output
+from jaxalign.io.files import atomic_output
 from jaxalign.support import eviction
+from jaxalign.support.atomic import atomic_file
 from jaxalign.support.caches import cache_folder
 
 Notify = Callable[[str], None]

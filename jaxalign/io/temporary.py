@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxalign.io.files import writing
+from jaxalign.support.atomic import writing
 
 
 class TemporaryData:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxalign import __version__
 from jaxalign.alignments import Filter
 from jaxalign.errors import DataError
 from jaxalign.io.files import input_name, open_input
@@ -18,6 +17,7 @@ from jaxalign.metrics.counts import Counts
 from jaxalign.options import LengthFunction, Options
 from jaxalign.output.summary import Summary
 from jaxalign.sink import Run
+from jaxalign.version import __version__
 
 Document = dict[str, Any]
 

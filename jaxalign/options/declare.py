@@ -1,4 +1,7 @@
-"""How an option is declared: as a field of a dataclass, which carries its flags, help and limits."""
+"""How an option is declared: as a field of a dataclass, which carries its flags, help and limits.
+
+Each such dataclass is a section of --help, and its docstring is that section's heading.
+"""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
@@ -31,39 +34,47 @@ def _field(default: Any, declaration: Declaration) -> Any:
 
 
 def value(default: Any, usage: str, help: str, parse: Callable[[str], Any] = str, **more: Any) -> Any:
-    """`usage` is the flags and then the value's name, as in "-L --seed-len N"."""
+    """Declares an option that takes a value. `usage` is its flags and the value's name: "-L --seed-len N"."""
     *flags, metavar = usage.split()
     return _field(default, Declaration(help, tuple(flags), metavar, parse, **more))
 
 
 def number(default: int | None, flags: str, help: str, least: int = 0, most: int = 2**31 - 1) -> Any:
+    """Declares an option that takes a whole number from `least` to `most`."""
     return value(default, f"{flags} N", help, int, within=(least, most))
 
 
 def switch(default: bool, flags: str, help: str, undo: str = "") -> Any:
-    """`flags` turn the default round, and `undo` restores it. The last one given wins."""
-    switches = {flag: {THIS: not default} for flag in flags.split()}
-    return _field(default, Declaration(help, switches=switches | {f: {THIS: default} for f in undo.split()}))
+    """Declares a yes-or-no option. `flags` turn the default round, `undo` restores it, and the last wins."""
+    turning = {flag: {THIS: not default} for flag in flags.split()}
+    restoring = {flag: {THIS: default} for flag in undo.split()}
+    return _field(default, Declaration(help, switches=turning | restoring))
 
 
 def choice(default: Any, switches: Mapping[str, Any], help: str, usage: str = "") -> Any:
-    """Each switch gives the field's value, or a dict of the values of several fields."""
-    settings = {flag: to if isinstance(to, dict) else {THIS: to} for flag, to in switches.items()}
-    choices = tuple(dict.fromkeys([default, *(to[THIS] for to in settings.values())]))
+    """Declares an option that has one of a few values, each with a flag of its own.
+
+    `switches` maps a flag to this field's value, or to a dict of the values of several fields."""
+    settings = {
+        flag: effect if isinstance(effect, dict) else {THIS: effect} for flag, effect in switches.items()
+    }
+    choices = tuple(dict.fromkeys([default, *(setting[THIS] for setting in settings.values())]))
     *flags, metavar = usage.split() or [""]
     return _field(default, Declaration(help, tuple(flags), metavar, choices=choices, switches=settings))
 
 
 def declarations(group: type) -> Iterator[tuple[dataclasses.Field, Declaration]]:
+    """Yields the fields of a dataclass that are options, each with its declaration."""
     for field in dataclasses.fields(group):
         if Declaration in field.metadata:
             yield field, field.metadata[Declaration]
 
 
 def check_limits(options: Any) -> None:
-    """The same checks serve the command line and Python."""
+    """Refuses a value that is outside its declared range or choices, from the command line or Python."""
     for field, declared in declarations(type(options)):
-        given, name = getattr(options, field.name), (*declared.flags, field.name)[0]
+        given = getattr(options, field.name)
+        name = declared.flags[0] if declared.flags else field.name
         if given is None:
             continue
         if declared.choices and given not in declared.choices:

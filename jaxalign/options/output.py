@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxalign.errors import UsageError
-from jaxalign.options import values
 from jaxalign.options.declare import check_limits, number, switch, value
 from jaxalign.support.limits import usable_memory
+from jaxalign.support.sizes import byte_count
 
 CODECS = "gz", "bz2", "zst"
 USUAL_SORT_MEMORY = 4 << 30
@@ -73,7 +73,7 @@ class Output:
         min(USUAL_SORT_MEMORY, usable_memory() // 4),  # the rest is for the index and the batches
         "--sort-memory SIZE",
         "records held before they spill to disk [4G, or a quarter of the job's memory if less]",
-        values.byte_count,
+        byte_count,
     )
     tmp_dir: Path | None = value(None, "--tmp-dir FOLDER", "where they spill [beside the output]", Path)
     metrics: Path | None = value(None, "--metrics FILE", "write counts, histograms and times as JSON", Path)

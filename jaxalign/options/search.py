@@ -16,6 +16,8 @@ MOST_TRIES = 10**9
 
 
 class Preset(NamedTuple):
+    """Holds the values of -D, -R, -L and -i, which a flag such as --sensitive sets together."""
+
     tries: int
     reseeds: int
     seed_length: int
@@ -35,7 +37,8 @@ PRESETS = {
 }
 # Bowtie2 holds its default slope as a float32, which decides the minimum where 0.6 (L + 1) is whole.
 (_SLOPE,) = struct.unpack("f", struct.pack("f", -0.6))
-MIN_SCORES = LengthFunction("L", _SLOPE, _SLOPE), LengthFunction("G", 20, 8)
+END_TO_END_MIN_SCORE = LengthFunction("L", _SLOPE, _SLOPE)
+LOCAL_MIN_SCORE = LengthFunction("G", 20, 8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +66,7 @@ class Modes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Effort:
+class SeedsAndEffort:
     """seeds and effort (each limit is for one read)"""
 
     seed_length: int | None = number(None, "-L --seed-len", "the length of a seed [by preset]", 4, 32)
@@ -184,8 +187,8 @@ class Scheme:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Pairs, Scores, Effort, Modes):
-    """All four groups' fields, by keyword. None leaves a value to the mode and the preset."""
+class Options(Pairs, Scores, SeedsAndEffort, Modes):
+    """These decide where reads align. Give fields by keyword; None leaves one to the mode and preset."""
 
     def __post_init__(self) -> None:
         check_limits(self)
@@ -223,17 +226,22 @@ class Options(Pairs, Scores, Effort, Modes):
                 raise UsageError(message)
 
     def _sets(self, *names: str) -> bool:
+        """Says whether any of these fields differs from its default."""
         return any(getattr(self, name) != getattr(Options, name) for name in names)
 
     @property
     def warnings(self) -> list[str]:
-        positive = not self.local and max(map(self.scoring.min_score, (2, LONGEST_READ))) > 0
-        return ["--score-min is over 0 at some lengths; end-to-end, it is taken as 0 there"] * positive
+        """These describe settings that are allowed, but may not do what was meant."""
+        if not self.local and max(map(self.scoring.min_score, (2, LONGEST_READ))) > 0:
+            return ["--score-min is over 0 at some lengths; end-to-end, it is taken as 0 there"]
+        return []
 
     @property
     def most_listed(self) -> int:
-        """Alignments for a read, under -k or -a; else 0."""
-        return 2**31 - 1 if self.mode == "all" else self.most_reported or 0
+        """The most alignments that -k or -a lets a read have, or 0 if neither was given."""
+        if self.mode == "all":
+            return 2**31 - 1
+        return self.most_reported or 0
 
     @property
     def reversed_when_upstream(self) -> tuple[bool, bool]:
@@ -249,21 +257,34 @@ class Options(Pairs, Scores, Effort, Modes):
     @cached_property
     def seeding(self) -> Preset:
         """The preset's values, where no option overrides them."""
-        preset = PRESETS[self.preset][self.local]
+        end_to_end, local = PRESETS[self.preset]
+        preset = local if self.local else end_to_end
         given = {name: getattr(self, name) for name in Preset._fields}
         return preset._replace(**{name: value for name, value in given.items() if value is not None})
 
     @cached_property
     def scoring(self) -> Scheme:
+        """The scores in force, with the mode's defaults for those that were not given."""
         if self.scheme == "ed":
             edits = 15 if self.max_distance is None else self.max_distance
-            return Scheme(0, (1, 1), 1, (0, 1), (0, 1), self.min_score or LengthFunction("C", -edits), edits)
+            return Scheme(
+                match_bonus=0,
+                mismatch=(1, 1),
+                n_penalty=1,
+                deletion=(0, 1),
+                insertion=(0, 1),
+                min_score=self.min_score or LengthFunction("C", -edits),
+                reach=edits,
+            )
+        usual_bonus = 2 if self.local else 0
+        usual_min_score = LOCAL_MIN_SCORE if self.local else END_TO_END_MIN_SCORE
+        greater_penalty, _ = self.mismatch
         return Scheme(
-            match_bonus=2 * self.local if self.match_bonus is None else self.match_bonus,
-            mismatch=(self.mismatch[0],) * 2 if self.ignore_qualities else self.mismatch,
+            match_bonus=usual_bonus if self.match_bonus is None else self.match_bonus,
+            mismatch=(greater_penalty, greater_penalty) if self.ignore_qualities else self.mismatch,
             n_penalty=self.n_penalty,
             deletion=self.deletion,
             insertion=self.insertion,
-            min_score=self.min_score or MIN_SCORES[self.local],
+            min_score=self.min_score or usual_min_score,
             reach=2 * self.dpad if self.max_distance is None else self.max_distance,
         )

@@ -55,25 +55,22 @@ def comma_list(text: str) -> tuple[str, ...]:
 
 
 def windows(text: str) -> tuple[int, int]:
+    """Reads -F's length and interval, as in "50,10" or "k:50,i:10"."""
     if not (parts := re.fullmatch(r"(?:k:)?(\d+),(?:i:)?(\d+)", text)):
         raise ValueError("give a length and an interval, as in 50,10")
     return int(parts[1]), int(parts[2])
 
 
 def end_and_length(text: str) -> tuple[int, int]:
+    """Reads --trim-to's end, which is 3 unless it is given, and its length, as in "5:100"."""
     if not (parts := re.fullmatch(r"(?:([35]):)?(\d+)", text)):
         raise ValueError("give a length, with 3: or 5: before it for the end to trim")
     return int(parts[1] or 3), int(parts[2])
 
 
 def part_of(text: str) -> tuple[int, int]:
+    """Reads --shard's number and count, as in "2/8"."""
     parts = re.fullmatch(r"(\d+)/(\d+)", text)
     if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
         raise ValueError("give a number from 1 and the count, as in 2/8")
     return int(parts[1]), int(parts[2])
-
-
-def byte_count(text: str) -> int:
-    if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?)([KMGT]?)B?", text.upper())):
-        raise ValueError("give a size such as 500M or 8G")
-    return int(float(parts[1]) * 1024 ** " KMGT".index(parts[2] or " "))

@@ -15,10 +15,11 @@ import numpy as np
 from jaxalign.errors import DataError, UsageError
 from jaxalign.index.export import LINE_WIDTH, write_fasta
 from jaxalign.index.layout import Index
-from jaxalign.io.files import is_stream, writing
+from jaxalign.io.files import is_stream
 from jaxalign.io.temporary import TemporaryData
 from jaxalign.options import Output
 from jaxalign.output.header import as_bytes, sequences_of
+from jaxalign.support.atomic import writing
 
 RUN_SAMTOOLS = """
 import json, sys

@@ -9,11 +9,12 @@ from typing import BinaryIO
 
 from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.index.layout import Index
-from jaxalign.io.files import atomic_output, is_stream, writing
+from jaxalign.io.files import atomic_output, is_stream
 from jaxalign.options import Output
 from jaxalign.output.cram import CramWriter
 from jaxalign.output.formats import Bam, BamForCram, Format, Sam
 from jaxalign.sink import Claim
+from jaxalign.support.atomic import writing
 
 INDEX_SUFFIXES = {"sam": (), "bam": (".bai", ".csi"), "cram": (".crai",)}
 

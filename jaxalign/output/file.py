@@ -1,4 +1,4 @@
-"""Records in input order; and the choice between that and sorting."""
+"""The sink that writes records in input order."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -6,15 +6,13 @@ from dataclasses import replace
 from functools import partial
 
 from jaxalign.alignments import Alignments
-from jaxalign.errors import UsageError
-from jaxalign.options import Input, Output, ReadGroup
+from jaxalign.options import Output, ReadGroup
 from jaxalign.output.destination import Destination
 from jaxalign.output.encoder import Encoder
-from jaxalign.output.header import check_read_groups, header_text
-from jaxalign.output.read_groups import in_order_of_lanes, preserved_groups
+from jaxalign.output.header import header_text
 from jaxalign.output.shard_label import ShardLabel
 from jaxalign.reads.batch import ReadBatch
-from jaxalign.sink import Claim, Run, Sink
+from jaxalign.sink import Claim, Run
 
 
 class AlignmentFile:
@@ -43,19 +41,3 @@ class AlignmentFile:
 
     def finish(self) -> None:
         self._destination.finish()
-
-
-def open_alignment_file(
-    source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1
-) -> Sink:
-    """`threads` inflate an unaligned BAM from a pipe, if that must be opened now for its read groups."""
-    check_read_groups(output.read_groups, len(source.lanes))
-    if output.sorts and source.shard:
-        raise UsageError("--shard cannot go with --sort or --mark-duplicates; `jaxalign merge` does both")
-    header_groups = output.read_groups or preserved_groups(source, threads, stack)
-    output = replace(output, read_groups=in_order_of_lanes(output.read_groups, source))
-    if not output.sorts:
-        return AlignmentFile(output, header_groups, claim, stack)
-    from jaxalign.sorting.file import SortedFile
-
-    return SortedFile(output, header_groups, claim, stack)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxalign import __version__
 from jaxalign.errors import UsageError
 from jaxalign.index.layout import Index
 from jaxalign.options import ReadGroup
+from jaxalign.version import __version__
 
 LONGEST_GROUP_ID = 1000
 

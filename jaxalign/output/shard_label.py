@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import xxhash
 
-from jaxalign import __version__
 from jaxalign.options import Input, Output
 from jaxalign.output.records import Style
 from jaxalign.sink import Run
+from jaxalign.version import __version__
 
 SAMPLED_BYTES = 2**20
 

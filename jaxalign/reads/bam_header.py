@@ -6,7 +6,8 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from jaxalign.errors import DataError
-from jaxalign.io.files import STANDARD_STREAM, input_name, open_input
+from jaxalign.io.files import input_name, open_input
+from jaxalign.support.descriptors import STANDARD_STREAM
 
 PIECE_BYTES = 1 << 16  # a damaged header may claim any size, so it is read a piece at a time
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from jaxalign.errors import DataError
-from jaxalign.io.files import STANDARD_STREAM
 from jaxalign.native.vectors import SPAN
 from jaxalign.reads.records import END, LONGEST_RECORD, Layout, Records
 from jaxalign.support.buffers import BufferPool
+from jaxalign.support.descriptors import STANDARD_STREAM
 
 FILE_READ_BYTES = 1 << 22  # large, since this thread waits for the GIL after each read and each search
 PIPE_READ_BYTES = 1 << 19  # a codec waits until it has this much, while the writer may wait on the mate

@@ -79,7 +79,11 @@ class Sorter:
     def take(self, records: Sequence[np.ndarray], most: int) -> Callable[[], None]:
         """As `Sink.take`, for at most `most` records that were kept in `arena`, with mates side by side."""
         part = Part.of(records, most, self._starts)
-        return partial(self._add, part, self._duplicates.entries_of(part) if self._duplicates else None)
+        return partial(
+            self._add,
+            part,
+            self._duplicates.entries_of(part.records, len(part.keys)) if self._duplicates else None,
+        )
 
     def _add(self, part: Part, entries: Entries | None) -> None:
         if not len(part.keys):

@@ -19,8 +19,8 @@ import platformdirs
 import xxhash
 
 from jaxalign.errors import DataError
-from jaxalign.io.files import atomic_file
 from jaxalign.support import eviction, sources
+from jaxalign.support.atomic import atomic_file
 
 CHECKSUM_BYTES = 16
 # Whatever the umask, only the owner may write.

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+STANDARD_STREAM = Path("-")  # standard input or standard output, as a user names it
 STANDARD_OUTPUT, STANDARD_ERROR = 1, 2
 MOST_LINKS = 40  # as in Linux
 

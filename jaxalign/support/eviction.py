@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from jaxalign.options.values import byte_count
+from jaxalign.support.sizes import byte_count
 
 DEFAULT_LIMIT = "20G"  # room for two human indexes, and code
 # Where a file system has no locks, a file counts as in use for this long after it was opened.

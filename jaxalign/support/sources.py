@@ -116,7 +116,7 @@ def _reached_by_name(origin: str, name: str) -> list[str]:
     if origin != PACKAGE:
         return [origin, *submodules]
     if name == "__version__":
-        return [PACKAGE]
+        return [f"{PACKAGE}.version"]
     # The package's other names are looked up as they are asked for, and may come from anywhere.
     return submodules or _within(PACKAGE)
 

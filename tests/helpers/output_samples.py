@@ -8,9 +8,8 @@ import numpy as np
 from output_oracle import Genome, Read
 
 from jaxalign.alignments import ALIGNMENT, GAP_SHIFT, NO_SCORE, Alignments, Filter, Kind, Role
-from jaxalign.cli.outputs import claims
+from jaxalign.cli.outputs import claims, open_alignment_file
 from jaxalign.options import LONGEST_READ, Input, Options
-from jaxalign.output.file import open_alignment_file
 from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.sink import Run
 from jaxalign.support.timing import Clock
