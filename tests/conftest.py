@@ -8,7 +8,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("command", "sam")
+pytest.register_assert_rewrite("command", "reference_letters", "sam")
 
 
 def pytest_configure(config):
@@ -62,3 +62,8 @@ def command(genome_index, tmp_path, capfd):
     from command import Command
 
     return Command(genome_index, tmp_path, capfd)
+
+
+@pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -3,6 +3,7 @@
 A run holds a shared lock on each file that it uses, and a locked file is never removed.
 """
 
+import atexit
 import fcntl
 import functools
 import logging
@@ -63,6 +64,13 @@ def keep_code(path: Path) -> None:
     _held_code.append(hold(path))
     if len(_held_code) > MOST_CODE_HELD:
         _held_code.popleft().close()
+
+
+@atexit.register
+def release_code() -> None:
+    """Closes the files that `keep_code` holds open, so that other runs may remove them."""
+    while _held_code:
+        _held_code.pop().close()
 
 
 def trim(cache: Path) -> None:

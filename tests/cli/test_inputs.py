@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 from command import HANG_SECONDS, record_lines
+from compressors import CODECS, bgzip
+from fastq_samples import BOM, named_pipes, record
+from format_samples import bam, bam_record
 from samples import GENOME, PLAIN, pair_at, read_of
 
-from tests.io.test_files import CODECS, bgzip
-from tests.reads.test_fastq import BOM, named_pipes, record
-from tests.reads.test_formats import bam, bam_record, in_scratch_folder  # noqa: F401
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 PAIRS = [
     tuple(read._replace(qualities="@" + read.qualities[1:]) for read in pair_at(start, 300))

@@ -19,6 +19,10 @@ if __name__ == "__main__":  # Numba reads this as it is imported
 
 import pytest
 from command import HANG_SECONDS
+from compressors import bgzip
+from fastq_samples import BOM, contents_of, messy_fastq, plain_parse
+from format_samples import ARRANGEMENTS, BAM_HEADER, EVERY_TYPE, bam_record, random_input
+from reference_letters import plain, sequences_of
 
 from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.errors import DataError
@@ -27,10 +31,6 @@ from jaxalign.options import Input
 from jaxalign.reads import lanes, readahead
 from jaxalign.reads.chunks import read_chunks
 from jaxalign.reads.parse import parse
-from tests.index.test_fasta import plain, sequences_of
-from tests.io.test_files import bgzip
-from tests.reads.test_fastq import BOM, contents_of, messy_fastq, plain_parse
-from tests.reads.test_formats import ARRANGEMENTS, BAM_HEADER, EVERY_TYPE, bam_record, random_input
 
 JUNK = [
     *(bytes([byte]) for byte in b"\n\n\n\r\t @+>AN.!~:,-1\0\xef\x7f\xff"),

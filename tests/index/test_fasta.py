@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference_letters import plain, sequences_of
 
 from jaxalign.errors import DataError
 from jaxalign.index import fasta, reference
 from jaxalign.index.fasta import read_fasta
-from jaxalign.index.layout import PADDING
 from jaxalign.index.reference import Reference
 
 seeded = settings(max_examples=150, deadline=None, derandomize=True, database=None)
@@ -22,20 +22,6 @@ seeded = settings(max_examples=150, deadline=None, derandomize=True, database=No
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return tmp_path_factory.mktemp("fasta") / "my génome.fa"
-
-
-def sequences_of(parsed):
-    low, high, ambiguous = (
-        np.unpackbits(plane.copy().view(np.uint8), bitorder="little") for plane in parsed.text.T
-    )
-    letters = "".join(np.array(list("ACGTNNNN"))[low + 2 * high + 4 * ambiguous])
-    assert letters[: parsed.starts[0]] == "N" * PADDING
-    assert letters[parsed.starts[-1] :] == "N" * (PADDING + -int(parsed.starts[-1]) % 32)
-    return {name: letters[parsed.starts[i] : parsed.starts[i + 1]] for i, name in enumerate(parsed.names)}
-
-
-def plain(letters):
-    return "".join(letter if letter in "ACGT" else "N" for letter in letters.upper().replace("U", "T"))
 
 
 @seeded

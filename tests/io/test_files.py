@@ -1,11 +1,8 @@
-import bz2
 import gzip
-import lzma
 import os
 import random
 import resource
 import stat
-import struct
 import subprocess
 import sys
 import threading
@@ -13,33 +10,13 @@ import zlib
 from pathlib import Path
 
 import pytest
-import xopen
+from compressors import CODECS, FORMATS, bgzip
 
 from jaxalign.errors import DataError
 from jaxalign.io import bgzf, decompress
 from jaxalign.io.files import atomic_output, open_input
 
 CONTENT = bytes(random.Random(1).choices(b"ACGT\n", k=200_000))
-
-
-def bgzip(content, payload=30_000):
-    blocks = []
-    for start in range(0, len(content), payload):
-        body = gzip.compress(content[start : start + payload])[10:]
-        blocks.append(bgzf.HEADER + struct.pack("<H", len(body) + 17) + body)
-    return b"".join(blocks) + bgzf.END_BLOCK
-
-
-CODECS = {
-    "gzip": gzip.compress,
-    "bgzf": bgzip,
-    "bzip2": bz2.compress,
-    "xz": lambda content: lzma.compress(content, preset=0),
-    "zstd": lambda content: xopen.zstd.compress(
-        content, options={xopen.zstd.CompressionParameter.checksum_flag: 1}
-    ),
-}
-FORMATS = {"plain": bytes, **CODECS}
 
 
 def content_of(path, threads=2):

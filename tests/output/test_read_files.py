@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xopen
+from fastq_samples import numbered, record
+from format_samples import bam, bam_record, parsed
 from samples import PLAIN, pair_at
 
 from jaxalign.alignments import ALIGNMENT, Alignments, Kind, Role
@@ -17,8 +19,8 @@ from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.cli.outputs import claims
 from jaxalign.options import Output
 from jaxalign.output.read_files import ReadFiles
-from tests.reads.test_fastq import numbered, record
-from tests.reads.test_formats import bam, bam_record, in_scratch_folder, parsed  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 EVERY_FILE = "--un un --al al --un-conc uc --al-conc ac"
 

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pysam
 import pytest
+from fastq_samples import record
 from samples import pair_at
 from sorting_oracle import metrics_in
 
 from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.cli.main import main
 from jaxalign.options import Input
-from tests.reads.test_fastq import record
-from tests.reads.test_formats import in_scratch_folder  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 PAIRS = [pair_at(start, 300) for start in (0, 1000, 2000)]
 A = {"ID": "A", "SM": "s", "LB": "one", "DS": "café au lait"}

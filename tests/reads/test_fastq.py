@@ -1,35 +1,33 @@
 import gzip
-import itertools
 import os
 import random
-import re
 import threading
 
 import numpy as np
 import pytest
+from compressors import FORMATS
+from fastq_samples import (
+    batches,
+    contents_of,
+    lane_chunks,
+    messy_fastq,
+    named_pipes,
+    numbered,
+    plain_parse,
+    record,
+    written,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxalign.errors import DataError, UsageError
-from jaxalign.options import Input
 from jaxalign.reads import lanes, readahead
 from jaxalign.reads.batch import pack_symbols
-from jaxalign.reads.chunks import read_chunks
 from jaxalign.reads.parse import parse
 from jaxalign.support.buffers import BufferPool
 from jaxalign.symbols import N_SYMBOL
-from tests.io.test_files import FORMATS
 
-BOM = "\ufeff".encode()
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
-
-
-def record(name=b"r", bases=b"ACGT", qualities=None):
-    return b"@%s\n%s\n+\n%s\n" % (name, bases, b"I" * len(bases) if qualities is None else qualities)
-
-
-def numbered(count, bases=b"ACGT"):
-    return b"".join(record(b"r%d" % number, bases) for number in range(count))
 
 
 def mate_files(*counts):
@@ -37,70 +35,8 @@ def mate_files(*counts):
     return [numbered(count, bases) for count, bases in zip(counts, (b"ACGT", b"GGCA"), strict=False)]
 
 
-def written(folder, *contents):
-    paths = [folder / f"{number}.fq" for number in range(1, len(contents) + 1)]
-    for path, content in zip(paths, contents, strict=True):
-        path.write_bytes(content)
-    return paths
-
-
-def lane_chunks(paths, batch_reads, threads):
-    fields = ("first", "second") if len(paths) == 2 else ("unpaired",)
-    source = Input(**{field: (str(path),) for field, path in zip(fields, paths, strict=True)})
-    return read_chunks(source, batch_reads, threads)
-
-
-def batches(paths, batch_reads=1000):
-    # Parsing starts only when all is read, so a buffer that is reused too early shows.
-    return [parse(chunk) for chunk in list(lane_chunks(paths, batch_reads, 2))]
-
-
-def contents_of(batch):
-    """The name, bases and qualities of each read."""
-    fields = ("name", "name_length"), ("bases", "length"), ("qualities", "length")
-    return [
-        tuple(batch.text[read[start] :][: read[size]].tobytes() for start, size in fields)
-        for read in batch.reads
-    ]
-
-
 def reads_of(paths, batch_reads=1000):
     return [read for batch in batches(paths, batch_reads) for read in contents_of(batch)]
-
-
-def plain_parse(content, paired=False):
-    """The reads of a file, or None if it is malformed."""
-    lines, reads = iter(content.split(b"\n")), []
-    for line in lines:
-        if header := re.sub(b"^([\r\t ]|%s)*" % BOM, b"", line):
-            rest = [line.rstrip(b"\r\t ") for line in itertools.islice(lines, 3)]
-            name = re.split(b"[\r\t ]", header[1:])[0]
-            name = re.sub(b"/[123]$", b"", name) if paired else name
-            if not (
-                header.startswith(b"@")
-                and len(rest) == 3
-                and rest[1].startswith(b"+")
-                and len(rest[0]) == len(rest[2])
-                and re.fullmatch(b"[!-?A-~]{0,254}", name)
-                and re.fullmatch(b"[A-Za-z.]{0,1000}", rest[0])
-                and re.fullmatch(b"[!-~]*", rest[2])
-            ):
-                return None
-            reads.append((name or b"%d" % len(reads), re.sub(b"[Uu]", b"T", rest[0]), rest[2]))
-    return reads
-
-
-def messy_fastq(names, suffix, rng):
-    newline = rng.choice([b"\n", b"\r\n"])
-    content = rng.choice([b"", BOM])
-    for number, name in enumerate(names):
-        length = rng.choice([0, 1, 63, 64, 65, 128, rng.randrange(200)]) if number else 5
-        header = name + rng.choice([b"", suffix]) + rng.choice([b"", b" 1:N:0:ACGT", "\té@".encode()])
-        bases = bytes(rng.choices(b"ACGTacgtNRY.Uu", k=length))
-        qualities = bytes(rng.choices(b"@+#I~", k=length)) if number else b"@+!I~"
-        lines = [b"@" + header, bases, b"+" + rng.choice([b"", header]), qualities]
-        content += newline * rng.choice([0, 0, 0, 1, 4]) + newline.join(lines) + newline
-    return rng.choice([content, content.removesuffix(newline), content + newline * 2])
 
 
 @seeded
@@ -335,13 +271,6 @@ def test_a_buffer_is_reused_only_when_no_view_of_it_is_left():
     assert other.ctypes.data != address
     del view
     assert pool.take().ctypes.data == address
-
-
-def named_pipes(folder):
-    paths = [folder / "1.pipe", folder / "2.pipe"]
-    for path in paths:
-        os.mkfifo(path)
-    return paths
 
 
 @pytest.mark.parametrize("form", ["plain", "gzip", "bgzf"])

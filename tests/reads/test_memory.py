@@ -1,10 +1,10 @@
 """Reads that a Python program holds give the batch that a file would."""
 
 import pytest
+from fastq_samples import batches, contents_of, record, written
 
 from jaxalign.errors import DataError, UsageError
 from jaxalign.reads.memory import batch_from_sequences
-from tests.reads.test_fastq import batches, contents_of, record, written
 
 
 @pytest.mark.parametrize("paired", [False, True])

@@ -33,8 +33,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def end_the_run():
-    while eviction._held_code:
-        eviction._held_code.pop().close()
+    eviction.release_code()
 
 
 def halve(number):
