@@ -19,8 +19,7 @@ from jax import Array, lax
 from jaxalign.backends.work import Chunk, gather_ranges, iota, take
 from jaxalign.index.store import load_index
 from jaxalign.kernels import fm, screen
-from jaxalign.kernels.seed_search import Search as SeedState
-from jaxalign.kernels.seed_search import Seed, Shared, seed_search
+from jaxalign.kernels.seed_search import Seed, SeedState, SeedTables, seed_search
 from jaxalign.kernels.tables import BASE_PLANES, read_word, signed, unsigned
 from jaxalign.kernels.walk import WALK, Row
 from jaxalign.options import Input, Options
@@ -84,7 +83,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
     hit_count = jnp.int32(sizes.hits // 2)
 
     def seed_round(search: Search, round_: Array) -> Ranges:
-        shared = Shared(search.reference, search.reads.strands, jnp.uint32(SEED_ROWS))
+        shared = SeedTables(search.reference, search.reads.strands, jnp.uint32(SEED_ROWS))
         return map_seeds(plan, search.settings, shared, queue, queue.gather(search.reads.length), round_)
 
     @jax.jit
@@ -119,7 +118,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
         return backend.map(kernel, search.reference, rows, hit_count)
 
     def screened(search: Search, hits: screen.Hit) -> Any:
-        shared = screen.Shared(search.reference.text, search.reads.strands, search.settings.costs)
+        shared = screen.ScreenTables(search.reference.text, search.reads.strands, search.settings.costs)
         return backend.map(partial(screen.screen, layout, False), shared, hits, hit_count)
 
     def banded(search: Search, hits: screen.Hit) -> Any:
@@ -130,7 +129,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
         return align_targets(plan, search, targets, hit_count, plan.band)[0]
 
     def seeds(search: Search, seeds: Seed, packed: bool = False) -> Any:
-        def step_from_planes(ops: Any, shared: Shared, seed: Seed, state: SeedState) -> SeedState:
+        def step_from_planes(ops: Any, shared: SeedTables, seed: Seed, state: SeedState) -> SeedState:
             at = jnp.maximum(seed.end - 1 - state.match.depth, 0)
             words = (
                 read_word(ops, layout, shared.strands, seed.strand, at >> 5, p) for p in range(BASE_PLANES)
@@ -140,7 +139,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
             return SeedState(match, signed((match.size != 0) & (match.depth < seed.length)))
 
         machine = seed_search(layout)._replace(step=step_from_planes) if packed else seed_search(layout)
-        never_grow = Shared(search.reference, search.reads.strands, ~jnp.uint32(0))
+        never_grow = SeedTables(search.reference, search.reads.strands, ~jnp.uint32(0))
         return backend.iterate(machine, never_grow, seeds, jnp.int32(seeds.end.size))
 
     def three_launches(search: Search, rounds: Seed) -> Any:

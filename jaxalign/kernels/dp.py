@@ -1,4 +1,4 @@
-"""Affine-gap DP of a read over a strip of diagonals: a seed's band, or a mate's window.
+"""Affine-gap DP of a read over a strip of diagonals. strips.py describes strips, and the tags on scores.
 
 Cell (r, k) sets read base r against text base origin + r + k. With s the score of that pair:
 
@@ -8,14 +8,17 @@ Cell (r, k) sets read base r against text base origin + r + k. With s the score 
 
 End-to-end, the best cell of the last row wins; in local mode, the best of any row.
 
-Lane l owns diagonals l * cells to (l + 1) * cells, and at step t fills row t - l. Its first cell needs
-the lane before at that row, filled a step ago; its last needs the first cell of the lane after at the
-row above, filled earlier in this step. Rows outside the read cost nothing and allow no gap, so scores
-pass through them unchanged and no edge needs a case of its own.
+Several *lanes* share a strip: threads of a GPU's warp, or rows of an array on a CPU. The code below is what
+one lane does. It owns `cells` neighbouring diagonals, and runs one row behind the lane before it:
 
-Below its score, a value carries a tag for the cell that its path began in, so a band yields both ends
-of its alignment without a traceback. Ties go to the end, and then the start, with the greater tag: the
-later row, and then the diagonal nearer a favoured one.
+                 lane 0    lane 1    lane 2
+    row t - 2    filled    filled    step t
+    row t - 1    filled    step t
+    row t        step t
+
+So the D that enters its first cell was made by the lane before, a step ago. The I that enters its last cell
+comes from the first cell of the lane after, which made it earlier in this same step. Rows outside the read
+cost nothing and allow no gap, so scores pass through them unchanged and no edge needs a case of its own.
 """
 
 import functools
@@ -25,7 +28,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.backends.base import LaneOps, Tree
+from jaxalign.kernels.strips import WINDOW_TAG_BITS, Shape, Strip, Winner
 from jaxalign.kernels.tables import (
+    BASE_MASK,
     N_CODE,
     PENALTY_SHIFT,
     Costs,
@@ -37,224 +42,238 @@ from jaxalign.kernels.tables import (
     unsigned,
 )
 
-NARROWEST_BAND, WIDEST_BAND, WINDOW = 64, 256, 512
-LOWEST_INT16_SCORE, LOWEST_SCORE = -250, -16_000
+LOWEST_SCORE = -16_000
+LOWEST_INT16_SCORE = -250  # of an end-to-end band or window
 HIGHEST_INT16_SCORE = 1000  # of a local window
-# A cell's four recorded bits: where its H came from, and whether a gap that leaves it ran through it.
+# A sweep that records for the traceback keeps four bits of each cell: where its H came from, and whether
+# the insertion or deletion that leaves it had already begun.
 FROM_INSERTION, FROM_DELETION, INSERTION_EXTENDS, DELETION_EXTENDS = 1, 2, 4, 8
+RECORDED_BITS = 4
 RECORDING_LANES = 32
-_REFERENCE_N = 8
-_ROW_BITS = 10
+# Set in a text column that holds no base but a cost: that of an N, or of a place out of bounds.
+_NO_BASE = 1 << (WINDOW_TAG_BITS - 1)
 
 
-class Shared(NamedTuple):
+class DpTables(NamedTuple):
+    """What all the strips of one launch share."""
+
     text: Array
     strands: Strands
     costs: Costs
-    longest: Array  # of the reads in this chunk
+    longest: Array  # of their reads
 
 
-class Strip(NamedTuple):
-    """Places count from `origin`. An alignment covers the text from its start up to its end."""
+class _Row(NamedTuple):
+    """What the cells of one row need to know of its read base."""
 
-    strand: Array
-    length: Array
-    origin: Array  # uint32
-    favoured: Array  # a diagonal
-    reach: Array  # how far from it an alignment in a narrowed band may go
-    least_start: Array
-    most_start: Array  # this and the next bind end-to-end alignments only
-    least_end: Array
-    most_end: Array
+    base: Array
+    mismatch: Array  # its cost
+    inside: Array  # all ones within the read, and 0 outside it
+    gap_ceiling: Array  # caps I and D: very high where the row may have a gap, and the floor where not
 
 
-class Found(NamedTuple):
-    """The winner, as the cells that it spans. Of a window, only the score and last diagonal are known."""
-
-    score: Array
-    first_diagonal: Array
-    last_diagonal: Array
-    first_row: Array
-    end_row: Array
+class _GapCosts(NamedTuple):
+    first: Array
+    extend: Array
 
 
-class Shape(NamedTuple):
-    diagonals: int
-    local: bool
-    narrowed: bool = False  # to the diagonals within a strip's `reach` of the favoured one
+class _Leader(NamedTuple):
+    """The best cell that a lane has seen."""
 
-    @property
-    def is_band(self) -> bool:
-        return self.diagonals < WINDOW
-
-    @property
-    def tags_rows(self) -> bool:
-        return self.local and self.is_band
-
-    @property
-    def diagonal_bits(self) -> int:
-        return self.diagonals.bit_length() - self.is_band
-
-    @property
-    def end_bits(self) -> int:
-        """Of the tag for the cell where a path ends."""
-        return self.diagonal_bits + _ROW_BITS * self.tags_rows
-
-    @property
-    def tag_bits(self) -> int:
-        """Under a cell's score. A window needs no start, and leaves room for int16."""
-        return self.end_bits if self.is_band else _REFERENCE_N.bit_length()
-
-    def nearness(self, diagonal: Array, strip: Strip) -> Array:
-        return (1 << self.diagonal_bits) - 1 - zigzag(diagonal - strip.favoured)
+    end: Array  # its score, above the tag that names it
+    value: Array  # its H, whose tag names the start of its path
 
 
-def widest_local_band(perfect_score: int) -> int:
-    """The most diagonals whose tags leave room in a cell for this score."""
-    return min(1 << (30 - _ROW_BITS - perfect_score.bit_length()), WIDEST_BAND)
+class _State(NamedTuple):
+    """What a lane carries from one row to the next. A list has a value for each of its cells."""
+
+    bests: list[Array]  # H
+    insertions: list[Array]  # I of the next row, for all cells but the last, which gets it from the next lane
+    deletion: Array  # D for the first cell of the next lane
+    leader: _Leader | None  # in a local band
+    peaks: list[Array] | None  # in a local window, which has no tags: the best H of each diagonal
+    read_stream: Tree
+    text_stream: Tree
 
 
-def zigzag(offset: Array) -> Array:
-    """0, -1, 1, -2, ... as 0, 1, 2, 3, ..."""
-    return (offset << 1) ^ (offset >> 31)
+def align_strip(layout: Layout, shape: Shape, ops: LaneOps, tables: DpTables, strip: Strip) -> Winner:
+    """The kernel: returns the strip's best alignment, for `strips.unpack`."""
+    lane = _Lane(layout, shape, ops, tables, strip)
+    # The last lane finishes the last row that many steps after the first lane does.
+    steps = tables.longest + (ops.lanes - 1)
+    leader = lane.leader_of(ops.loop(steps, lane.fill_row, lane.first_state()))
+    end = ops.maximum(leader.end)
+    return Winner(end, start=ops.maximum(jnp.where(leader.end == end, leader.value & lane.tag_mask, 0)))
 
 
-def unzigzag(code: Array) -> Array:
-    return (code >> 1) ^ -(code & 1)
+class _Lane:
+    """One lane's part of a strip. Its methods run once, as JAX traces them, and their loops are unrolled."""
 
+    def __init__(self, layout: Layout, shape: Shape, ops: LaneOps, tables: DpTables, strip: Strip) -> None:
+        self.layout = layout
+        self.shape = shape
+        self.ops = ops
+        self.tables = tables
+        self.strip = strip
+        self.tag_mask = (1 << shape.tag_bits) - 1
+        # Values stop falling at a floor, and no step costs more than that, so twice it must fit the type.
+        score_bits = jnp.iinfo(ops.cell_type).bits - 2 - shape.tag_bits
+        self.lowest_score = max(LOWEST_SCORE, 6 - (1 << score_bits)) - 1
+        self.floor = self.lowest_score << shape.tag_bits
 
-def unpack(shape: Shape, winner: tuple[Array, Array], strip: Strip) -> Found:
-    """What `align_strip` returned."""
-    end, start = winner
-    first, last = (strip.favoured + unzigzag(~tag & (1 << shape.diagonal_bits) - 1) for tag in (start, end))
-    first_row, end_row = ((tag >> shape.diagonal_bits) & (1 << _ROW_BITS) - 1 for tag in (start, end))
-    if not shape.tags_rows:
-        first_row, end_row = jnp.zeros_like(end), strip.length
-    return Found(end >> shape.end_bits, first, last, first_row, end_row)
+        cells = shape.diagonals // ops.lanes
+        self.diagonals = [ops.lane * cells + k for k in range(cells)]
+        self.rows = ops.stream(self._read_row, stride=-1, width=1)
+        self.columns = ops.stream(self._text_column, stride=cells - 1, width=cells)
+        costs = tables.costs
+        self.insertion_costs = self._gap_costs(costs.insertion_first, costs.insertion_extend)
+        self.deletion_costs = self._gap_costs(costs.deletion_first, costs.deletion_extend)
+        self.diagonal_tags = [self._tag(diagonal) for diagonal in self.diagonals]
 
+    def first_state(self) -> _State:
+        """The state above the first row, where every allowed diagonal starts a path of score 0."""
+        unreached = jnp.full_like(self.ops.lane, self.floor)
+        leader = peaks = None
+        if self.shape.is_local_band:
+            bests = self.diagonal_tags
+            leader = _Leader(unreached, unreached)
+        elif self.shape.is_local_window:
+            bests = peaks = [self._cell(jnp.zeros_like(self.ops.lane))] * len(self.diagonals)
+        else:
+            starts = [self._tag(diagonal, diagonal <= self.strip.most_start) for diagonal in self.diagonals]
+            bests = [self._cell(tag if self.shape.is_band else jnp.minimum(tag, 0)) for tag in starts]
+        return _State(
+            bests=bests,
+            insertions=[self._cell(unreached)] * (len(self.diagonals) - 1),
+            deletion=self._cell(unreached),
+            leader=leader,
+            peaks=peaks,
+            read_stream=self.rows.state,
+            text_stream=self.columns.state,
+        )
 
-def align_strip(
-    layout: Layout, shape: Shape, ops: LaneOps, shared: Shared, strip: Strip
-) -> tuple[Array, Array]:
-    """The winner's score above its end's tag; and its start's tag."""
-    cells, costs, bits = shape.diagonals // ops.lanes, shared.costs, shape.tag_bits
-    tag_mask = (1 << bits) - 1
-    # Values stop falling at a floor, and no step costs more than that, so twice it must fit the type.
-    lowest = max(LOWEST_SCORE, 6 - (1 << jnp.iinfo(ops.cell_type).bits - 2 - bits)) - 1
-    floor = lowest << bits
+    def fill_row(self, step: Array, state: _State) -> tuple[_State, Array]:
+        """Fills the lane's cells from left to right. Returns the new state, and the cells' recorded bits."""
+        [row], read_stream = self.rows.at(step, state.read_stream)
+        text, text_stream = self.columns.at(step, state.text_stream)
+        # A path that starts afresh in this row takes its first base in the next.
+        row_tag = jnp.clip(step - self.ops.lane + 1, 0, self.strip.length) << self.shape.diagonal_bits
+        leader = state.leader
+        bests: list[Array] = []
+        insertions: list[Array] = []  # the one that cell k makes enters cell k - 1 of the next row
+        deletion = self.ops.from_lower(state.deletion, self.floor)
+        record = jnp.zeros_like(row.base)
+        for k, diagonal in enumerate(self.diagonals):
+            is_last = k == len(state.insertions)
+            insertion = self.ops.from_higher(insertions[0], self.floor) if is_last else state.insertions[k]
+            insertion = jnp.minimum(insertion, row.gap_ceiling)
+            deletion = jnp.minimum(deletion, row.gap_ceiling)
+            aligned = state.bests[k] - self._pair_cost(row, text[k])
+            fresh = self._fresh_start(k, row_tag)
+            best = jnp.maximum(jnp.maximum(aligned, fresh), jnp.maximum(insertion, deletion))
+            if self.shape.narrowed:
+                best = jnp.where(self._within_reach(diagonal), best, self.floor)
+            if leader is not None:  # the tag of a fresh start also names this cell as an end
+                leader = _better(leader, _Leader((best & ~self.tag_mask) + fresh, best))
 
-    def cell(value: Array) -> Array:
-        return value.astype(ops.cell_type)
+            next_insertion, insertion_extends = _next_gap(best, insertion, self.insertion_costs)
+            next_deletion, deletion_extends = _next_gap(best, deletion, self.deletion_costs)
+            if self.ops.recording:
+                bits = (
+                    (FROM_INSERTION * self._cell((insertion > aligned) & (insertion >= deletion)))
+                    | (FROM_DELETION * self._cell((deletion > aligned) & (deletion > insertion)))
+                    | (INSERTION_EXTENDS * self._cell(insertion_extends))
+                    | (DELETION_EXTENDS * self._cell(deletion_extends))
+                )
+                record |= bits << (RECORDED_BITS * k)
+            bests.append(best)
+            insertions.append(next_insertion)
+            deletion = next_deletion
+        peaks = None if state.peaks is None else list(map(jnp.maximum, state.peaks, bests))
+        return _State(bests, insertions[1:], deletion, leader, peaks, read_stream, text_stream), record
 
-    def scaled(cost: Array) -> Array:
-        return jnp.minimum(cost, -lowest) << bits
+    def leader_of(self, state: _State) -> _Leader:
+        """The lane's best end of an alignment, given its state after the last row."""
+        if state.leader is not None:
+            return state.leader
+        values = state.bests if state.peaks is None else state.peaks
+        return functools.reduce(_better, map(self._ending_on, self.diagonals, values))
 
-    def gap_costs(first: Array, extend: Array) -> tuple[Array, Array]:
-        """A gap's offer may have paid both since the floor, so together they are held to one step."""
-        return cell(scaled(first)), cell(jnp.minimum(scaled(extend), -floor - scaled(first)))
+    def _ending_on(self, diagonal: Array, value: Array) -> _Leader:
+        long_enough = self.shape.local or diagonal + self.strip.length >= self.strip.least_end
+        tag = self._tag(diagonal, long_enough)
+        score = jnp.where(tag >= 0, signed(value) >> self.shape.tag_bits, self.lowest_score)
+        return _Leader((score << self.shape.end_bits) | jnp.maximum(tag, 0), signed(value))
 
-    def read_row(row: Array) -> tuple[Array, ...]:
-        """The base, its mismatch cost, a mask that is clear outside the read, and a ceiling on gaps."""
-        code = read_code(ops, layout, shared.strands, strip.strand, row)
+    def _pair_cost(self, row: _Row, column: Array) -> Array:
+        """The cost of setting the row's base against a text column, which is negative for a local match."""
+        match = jnp.zeros_like(row.mismatch)
+        if self.shape.local:
+            match = self._cell(-self.tables.costs.match << self.shape.tag_bits) & row.inside
+        against_base = jnp.where(column == row.base, match, row.mismatch)
+        return jnp.where(column > N_CODE, column & row.inside & ~self.tag_mask, against_base)
+
+    def _fresh_start(self, k: int, row_tag: Array) -> Array | int:
+        """The least value of cell k: that of a path which starts there, if the mode lets one."""
+        if self.shape.is_local_band:
+            return self.diagonal_tags[k] + row_tag
+        return 0 if self.shape.is_local_window else self.floor
+
+    def _read_row(self, row: Array) -> _Row:
+        strip, costs = self.strip, self.tables.costs
+        code = read_code(self.ops, self.layout, self.tables.strands, strip.strand, row)
         inside = -signed((row >= 0) & (row < strip.length))
         may_gap = (row >= costs.gap_barrier) & (row < strip.length - costs.gap_barrier)
-        mismatch = scaled((code >> PENALTY_SHIFT) - costs.match) & inside
-        ceiling = jnp.where(may_gap, jnp.int32(-floor), jnp.int32(floor))
-        return cell(code & 7), cell(mismatch), cell(inside), cell(ceiling)
-
-    def text_column(place: Array) -> Array:
-        """The base; or, for an N or a place out of bounds, its cost with _REFERENCE_N set."""
-        at = strip.origin + unsigned(place)
-        low, high, n = (
-            signed((word >> (at & 31)) & 1) for word in text_words(ops, shared.text, signed(at >> 5))
+        return _Row(
+            base=self._cell(code & BASE_MASK),
+            # A code's penalty counts the match bonus that is forgone, which the DP does not charge.
+            mismatch=self._cell(self._scaled((code >> PENALTY_SHIFT) - costs.match) & inside),
+            inside=self._cell(inside),
+            gap_ceiling=self._cell(jnp.where(may_gap, jnp.int32(-self.floor), jnp.int32(self.floor))),
         )
-        base = jnp.where(n != 0, scaled(costs.n_penalty) | _REFERENCE_N, low + 2 * high)
-        allowed = (place >= strip.least_start) & (place < strip.most_end)
-        return cell(jnp.where(allowed, base, jnp.int32(-floor | _REFERENCE_N)))
 
-    def within_reach(diagonal: Array) -> Array | bool:
-        return jnp.abs(diagonal - strip.favoured) <= strip.reach if shape.narrowed else True
+    def _text_column(self, place: Array) -> Array:
+        """The base at a place; or, for an N or a place out of bounds, its cost with _NO_BASE set."""
+        at = self.strip.origin + unsigned(place)
+        words = text_words(self.ops, self.tables.text, signed(at >> 5))
+        low, high, ambiguous = (signed((word >> (at & 31)) & 1) for word in words)
+        column = jnp.where(
+            ambiguous != 0, self._scaled(self.tables.costs.n_penalty) | _NO_BASE, low + 2 * high
+        )
+        allowed = (place >= self.strip.least_start) & (place < self.strip.most_end)
+        return self._cell(jnp.where(allowed, column, jnp.int32(-self.floor | _NO_BASE)))
 
-    def tag(diagonal: Array, allowed: Array | bool = True) -> Array:
-        """For a path that starts or ends on a diagonal; the floor where none may."""
-        return jnp.where(allowed & within_reach(diagonal), shape.nearness(diagonal, strip), jnp.int32(floor))
+    def _within_reach(self, diagonal: Array) -> Array | bool:
+        return jnp.abs(diagonal - self.strip.favoured) <= self.strip.reach if self.shape.narrowed else True
 
-    rows, columns = ops.stream(read_row, -1, 1), ops.stream(text_column, cells - 1, cells)
-    insertion_costs = gap_costs(costs.insertion_first, costs.insertion_extend)
-    deletion_costs = gap_costs(costs.deletion_first, costs.deletion_extend)
-    own = [ops.lane * cells + k for k in range(cells)]
-    tags = [tag(diagonal) for diagonal in own] if shape.tags_rows else []
+    def _tag(self, diagonal: Array, allowed: Array | bool = True) -> Array:
+        """The tag of a path that starts or ends on a diagonal, or the floor where none may."""
+        allowed &= self._within_reach(diagonal)
+        return jnp.where(allowed, self.shape.nearness(diagonal, self.strip), jnp.int32(self.floor))
 
-    def fill_row(step: Array, state: Tree) -> tuple[Tree, Array]:
-        """A cell offers the cell below and the one to its right their I and D, short of the ceiling."""
-        above, offered_down, last_offered_right, leader, peaks, row_state, column_state = state
-        [(base, mismatch, inside, ceiling)], row_state = rows.at(step, row_state)
-        text, column_state = columns.at(step, column_state)
-        match = cell(-costs.match << bits) & inside if shape.local else jnp.zeros_like(mismatch)
-        row_tag = jnp.clip(step - ops.lane + 1, 0, strip.length) << shape.diagonal_bits
+    def _gap_costs(self, first: Array, extend: Array) -> _GapCosts:
+        """A gap may have paid both costs since it was last raised to the floor, so their sum is capped."""
+        first = self._scaled(first)
+        return _GapCosts(
+            self._cell(first), self._cell(jnp.minimum(self._scaled(extend), -self.floor - first))
+        )
 
-        def offer(best: Array, in_gap: Array, first: Array, extend: Array) -> tuple[Array, Array]:
-            opened, extended = best - first, in_gap - extend
-            # A tie opens a gap, as in Bowtie2's CIGARs; but if opening is free, that would split every gap.
-            return jnp.maximum(opened, extended), (extended > opened) | (
-                (extended == opened) & (first == extend)
-            )
+    def _scaled(self, cost: Array) -> Array:
+        """A cost as it is taken from a cell's value: capped, and moved above the tag."""
+        return jnp.minimum(cost, -self.lowest_score) << self.shape.tag_bits
 
-        bests: list[Array] = []
-        downs: list[Array] = []
-        right, record = ops.from_lower(last_offered_right, floor), jnp.zeros_like(base)
-        for k in range(cells):
-            down = offered_down[k] if k + 1 < cells else ops.from_higher(downs[0], floor)
-            insertion, deletion = jnp.minimum(down, ceiling), jnp.minimum(right, ceiling)
-            plain = jnp.where(text[k] == base, match, mismatch)
-            diagonal = above[k] - jnp.where(text[k] > N_CODE, text[k] & inside & ~tag_mask, plain)
-            least = tags[k] + row_tag if tags else 0 if shape.local else floor
-            best = jnp.maximum(jnp.maximum(diagonal, least), jnp.maximum(insertion, deletion))
-            if shape.narrowed:
-                best = jnp.where(within_reach(own[k]), best, floor)
-            if leader:
-                leader = _better(leader, ((best & ~tag_mask) + least, best))
-            down, insertion_extends = offer(best, insertion, *insertion_costs)
-            right, deletion_extends = offer(best, deletion, *deletion_costs)
-            bests.append(best)
-            downs.append(down)
-            if ops.recording:
-                origins = (
-                    FROM_INSERTION * cell((insertion > diagonal) & (insertion >= deletion))
-                    | FROM_DELETION * cell((deletion > diagonal) & (deletion > insertion))
-                    | INSERTION_EXTENDS * cell(insertion_extends)
-                    | DELETION_EXTENDS * cell(deletion_extends)
-                )
-                record |= origins << (4 * k)
-        peaks = list(map(jnp.maximum, peaks, bests))
-        return (bests, downs[1:], right, leader, peaks, row_state, column_state), record
-
-    def initial(diagonal: Array) -> Array:
-        start = tag(diagonal, diagonal <= strip.most_start)
-        return cell(start if shape.is_band else jnp.minimum(start, 0))
-
-    def final(diagonal: Array, value: Array) -> tuple[Array, Array]:
-        end = tag(diagonal, shape.local or diagonal + strip.length >= strip.least_end)
-        score = jnp.where(end >= 0, signed(value) >> bits, lowest)
-        return score << shape.end_bits | jnp.maximum(end, 0), signed(value)
-
-    unreached = jnp.full_like(ops.lane, floor)
-    # A local window has no tags in its cells, so each diagonal keeps its own best.
-    peaks = [cell(jnp.zeros_like(ops.lane))] * cells if shape.local and not shape.is_band else []
-    state = (
-        tags or peaks or [initial(diagonal) for diagonal in own],
-        [cell(unreached)] * (cells - 1),
-        cell(unreached),
-        (unreached, unreached) if tags else (),
-        peaks,
-        rows.state,
-        columns.state,
-    )
-    bests, _, _, leader, peaks, *_ = ops.loop(shared.longest + (ops.lanes - 1), fill_row, state)
-    end, value = leader or functools.reduce(_better, map(final, own, peaks or bests))
-    winner = ops.maximum(end)
-    return winner, ops.maximum(jnp.where(end == winner, value & tag_mask, 0))
+    def _cell(self, value: Array) -> Array:
+        return value.astype(self.ops.cell_type)
 
 
-def _better(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
-    return jnp.maximum(one[0], other[0]), jnp.where(other[0] > one[0], other[1], one[1])
+def _next_gap(best: Array, in_gap: Array, costs: _GapCosts) -> tuple[Array, Array]:
+    """The I or D that a cell with this H and this I or D hands on, and whether it extends the cell's own."""
+    opened = best - costs.first
+    extended = in_gap - costs.extend
+    # A tie opens a gap, as in Bowtie2's CIGARs; but if opening is free, that would split every gap.
+    extends = (extended > opened) | ((extended == opened) & (costs.first == costs.extend))
+    return jnp.maximum(opened, extended), extends
+
+
+def _better(one: _Leader, other: _Leader) -> _Leader:
+    return _Leader(jnp.maximum(one.end, other.end), jnp.where(other.end > one.end, other.value, one.value))

@@ -14,7 +14,7 @@ from jax import Array
 
 from jaxalign.backends.base import Machine, Ops
 from jaxalign.kernels import fm
-from jaxalign.kernels.seed_search import Shared
+from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import PENALTY_SHIFT, Layout, read_code
 
 Tree = TypeVar("Tree")
@@ -34,17 +34,17 @@ class Half(NamedTuple):
     exact: Array  # the first bases, which must match
 
 
-class Found(NamedTuple):
+class Branch(NamedTuple):
     match: fm.Match
     penalty: Array
 
 
-class Search(NamedTuple):
+class BranchingState(NamedTuple):
     trunk: fm.Match
     branch: fm.Match  # of size 0 when none is open
     letters_tried: Array  # at the trunk's next base
-    best: Found  # the two finished branches whose mismatches cost least
-    second: Found
+    best: Branch  # the two finished branches whose mismatches cost least
+    second: Branch
     growing: Array
 
 
@@ -52,23 +52,23 @@ def _choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
     return jax.tree.map(partial(jnp.where, condition), chosen, other)
 
 
-def _growing(shared: Shared, half: Half, trunk: fm.Match) -> Array:
+def _growing(shared: SeedTables, half: Half, trunk: fm.Match) -> Array:
     """A trunk with few rows needs no branches: whatever they would find is among those rows."""
     wanted = (trunk.depth < half.exact) | (trunk.size > shared.enough_rows)
     return ((trunk.size != 0) & (trunk.depth < half.length) & wanted).astype(jnp.int32)
 
 
 def mismatch_search(layout: Layout) -> Machine:
-    def start(ops: Ops, shared: Shared, half: Half) -> Search:
+    def start(ops: Ops, shared: SeedTables, half: Half) -> BranchingState:
         trunk = fm.begin(
             ops, layout, shared.reference, shared.strands, half.strand, half.direction, half.edge, half.exact
         )
         trunk = trunk._replace(size=jnp.where(half.length > 0, trunk.size, jnp.uint32(0)))
         nothing = fm.Match(jnp.uint32(0), jnp.uint32(0), jnp.int32(0))
-        unfilled = Found(nothing, jnp.int32(UNFILLED))
-        return Search(trunk, nothing, jnp.int32(0), unfilled, unfilled, _growing(shared, half, trunk))
+        unfilled = Branch(nothing, jnp.int32(UNFILLED))
+        return BranchingState(trunk, nothing, jnp.int32(0), unfilled, unfilled, _growing(shared, half, trunk))
 
-    def step(ops: Ops, shared: Shared, half: Half, search: Search) -> Search:
+    def step(ops: Ops, shared: SeedTables, half: Half, search: BranchingState) -> BranchingState:
         def code_at(depth: Array) -> Array:
             at = jnp.where(half.direction == 0, half.edge - 1 - depth, half.edge + depth)
             return read_code(ops, layout, shared.strands, half.strand, at)
@@ -85,10 +85,10 @@ def mismatch_search(layout: Layout) -> Machine:
         on_branch = follows | opens
         telling = (longer.depth >= TELLING_DEPTH) & (longer.size <= shared.enough_rows)
         finished = on_branch & (longer.size != 0) & ((longer.depth == half.length) | telling)
-        found = Found(longer, jnp.where(finished, fork >> PENALTY_SHIFT, jnp.int32(UNFILLED)))
+        found = Branch(longer, jnp.where(finished, fork >> PENALTY_SHIFT, jnp.int32(UNFILLED)))
         leads = found.penalty < best.penalty
         trunk = _choose(on_branch, trunk, longer)
-        return Search(
+        return BranchingState(
             trunk=trunk,
             branch=longer._replace(size=jnp.where(on_branch & ~finished, longer.size, jnp.uint32(0))),
             letters_tried=jnp.where(opens, letter + 1, jnp.where(follows, tried, jnp.int32(0))),

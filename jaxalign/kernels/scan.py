@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.base import Ops
-from jaxalign.kernels.dp import unzigzag, zigzag
+from jaxalign.kernels.strips import unzigzag, zigzag
 from jaxalign.kernels.tables import Layout, Strands, funnel, low_bits, read_word, signed, text_words, unsigned
 
 RUN = 4
@@ -20,7 +20,7 @@ _NEARNESS_BITS = 20
 _NEAREST = (1 << _NEARNESS_BITS) - 1
 
 
-class Shared(NamedTuple):
+class ScanTables(NamedTuple):
     text: Array
     strands: Strands
     most_diagonals: Array  # of the windows in this chunk
@@ -44,7 +44,7 @@ class Fit(NamedTuple):
     diagonal: Array
 
 
-def best_fit(layout: Layout, ops: Ops, shared: Shared, window: Window) -> Fit:
+def best_fit(layout: Layout, ops: Ops, shared: ScanTables, window: Window) -> Fit:
     words = range(layout.words)
     read = [[read_word(ops, layout, shared.strands, window.strand, w, p) for w in words] for p in range(2)]
     whole_runs = window.length & -RUN

@@ -26,7 +26,7 @@ NEARBY_DIAGONALS = 3
 MISMATCH_CAP = 4
 
 
-class Shared(NamedTuple):
+class ScreenTables(NamedTuple):
     text: Array
     strands: Strands
     costs: Costs
@@ -46,7 +46,7 @@ class Screened(NamedTuple):
     ambiguous: Array  # reference Ns covered
 
 
-def screen(layout: Layout, local: bool, ops: Ops, shared: Shared, hit: Hit) -> Screened:
+def screen(layout: Layout, local: bool, ops: Ops, shared: ScreenTables, hit: Hit) -> Screened:
     first_word, shift = signed(hit.origin >> 5), hit.origin & 31
 
     def add_word(word: Array, sums: Screened) -> Screened:

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.base import Ops
-from jaxalign.kernels.screen import Hit, Shared
+from jaxalign.kernels.screen import Hit, ScreenTables
 from jaxalign.kernels.tables import Layout, funnel, low_bits, read_word, signed, text_words
 
 RUN, REACH = 8, 15
 _LOW_SEVEN = 0x7F7F7F7F
 
 
-def broken_runs(layout: Layout, ops: Ops, shared: Shared, hit: Hit) -> Array:
+def broken_runs(layout: Layout, ops: Ops, shared: ScreenTables, hit: Hit) -> Array:
     first_word, shift = signed((hit.origin - REACH) >> 5), (hit.origin - REACH) & 31
 
     def add_word(word: Array, count: Array) -> Array:

@@ -7,7 +7,10 @@ from jax import Array
 
 from jaxalign.backends.base import Ops
 
-N_CODE, PENALTY_SHIFT = 4, 3
+# A code holds a base (ACGT as 0 to 3, or N_CODE), and above it the penalty for a mismatch there.
+N_CODE = 4
+PENALTY_SHIFT = 3
+BASE_MASK = (1 << PENALTY_SHIFT) - 1
 BASE_PLANES = 3  # low bit, high bit, ambiguous
 N_PLANE = 2
 

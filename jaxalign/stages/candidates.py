@@ -90,7 +90,7 @@ def screen_hits(
 
     A hit belongs to the sequence under its read's middle; in local mode, to the one under its seed.
     """
-    shared = screen.Shared(index.text, reads.strands, settings.costs)
+    shared = screen.ScreenTables(index.text, reads.strands, settings.costs)
     strand = 2 * read + ranges.reverse
     seeded = (sequence_at(index, origin + unsigned(ranges.offset - ranges.direction)),) if plan.local else ()
 

@@ -15,14 +15,8 @@ from jax import Array
 
 from jaxalign.backends.base import Backend
 from jaxalign.backends.work import count_not_above
-from jaxalign.kernels.dp import (
-    HIGHEST_INT16_SCORE,
-    LOWEST_INT16_SCORE,
-    LOWEST_SCORE,
-    NARROWEST_BAND,
-    WIDEST_BAND,
-    widest_local_band,
-)
+from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE
+from jaxalign.kernels.strips import NARROWEST_BAND, WIDEST_BAND, widest_local_band
 from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
 from jaxalign.options.search import LONGEST_READ, Options
 from jaxalign.symbols import N_SYMBOL

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxalign.backends.work import Chunk, iota
 from jaxalign.kernels.mismatch_search import Half, mismatch_search
-from jaxalign.kernels.seed_search import Seed, Shared, seed_search
+from jaxalign.kernels.seed_search import Seed, SeedTables, seed_search
 from jaxalign.kernels.tables import signed
 from jaxalign.stages.context import Plan, Settings
 
@@ -60,7 +60,7 @@ def place_seeds(plan: Plan, settings: Settings, length: Array, round_: Array) ->
     return end, jnp.where(in_first_round, seed_length, 0)
 
 
-def match_seeds(plan: Plan, shared: Shared, queue: Chunk, end: Array, length: Array) -> Ranges:
+def match_seeds(plan: Plan, shared: SeedTables, queue: Chunk, end: Array, length: Array) -> Ranges:
     """Exact matches of [reads, strands, seeds]."""
     reverse = iota(2)[:, None]
     seeds = _flat(Seed(2 * queue.owner[:, None, None] + reverse, end, length), end.shape)
@@ -72,13 +72,13 @@ def match_seeds(plan: Plan, shared: Shared, queue: Chunk, end: Array, length: Ar
 
 
 def map_seeds(
-    plan: Plan, settings: Settings, shared: Shared, queue: Chunk, length: Array, round_: Array
+    plan: Plan, settings: Settings, shared: SeedTables, queue: Chunk, length: Array, round_: Array
 ) -> Ranges:
     return _side_by_side(plan, match_seeds(plan, shared, queue, *place_seeds(plan, settings, length, round_)))
 
 
 def _map_with_mismatch(
-    plan: Plan, shared: Shared, queue: Chunk, end: Array, length: Array, subseed_length: Array
+    plan: Plan, shared: SeedTables, queue: Chunk, end: Array, length: Array, subseed_length: Array
 ) -> Ranges:
     """For [reads, strands, pieces] that end at `end`. With a subseed, only the forward index is searched."""
     end, length = jnp.broadcast_arrays(end[..., None], length[..., None])
@@ -99,11 +99,13 @@ def _map_with_mismatch(
     )
 
 
-def map_whole_reads(plan: Plan, shared: Shared, queue: Chunk, length: Array) -> Ranges:
+def map_whole_reads(plan: Plan, shared: SeedTables, queue: Chunk, length: Array) -> Ranges:
     return _map_with_mismatch(plan, shared, queue, length[:, None, None], length[:, None, None], jnp.int32(0))
 
 
-def map_mismatch_seeds(plan: Plan, settings: Settings, shared: Shared, queue: Chunk, length: Array) -> Ranges:
+def map_mismatch_seeds(
+    plan: Plan, settings: Settings, shared: SeedTables, queue: Chunk, length: Array
+) -> Ranges:
     # Half a seed is too short to tell, so it always branches, however few rows it has.
     shared = shared._replace(enough_rows=jnp.uint32(0))
     seeds = place_seeds(plan, settings, length, jnp.int32(0))

@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.work import Chunk, for_each, iota
-from jaxalign.kernels.dp import WINDOW, unzigzag, zigzag
+from jaxalign.kernels.strips import WINDOW, unzigzag, zigzag
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan

@@ -10,6 +10,7 @@ from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.base import Sweep
 from jaxalign.backends.work import Chunk, for_each, iota, take
 from jaxalign.kernels import dp
+from jaxalign.kernels.strips import NARROWEST_BAND, WINDOW, Found, Shape, Strip, unpack
 from jaxalign.kernels.tables import BASE_PLANES, N_PLANE, DeviceIndex, low_bits, signed, unsigned
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.stages.prepare import Reads
@@ -74,14 +75,14 @@ def band_around(plan: Plan, index: DeviceIndex, read: Array, slots: Slots) -> Ta
 
 def align_targets(
     plan: Plan, search: Search, targets: Target, count: Array, diagonals: int, recording: bool = False
-) -> tuple[dp.Found, Array | None]:
+) -> tuple[Found, Array | None]:
     """Each target's winner, with NO_SCORE if it is under the minimum; and the DP's record."""
     index, settings, reads = search
     shape, sizes = (
-        dp.Shape(diagonals, plan.local, plan.narrowed and diagonals < dp.WINDOW),
+        Shape(diagonals, plan.local, plan.narrowed and diagonals < WINDOW),
         plan.backend.sizes,
     )
-    strips = dp.Strip(
+    strips = Strip(
         2 * take(reads.number, targets.read) + targets.reverse,
         take(reads.length, targets.read),
         take(index.starts, targets.sequence) + unsigned(targets.first),
@@ -89,15 +90,17 @@ def align_targets(
         targets.reach,
         *(bound - targets.first for bound in targets.bounds),
     )
-    lanes = sizes.band_lanes * diagonals // dp.NARROWEST_BAND if shape.is_band else sizes.window_lanes
+    lanes = sizes.band_lanes * diagonals // NARROWEST_BAND if shape.is_band else sizes.window_lanes
     lanes = dp.RECORDING_LANES if recording else lanes
-    record_bits = 4 * diagonals // lanes if recording else 0
-    sweep = Sweep(lanes, plan.layout.width + lanes - 1, plan.fits_int16 and not shape.tags_rows, record_bits)
-    shared = dp.Shared(index.text, reads.strands, settings.costs, strips.length.max())
+    record_bits = dp.RECORDED_BITS * diagonals // lanes if recording else 0
+    sweep = Sweep(
+        lanes, plan.layout.width + lanes - 1, plan.fits_int16 and not shape.is_local_band, record_bits
+    )
+    shared = dp.DpTables(index.text, reads.strands, settings.costs, strips.length.max())
     winner, record = plan.backend.sweep(
         partial(dp.align_strip, plan.layout, shape), sweep, shared, strips, count
     )
-    found = dp.unpack(shape, winner, strips)
+    found = unpack(shape, winner, strips)
     score = found.score - settings.costs.match * strips.length
     return found._replace(
         score=jnp.where(score >= take(reads.min_score, targets.read), score, NO_SCORE),

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.work import Chunk, for_each, take
-from jaxalign.kernels.seed_search import Shared
+from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
 from jaxalign.stages import census, mapping
 from jaxalign.stages.candidates import Candidates, keep_best, screen_hits, unpack
@@ -72,7 +72,7 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
         depth = jnp.where(kind == EXACT_SEEDS, jnp.minimum(round_, DEEPEST), 1)
         rows_per_range = SEED_ROWS << 2 * depth
         rows_per_read = jnp.maximum(effort.most_hits >> 2 * (DEEPEST - depth), 1)
-        shared = Shared(index, reads.strands, unsigned(rows_per_range))
+        shared = SeedTables(index, reads.strands, unsigned(rows_per_range))
 
         def seed_chunk(queue: Chunk, progress: _Progress) -> _Progress:
             length, open_strands = queue.gather((reads.length, reads.open_strands))

@@ -14,7 +14,7 @@ from jax import Array
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.work import Chunk, for_each, gather_ranges, iota, take
 from jaxalign.kernels import screen, sieve
-from jaxalign.kernels.seed_search import Shared
+from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import PENALTY_SHIFT, signed, unsigned
 from jaxalign.stages import mapping, reduce
 from jaxalign.stages.candidates import screen_hits, unpack
@@ -88,7 +88,7 @@ def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Frag
     end, length = (jnp.concatenate(both, axis=2) for both in zip(tiles, seeds, strict=True))
     everyone = Chunk(iota(count), jnp.zeros_like(reads.length), jnp.int32(count))
     ranges = mapping.match_seeds(
-        plan, Shared(index, reads.strands, jnp.uint32(_NO_LIMIT)), everyone, end, length
+        plan, SeedTables(index, reads.strands, jnp.uint32(_NO_LIMIT)), everyone, end, length
     )
     tile_sizes = jnp.where(tiles[1] > 0, ranges.size[..., : plan.tiles], jnp.uint32(_NO_LIMIT))
     breakable, bound = (
@@ -114,7 +114,7 @@ def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Frag
 
 
 def _sieved(plan: Plan, search: Search, hits: screen.Hit, most_broken: Array, pending: Array) -> Array:
-    shared = screen.Shared(search.reference.text, search.reads.strands, search.settings.costs)
+    shared = screen.ScreenTables(search.reference.text, search.reads.strands, search.settings.costs)
 
     def sieve_chunk(chunk: Chunk, pending: Array) -> Array:
         broken = plan.backend.map(

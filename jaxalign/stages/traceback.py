@@ -8,6 +8,7 @@ from jax import Array, lax
 from jaxalign.alignments import GAP_SHIFT, NO_SCORE
 from jaxalign.backends.work import Chunk, for_each, iota, take
 from jaxalign.kernels import dp
+from jaxalign.kernels.strips import NARROWEST_BAND
 from jaxalign.kernels.tables import signed
 from jaxalign.stages.context import Plan
 from jaxalign.stages.score import Search, Slots, align_targets, band_around
@@ -24,7 +25,7 @@ def _walk_back(
         diagonal = jnp.clip(diagonal, 0, plan.band - 1)
         lane, cell = lax.div(diagonal, jnp.int32(cells)), lax.rem(diagonal, jnp.int32(cells))
         word = take(record, ((jnp.maximum(row, 0) + lane) * lanes + lane) * items + iota(items))
-        return signed(word) >> (4 * cell)
+        return signed(word) >> (dp.RECORDED_BITS * cell)
 
     rows, along = iota(plan.layout.width)[:, None], 1 + iota(plan.band)[:, None]
 
@@ -81,5 +82,5 @@ def _trace(
         return chunk.scatter(results[0], counts), results[1].at[rows].set(gaps, mode="drop")
 
     # The record grows with the read and the band, so fewer are traced at a time and its size is bounded.
-    larger = 1 << (plan.layout.width // 256 * plan.band // dp.NARROWEST_BAND).bit_length()
+    larger = 1 << (plan.layout.width // 256 * plan.band // NARROWEST_BAND).bit_length()
     return for_each(wanted, max(plan.backend.sizes.tracebacks // larger, 8), trace_chunk, results)

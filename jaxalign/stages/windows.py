@@ -100,7 +100,7 @@ def scan_windows(
 
     def scan_chunk(chunk: Chunk, fits: scan.Fit) -> scan.Fit:
         own = chunk.gather(items)
-        shared = scan.Shared(search.reference.text, search.reads.strands, own.diagonals.max())
+        shared = scan.ScanTables(search.reference.text, search.reads.strands, own.diagonals.max())
         found = plan.backend.map(partial(scan.best_fit, plan.layout), shared, own, chunk.filled)
         return chunk.scatter(fits, found)
 

@@ -32,13 +32,14 @@ from samples import mutated, random_bases, with_qualities
 from jaxalign.alignments import GAP_SHIFT, NO_SCORE
 from jaxalign.backends.base import Sweep
 from jaxalign.kernels import dp, scan, screen, sieve
+from jaxalign.kernels.strips import NARROWEST_BAND, WINDOW, Shape, Strip, unpack
 from jaxalign.options import Options
 from jaxalign.stages.context import make_settings
 from jaxalign.stages.prepare import Reads
 from jaxalign.stages.score import Search, Slots, score_bands
 from jaxalign.stages.traceback import trace_gaps
 
-BAND = dp.NARROWEST_BAND
+BAND = NARROWEST_BAND
 RANDOMS = st.randoms(use_true_random=True)
 
 
@@ -70,7 +71,7 @@ def test_the_screen_gives_the_ungapped_penalty_and_counts_reference_ns(device, s
         origins = [rng.choice(INSIDE) - 20 for _ in range(ITEMS)]
         reads = [damaged_read(rng, TEXT[origin:]) for origin in origins]
         hits = [(n, origins[n] + shift, len(reads[n].bases)) for n in range(ITEMS)]
-        shared = screen.Shared(text, strands_of(reads), SETTINGS.costs)
+        shared = screen.ScreenTables(text, strands_of(reads), SETTINGS.costs)
         found = run(shared, columns(screen.Hit, hits, origin=np.uint32), np.int32(ITEMS))
         for n, (origin, read) in enumerate(zip(origins, reads, strict=True)):
             under = TEXT[origin : origin + len(read.bases)]
@@ -92,7 +93,7 @@ def test_the_sieve_counts_the_runs_that_match_on_no_nearby_diagonal(device):
         hits = columns(
             screen.Hit, [(n, origins[n], len(reads[n].bases)) for n in range(ITEMS)], origin=np.uint32
         )
-        found = run(screen.Shared(text, strands_of(reads), SETTINGS.costs), hits, np.int32(ITEMS))
+        found = run(screen.ScreenTables(text, strands_of(reads), SETTINGS.costs), hits, np.int32(ITEMS))
         for origin, read, count in zip(origins, reads, found, strict=True):
             runs = {at: read.bases[at : at + 8].replace("N", "A") for at in range(0, len(read.bases), 8)}
             assert count == sum(
@@ -117,7 +118,7 @@ def test_the_scan_finds_the_diagonal_with_the_most_matching_runs(device):
     @given(RANDOMS)
     def check(rng):
         reads, windows = zip(*(some_window(rng, n) for n in range(ITEMS)), strict=True)
-        shared = scan.Shared(text, strands_of(reads), np.int32(150))
+        shared = scan.ScanTables(text, strands_of(reads), np.int32(150))
         found = run(shared, columns(scan.Window, windows, origin=np.uint32), np.int32(ITEMS))
         for read, window, *fit in zip(reads, windows, *found, strict=True):
             bases, merits = read.bases.replace("N", "A"), []
@@ -143,7 +144,7 @@ def some_strip(rng, strand, diagonals):
         edge + (rng.randint(-2, 8) if rng.random() < 0.5 else 1000) * outward
         for edge, outward in ((diagonal, -1), (diagonal, 1), (end, -1), (end, 1))
     ]
-    return read, dp.Strip(
+    return read, Strip(
         strand, len(read.bases), start - diagonal, rng.randrange(diagonals), diagonals, *bounds
     )
 
@@ -155,9 +156,9 @@ def check_strips(device, diagonals, lanes, fits_int16, shift):
 
     @partial(compiled, device)
     def run(shared, strips, count):
-        shape = dp.Shape(diagonals, local=False)
+        shape = Shape(diagonals, local=False)
         winners, _ = backend.sweep(partial(dp.align_strip, LAYOUT, shape), sweep, shared, strips, count)
-        found = dp.unpack(shape, winners, strips)
+        found = unpack(shape, winners, strips)
         return found.score, found.first_diagonal, found.last_diagonal + found.end_row
 
     @settings(max_examples=5)
@@ -166,9 +167,9 @@ def check_strips(device, diagonals, lanes, fits_int16, shift):
         reads, strips = zip(*(some_strip(rng, n, diagonals) for n in range(ITEMS)), strict=True)
         if diagonals == BAND:  # the code for a start has room only around the middle
             strips = [strip._replace(favoured=BAND // 2) for strip in strips]
-        shared = dp.Shared(text, strands_of(reads), SETTINGS.costs, np.int32(max(s.length for s in strips)))
+        shared = dp.DpTables(text, strands_of(reads), SETTINGS.costs, np.int32(max(s.length for s in strips)))
         moved = [strip._replace(origin=strip.origin + shift) for strip in strips]
-        found = run(shared, columns(dp.Strip, moved, origin=np.uint32), np.int32(ITEMS))
+        found = run(shared, columns(Strip, moved, origin=np.uint32), np.int32(ITEMS))
         for read, strip, score, start, end in zip(reads, strips, *found, strict=True):
             under = TEXT[strip.origin :][: diagonals + strip.length]
             starts = range(strip.least_start, strip.most_start + 1)
@@ -189,7 +190,7 @@ def check_strips(device, diagonals, lanes, fits_int16, shift):
 
 
 @pytest.mark.parametrize("fits_int16", [True, False], ids=["int16", "int32"])
-@pytest.mark.parametrize("diagonals", [BAND, dp.WINDOW])
+@pytest.mark.parametrize("diagonals", [BAND, WINDOW])
 def test_strips_get_the_textbook_score_and_the_nearest_end(device, diagonals, fits_int16):
     if device.kernels == "pallas" and fits_int16:
         pytest.skip("Pallas always computes in int32")
@@ -202,32 +203,32 @@ def test_strips_get_the_textbook_score_and_the_nearest_end(device, diagonals, fi
     ids=["int16", "int32"],
 )
 def test_local_windows_get_the_textbook_score_and_a_diagonal_that_ends_it(device, fits_int16, bonus):
-    text, lanes, shape = index_on(device).text, lanes_of(device, dp.WINDOW), dp.Shape(dp.WINDOW, local=True)
+    text, lanes, shape = index_on(device).text, lanes_of(device, WINDOW), Shape(WINDOW, local=True)
     sweep, scheme = Sweep(lanes, LAYOUT.width + lanes - 1, fits_int16), oracles.Scheme(bonus=bonus)
     costs = SETTINGS.costs._replace(match=np.int32(bonus))
 
     @partial(compiled, device)
     def run(shared, strips, count):
         kernel = partial(dp.align_strip, LAYOUT, shape)
-        return dp.unpack(shape, device.backend().sweep(kernel, sweep, shared, strips, count)[0], strips)
+        return unpack(shape, device.backend().sweep(kernel, sweep, shared, strips, count)[0], strips)
 
     @settings(max_examples=5)
     @given(RANDOMS)
     def check(rng):
-        reads, strips = zip(*(some_strip(rng, n, dp.WINDOW) for n in range(ITEMS)), strict=True)
-        shared = dp.Shared(text, strands_of(reads, bonus), costs, np.int32(max(s.length for s in strips)))
-        found = run(shared, columns(dp.Strip, strips, origin=np.uint32), np.int32(ITEMS))
+        reads, strips = zip(*(some_strip(rng, n, WINDOW) for n in range(ITEMS)), strict=True)
+        shared = dp.DpTables(text, strands_of(reads, bonus), costs, np.int32(max(s.length for s in strips)))
+        found = run(shared, columns(Strip, strips, origin=np.uint32), np.int32(ITEMS))
         for read, strip, score, last in zip(reads, strips, found.score, found.last_diagonal, strict=True):
             first = max(strip.least_start, 0)
-            under = TEXT[strip.origin :][first : max(min(strip.most_end, dp.WINDOW + strip.length), 0)]
-            scores = oracles.gotoh(*read, under, diagonals=range(-first, dp.WINDOW - first), scheme=scheme)
+            under = TEXT[strip.origin :][first : max(min(strip.most_end, WINDOW + strip.length), 0)]
+            scores = oracles.gotoh(*read, under, diagonals=range(-first, WINDOW - first), scheme=scheme)
             assert score == scores.max(initial=0)
             assert score == 0 or score in scores[max(last - first, 0) :][: strip.length + 1]
 
     check()
 
 
-@pytest.mark.parametrize("diagonals", [BAND, dp.WINDOW])
+@pytest.mark.parametrize("diagonals", [BAND, WINDOW])
 def test_the_lane_counts_of_a_gpu_are_right_on_a_cpu_too(diagonals):
     cpu, card = DEVICES["cpu-xla"], SimpleNamespace(platform="gpu")
     gpus = [replace(cpu, jax_device=card, kernels=kernels) for kernels in ("xla", "pallas")]

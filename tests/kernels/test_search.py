@@ -24,7 +24,7 @@ from samples import mutated, with_qualities
 
 from jaxalign.backends.work import Chunk
 from jaxalign.kernels.mismatch_search import Half, mismatch_search
-from jaxalign.kernels.seed_search import LONGEST_SEED, Seed, Shared, seed_search
+from jaxalign.kernels.seed_search import LONGEST_SEED, Seed, SeedTables, seed_search
 from jaxalign.stages.locate import locate
 from jaxalign.stages.mapping import Ranges
 from jaxalign.stages.prepare import Reads
@@ -70,7 +70,7 @@ def test_seeds_find_every_occurrence_and_grow_while_repetitive(device, shift):
         reads = [some_read(rng, rng.randint(32, LAYOUT.width)) for _ in range(ITEMS)]
         lengths = rng.choices([0, 3, 4, 5, 6, 12, 22, 32], k=ITEMS)
         seeds = [(n, rng.randint(lengths[n], len(reads[n].bases)), lengths[n]) for n in range(ITEMS)]
-        shared = Shared(index, strands_of(reads), np.uint32(enough_rows))
+        shared = SeedTables(index, strands_of(reads), np.uint32(enough_rows))
         found = search(shared, columns(Seed, seeds), np.int32(count))
         for n, end, length in seeds[:count]:
             assert starts_of(found.match, n, 0, shift) == naive_seed(
@@ -106,7 +106,7 @@ def test_whole_reads_find_their_placements_with_one_mismatch(device):
         reads = [some_read(rng, rng.choice([6, 9, 12, 20, 25, 36, 65, 96])) for _ in range(ITEMS)]
         halves = columns(Half, [whole_read(n, n % 2, len(read.bases)) for n, read in enumerate(reads)])
         to_the_end, stopping_early = (
-            search(Shared(index, strands_of(reads), np.uint32(rows)), halves, np.int32(ITEMS))
+            search(SeedTables(index, strands_of(reads), np.uint32(rows)), halves, np.int32(ITEMS))
             for rows in (0, 4)
         )
         for n, read in enumerate(reads):
