@@ -1,0 +1,1 @@
+"""Tools for those who change jaxalign. CONTRIBUTING.md says when to use each."""
