@@ -113,11 +113,11 @@ def memory(bench: Bench) -> Iterator[Row]:
 def cpu(bench: Bench) -> Iterator[Row]:
     runner, count = bench.runner, min(CPU_READS, bench.reads)
     run, count = runner.align(USUAL, count, "fq", ON_CPU, 2)
-    for name, target in ("bowtie2", 3), ("minibwa", 1):
+    for name, target in ("bowtie2", 3), ("minibwa", 1), ("strobealign", 1):
+        # strobealign is so quick that a fifth of the reads would be too few to time.
+        peer_reads = min(count if name == "strobealign" else count // 5, bench.peer_reads)
         peers = [peer for peer in bench.peers if peer.name == name]
-        rates = {
-            peer.name: runner.peer_rate(peer, USUAL, min(count // 5, bench.peer_reads), 2) for peer in peers
-        }
+        rates = {peer.name: runner.peer_rate(peer, USUAL, peer_reads, 2) for peer in peers}
         yield _against(f"Two CPU cores, {count:,} reads", target, run, count, rates)
 
 
