@@ -1,4 +1,4 @@
-"""Where records wait to be sorted, and how compiled loops reach them: by address."""
+"""Memory in which records wait to be sorted. Compiled loops reach a record there by its address."""
 
 import threading
 
@@ -16,13 +16,17 @@ SLAB = 2**25
 
 
 class Arena:
-    """Each thread fills a slab of its own, which is used again once all that was kept in it is dropped."""
+    """Hands out memory from large slabs, of which each thread fills its own.
+
+    A caller asks for `room`, writes into it, and then says how much to `keep`. A slab is used again once
+    every array that was kept in it has been dropped.
+    """
 
     def __init__(self) -> None:
         self.release()
 
     def room(self, least: int) -> np.ndarray:
-        """This thread's free bytes: at least that many, and LANES more to spare."""
+        """Returns this thread's free bytes, which number at least `least` plus LANES."""
         if len(getattr(self._own, "free", ())) < least + LANES:
             self._own.free = (
                 self._slabs.take() if least + LANES <= SLAB else np.empty(least + LANES, np.uint8)
@@ -30,23 +34,25 @@ class Arena:
         return self._own.free
 
     def keep(self, size: int) -> np.ndarray:
-        """The start of what `room` gave."""
-        kept, self._own.free = self._own.free[:size], self._own.free[size:]
+        """Returns the first `size` bytes of the last `room`, which now belong to the caller."""
+        kept = self._own.free[:size]
+        self._own.free = self._own.free[size:]
         return kept
 
     def release(self) -> None:
         """Gives back the slabs that wait to be used again."""
-        self._slabs, self._own = BufferPool(SLAB), threading.local()
+        self._slabs = BufferPool(SLAB)
+        self._own = threading.local()
 
 
 class Scratch(threading.local):
-    """A buffer for each thread, which grows to the largest size asked for."""
+    """Gives each thread one reusable buffer, which grows to the largest size asked for."""
 
     def __init__(self) -> None:
         self._bytes = np.empty(0, np.uint8)
 
     def room(self, size: int) -> np.ndarray:
-        """With LANES bytes to spare."""
+        """Returns `size` plus LANES bytes, which this thread's next call will hand out again."""
         if len(self._bytes) < size + LANES:
             self._bytes = np.empty(size + size // 4 + LANES, np.uint8)
         return self._bytes[: size + LANES]
@@ -59,5 +65,5 @@ def pointer_to(code: Code, address: ir.Value) -> ir.Value:
 
 @inlined
 def bytes_at(address: int, size: int) -> np.ndarray:
-    """The caller keeps the memory alive."""
+    """Returns the memory at an address as an array. The caller must keep that memory alive."""
     return numba.carray(pointer_to(address), size, np.uint8)

@@ -1,4 +1,4 @@
-"""Bytes as BGZF blocks, by whichever library is fastest for the size asked for."""
+"""Compresses bytes into BGZF blocks, with whichever library is fastest at the level asked for."""
 
 import threading
 
@@ -21,7 +21,7 @@ from jaxalign.native.instructions import load16, store16
 
 # The fastest whose files are within 15% of the size that samtools makes.
 DEFAULT_COMPRESSION_LEVEL = 1
-CODECS = [
+DEFLATERS_BY_LEVEL = [
     (libdeflate_deflater, 0),
     (isal_deflater, 0),
     (isal_deflater, 1),
@@ -29,21 +29,26 @@ CODECS = [
 ]
 # Level 1 saves a pass over each block by sharing Huffman codes, fitted to the first, among this many bytes.
 FITTED_BYTES = 24 * bgzf.LARGEST_PAYLOAD
+# A *virtual offset* names a byte of a BGZF file. Its low bits, this many, are the byte's place in its
+# inflated block. The bits above are the block's offset in the file.
+WITHIN_BLOCK_BITS = 16
 _HEADER = np.frombuffer(bgzf.HEADER, np.uint8)
 
 
 def room_for(size: int) -> int:
-    """The most that the blocks of `size` bytes can take."""
+    """Returns the most bytes that `size` bytes can take once they are BGZF blocks."""
     return -(-size // bgzf.LARGEST_PAYLOAD) * bgzf.LARGEST_BLOCK
 
 
 class Compressor(threading.local):
-    """Each thread that uses it gets working memory of its own."""
+    """Makes BGZF blocks at one level. Each thread that uses it gets working memory of its own."""
 
     def __init__(self, level: int) -> None:
-        if not 0 <= level < len(CODECS):
-            raise UsageError(f"the compression level must be from 0 to {len(CODECS) - 1}, not {level}")
-        new_deflater, codec_level = CODECS[level]
+        if not 0 <= level < len(DEFLATERS_BY_LEVEL):
+            raise UsageError(
+                f"the compression level must be from 0 to {len(DEFLATERS_BY_LEVEL) - 1}, not {level}"
+            )
+        new_deflater, codec_level = DEFLATERS_BY_LEVEL[level]
         self._deflater = new_deflater(codec_level)
 
     def put_blocks(self, out: np.ndarray, at: int, data: memoryview) -> int:
@@ -76,8 +81,9 @@ def _put_blocks(functions: Functions, deflater: Deflater, out: np.ndarray, at: i
 
 @native
 def block_sizes(blocks: np.ndarray) -> np.ndarray:
-    """Of blocks that were written here."""
-    sizes, at = [], 0
+    """Returns the size of each of a run of BGZF blocks, which a Compressor must have written."""
+    sizes = []
+    at = 0
     while at < len(blocks):
         sizes.append(load16(blocks, at + len(_HEADER)) + 1)
         at += sizes[-1]

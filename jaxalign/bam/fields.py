@@ -5,7 +5,7 @@ They may write up to LANES bytes past that place, so fields are written from lef
 
 import numpy as np
 
-from jaxalign.bam.layout import OPERATION_LETTERS
+from jaxalign.bam.layout import OPERATION_LETTERS, operation_kind, operation_size
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import load8, load32, store8, store64
 from jaxalign.native.vectors import (
@@ -21,20 +21,24 @@ from jaxalign.native.vectors import (
 
 PHRED_OFFSET = 33
 # BAM's codes for bases: a bit for each of ACGT, and all four for N.
-CODE_A, CODE_C, CODE_G, CODE_T, CODE_N = 1, 2, 4, 8, 15
+CODE_A = 1
+CODE_C = 2
+CODE_G = 4
+CODE_T = 8
+CODE_N = 15
 CODE_LETTERS = np.frombuffer(b"=ACMGRSVTWYHKDBN", np.uint8)
 LOWER_A, LOWER_C, LOWER_G, LOWER_T = b"acgt"
 ZERO, INT8, INT16, INT32 = b"0csi"
 
 
 def as_number(text: str) -> int:
-    """Up to 7 characters as the little-endian word that one store writes."""
+    """Returns up to 7 characters as a little-endian integer, so that one store can write them."""
     return int.from_bytes(text.encode(), "little")
 
 
 @inlined
 def put_bytes(out: np.ndarray, at: int, source: np.ndarray, start: int, length: int) -> int:
-    """`source` needs LANES spare bytes."""
+    """Copies source[start : start + length], which must be followed by LANES spare bytes."""
     done = 0
     while done < length:
         store_vector(out, at + done, load_vector(source, start + done))
@@ -65,7 +69,10 @@ def put_oriented(
 
 @inlined
 def letters_to_codes(bases: np.ndarray, length: int, complement: bool) -> None:
-    """In place, a code to a byte. A zero follows them, to fill the last byte of an odd sequence."""
+    """Replaces letters with BAM's codes for them, one to a byte.
+
+    A zero is written after them, which fills the last byte when a sequence of odd length is packed.
+    """
     for at in range(0, length, LANES):
         letters = load_vector(bases, at)
         codes = where_letter(letters, LOWER_A, CODE_T if complement else CODE_A, fill_lanes(CODE_N))
@@ -78,6 +85,7 @@ def letters_to_codes(bases: np.ndarray, length: int, complement: bool) -> None:
 
 @inlined
 def put_sequence(out: np.ndarray, at: int, codes: np.ndarray, length: int) -> int:
+    """Packs base codes two to a byte, as a BAM record holds them."""
     for done in range(0, length, LANES):
         store_nibbles(out, at + (done >> 1), load_vector(codes, done))
     return at + ((length + 1) >> 1)
@@ -85,16 +93,19 @@ def put_sequence(out: np.ndarray, at: int, codes: np.ndarray, length: int) -> in
 
 @native
 def put_decimal(out: np.ndarray, at: int, number: int) -> int:
-    """For numbers that are not negative."""
+    """Writes a number that is not negative as decimal digits."""
     if number < 1000:  # without branches, since the lengths of the runs in MD cannot be predicted
-        hundreds, tens = number * 41 >> 12, number * 205 >> 11
-        digits = hundreds | (tens - 10 * hundreds) << 8 | (number - 10 * tens) << 16
+        hundreds = (number * 41) >> 12  # equals number // 100 in this range
+        tens = (number * 205) >> 11  # equals number // 10
+        digits = hundreds | ((tens - 10 * hundreds) << 8) | ((number - 10 * tens) << 16)
         leading_zeros = (number < 100) + (number < 10)
-        store64(out, at, (digits + ZERO * 0x010101) >> 8 * leading_zeros)
+        store64(out, at, (digits + ZERO * 0x010101) >> (8 * leading_zeros))
         return at + 3 - leading_zeros
-    end, power = at + 4, 10000
+    end = at + 4
+    power = 10000
     while power <= number:
-        end, power = end + 1, power * 10
+        end += 1
+        power *= 10
     for place in range(end - 1, at - 1, -1):
         store8(out, place, ZERO + number % 10)
         number //= 10
@@ -103,18 +114,25 @@ def put_decimal(out: np.ndarray, at: int, number: int) -> int:
 
 @inlined
 def put_cigar_text(out: np.ndarray, at: int, source: np.ndarray, start: int, end: int) -> int:
-    for operation in range(start, end, 4):
-        at = put_decimal(out, at, load32(source, operation) >> 4) + 1
-        store8(out, at - 1, OPERATION_LETTERS[load8(source, operation) & 15])
+    """Writes the binary CIGAR in source[start:end] as text, such as 10M2D5M."""
+    for place in range(start, end, 4):
+        operation = load32(source, place)
+        at = put_decimal(out, at, operation_size(operation))
+        store8(out, at, OPERATION_LETTERS[operation_kind(operation)])
+        at += 1
     return at
 
 
 @native
 def put_integer_tag(out: np.ndarray, at: int, tag: int, value: int) -> int:
-    kind, size = INT32, 4
+    """Writes a tag with the smallest signed type that holds its value."""
+    kind = INT32
+    size = 4
     if -(2**7) <= value < 2**7:
-        kind, size = INT8, 1
+        kind = INT8
+        size = 1
     elif -(2**15) <= value < 2**15:
-        kind, size = INT16, 2
-    store64(out, at, tag | kind << 16 | value << 24)
+        kind = INT16
+        size = 2
+    store64(out, at, tag | (kind << 16) | (value << 24))
     return at + 3 + size

@@ -5,17 +5,16 @@ It works on finished records, since `jaxalign merge` makes CRAM from shards that
 
 import numpy as np
 
-from jaxalign.bam import layout as field
+from jaxalign.bam import layout
 from jaxalign.bam.fields import as_number, put_bytes, put_decimal
 from jaxalign.bam.layout import record_end, record_parts
-from jaxalign.bam.tags import tag_end
+from jaxalign.bam.tags import TAG_HEAD_BYTES, tag_end
 from jaxalign.native import native
 from jaxalign.native.instructions import load8, load16, signed, store8, store32
 
 MC = as_number("MC")
-TAG_HEAD_BYTES = 3  # the two letters of its name, and that of its type
 ZERO, NINE = b"09"
-MATCH, EQUAL, DIFFERENT = b"M=X"
+LETTER_M, LETTER_EQUAL, LETTER_X = b"M=X"
 
 
 @native
@@ -38,7 +37,7 @@ def put_with_plain_mate_cigars(out: np.ndarray, records: np.ndarray, end: int) -
             else:
                 at = put_bytes(out, at, records, tag, next_tag - tag)
             tag = next_tag
-        store32(out, copy + field.SIZE, at - copy - field.SEQUENCE)
+        store32(out, copy + layout.SIZE, at - copy - layout.SEQUENCE)
         record = next_record
     return at
 
@@ -52,15 +51,15 @@ def _put_plain_cigar(out: np.ndarray, at: int, source: np.ndarray, start: int, e
         letter = load8(source, place)
         if ZERO <= letter <= NINE:
             length = (10 * length) + (letter - ZERO)
-        elif letter in (MATCH, EQUAL, DIFFERENT):
+        elif letter in (LETTER_M, LETTER_EQUAL, LETTER_X):
             matched += length
             length = 0
         else:
-            at = _put_operation(out, at, matched, signed(MATCH))
+            at = _put_operation(out, at, matched, signed(LETTER_M))
             at = _put_operation(out, at, length, letter)
             matched = 0
             length = 0
-    at = _put_operation(out, at, matched, signed(MATCH))
+    at = _put_operation(out, at, matched, signed(LETTER_M))
     store8(out, at, 0)
     return at + 1
 

@@ -1,29 +1,44 @@
-"""Tags in BAM's binary form: stepping through them, and copying those that a read brought along."""
+"""Steps through tags in BAM's binary form, and copies those that a read brought along.
+
+A tag is two letters for its name, one for its type, and then its value. `tag` is the offset of its first
+byte.
+"""
 
 import numpy as np
 
 from jaxalign.bam.fields import as_number, put_bytes
 from jaxalign.errors import DataError
-from jaxalign.native import native
+from jaxalign.native import inlined, native
 from jaxalign.native.instructions import load8, load16, load32
 
 CHARACTER, FLOAT, STRING, HEXADECIMAL, ARRAY = b"AfZHB"
 # The bytes of a value, by its type letter; 0 where that varies.
 VALUE_SIZES = np.zeros(256, np.int64)
 VALUE_SIZES[list(b"AcCsSiIf")] = 1, 1, 1, 2, 2, 4, 4, 4
+TAG_HEAD_BYTES = 3  # the name and the type
+ARRAY_HEAD_BYTES = 5  # the type of an array's items, and their count
 RG = as_number("RG")
 # On a read these would describe some other alignment, so they go even where the record has none of its own.
 OUR_TAGS = tuple(
     map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "MD", "YS", "YT", "YF", "MC", "MQ"])
 )
 LONGEST_TAGS = 2**18
-TOO_LONG = f"a read has over {LONGEST_TAGS:,} bytes of tags; align it without its tags or comment"
+TAGS_TOO_LONG = f"a read has over {LONGEST_TAGS:,} bytes of tags; align it without its tags or comment"
 
 
-@native
-def tag_end(source: np.ndarray, tag: int, end: int) -> int:
-    """Where the tag stops, which must not be past `end`. `source` needs 8 spare bytes."""
-    kind, stop = load8(source, tag + 2), tag + 3
+def group_tag(group_id: bytes) -> bytes:
+    """Returns the RG tag that the records of this read group carry."""
+    return b"RGZ" + group_id + b"\0"
+
+
+@inlined
+def claimed_tag_end(source: np.ndarray, tag: int, end: int) -> int:
+    """Returns the offset just past the tag, which is past `end` if the tag is cut off or of no known type.
+
+    `source` needs 8 spare bytes.
+    """
+    kind = load8(source, tag + 2)
+    stop = tag + TAG_HEAD_BYTES
     if VALUE_SIZES[kind]:
         stop += VALUE_SIZES[kind]
     elif kind in (STRING, HEXADECIMAL):
@@ -31,23 +46,42 @@ def tag_end(source: np.ndarray, tag: int, end: int) -> int:
             stop += 1
         stop += 1
     elif kind == ARRAY and VALUE_SIZES[load8(source, stop)]:
-        stop += 5 + VALUE_SIZES[load8(source, stop)] * load32(source, stop + 1)
+        item_size = VALUE_SIZES[load8(source, stop)]
+        stop += ARRAY_HEAD_BYTES + item_size * load32(source, stop + 1)
     else:
         stop = end + 1
+    return stop
+
+
+@native
+def tag_end(source: np.ndarray, tag: int, end: int) -> int:
+    """Returns the offset just past the tag, and refuses a tag that does not stop by `end`."""
+    stop = claimed_tag_end(source, tag, end)
     if stop > end:
         raise DataError("a record's tags are malformed; check the file that it came from")
     return stop
+
+
+@inlined
+def find_tag(source: np.ndarray, tag: int, end: int, name: int) -> tuple[int, int]:
+    """Returns where the tag of that name starts and stops in source[tag:end], or `end` twice if none does."""
+    while tag < end and load16(source, tag) != name:
+        tag = tag_end(source, tag, end)
+    stop = tag_end(source, tag, end) if tag < end else end
+    return tag, stop
 
 
 @native
 def put_read_tags(
     out: np.ndarray, at: int, source: np.ndarray, tag: int, length: int, has_group: bool
 ) -> int:
+    """Copies a read's own tags, except those that the aligner writes itself."""
     if length > LONGEST_TAGS:
-        raise DataError(TOO_LONG)
+        raise DataError(TAGS_TOO_LONG)
     end = tag + length
     while tag < end:
-        key, stop = load16(source, tag), tag_end(source, tag, end)
+        key = load16(source, tag)
+        stop = tag_end(source, tag, end)
         if key not in OUR_TAGS and not (has_group and key == RG):
             at = put_bytes(out, at, source, tag, stop - tag)
         tag = stop

@@ -8,8 +8,8 @@ from jaxalign.cli.arguments import gathered
 from jaxalign.cli.outputs import claims
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.options import Common, Output
-from jaxalign.sorting.interleave import Fragments, interleave, rounds
-from jaxalign.sorting.shards import open_shards
+from jaxalign.shards.interleave import ShardRecords, interleave, rounds
+from jaxalign.shards.opening import open_shards
 from jaxalign.sorting.sorter import Sorter
 from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
@@ -25,7 +25,7 @@ def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
         comments = [*first.comments, f"The first of {len(shards)} shards was aligned by {first.command}"]
         sorter.begin(index, first.read_groups, command_line, comments, threads, Clock())
 
-        def take(taken: list[Fragments]) -> Callable[[], None]:
+        def take(taken: list[ShardRecords]) -> Callable[[], None]:
             records, count = interleave(taken, sorter.arena, first.label.unaligned == "kept")
             return sorter.take([records], count)
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from jaxalign.duplicates.ends import (
-    LIBRARY_SHIFT,
+from jaxalign.duplicates.entries import (
     NO_END,
-    ORDINAL_BITS,
     PAIR_DUPLICATES,
     SINGLE_DUPLICATES,
-    UNBEATABLE,
+    is_beatable,
+    library_of_end,
+    ordinal_of_rank,
 )
 from jaxalign.duplicates.heaps import EMPTY, FIRST_ORDINAL, cell_for, empty_table, entries_in, entry_count
 from jaxalign.native import native
@@ -19,8 +19,12 @@ from jaxalign.native.instructions import borrowed
 def decide(
     sources: np.ndarray, first: int, stop: int, winners: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fills `winners` from those heaps. Returns how many each heap has, and the losing records' ordinals."""
-    losers, sizes = np.empty(2 * len(winners), np.int64), np.zeros(stop - first, np.int64)
+    """Decides the contests in the heaps from `first` up to `stop`, and fills `winners` and `counts`.
+
+    Returns how many winners each heap has, and the ordinals of the losing records.
+    """
+    losers = np.empty(2 * len(winners), np.int64)
+    sizes = np.zeros(stop - first, np.int64)
     winners = borrowed(winners)
     won = lost = 0
     for heap in range(first, stop):
@@ -28,6 +32,7 @@ def decide(
         won_before = won
         for number in range(len(sources)):
             for entry in entries_in(sources, number, heap, heap + 1):
+                # An entry's ordinal counts from the start of its source, and must now count from the run's.
                 rank = entry.rank - sources[number, FIRST_ORDINAL]
                 cell = cell_for(table, winners, entry)
                 if table[cell] == EMPTY:
@@ -37,12 +42,13 @@ def decide(
                     won += 1
                     continue
                 rival = winners[table[cell]]
-                rank, rival.rank = min(rank, rival.rank), max(rank, rival.rank)
-                if rank < UNBEATABLE // 2:
+                losing_rank = min(rank, rival.rank)
+                rival.rank = max(rank, rival.rank)
+                if is_beatable(losing_rank):
                     is_pair = entry.other_end != NO_END
-                    counts[entry.end >> LIBRARY_SHIFT, PAIR_DUPLICATES if is_pair else SINGLE_DUPLICATES] += 1
-                    losers[lost] = -rank & ((1 << ORDINAL_BITS) - 1)
-                    losers[lost + 1] = losers[lost] + 1
-                    lost += 1 + is_pair
+                    counts[library_of_end(entry.end), PAIR_DUPLICATES if is_pair else SINGLE_DUPLICATES] += 1
+                    losers[lost] = ordinal_of_rank(losing_rank)
+                    losers[lost + 1] = losers[lost] + 1  # the mate, which is kept only for a pair
+                    lost += 2 if is_pair else 1
         sizes[heap - first] = won - won_before
     return sizes, losers[:lost]

@@ -1,50 +1,68 @@
-"""Picard's rule for duplicates, as entries in contests that `contests` decides.
+"""Applies Picard's rule for duplicates, by turning records into entries in contests.
 
 An *end* is a library, an unclipped 5' position and a strand. A pair with both mates mapped competes with the
-pairs that have the same two ends. Any other mapped read competes with those that have its end, and there
-each mate of a mapped pair enters too, unbeatably. Secondaries take no part.
+pairs that have the same two ends. Any other mapped read competes with those that have its end, and there each
+mate of a mapped pair enters too, unbeatably. Secondaries take no part.
 
 A mapped pair whose name tells its place on the flow cell also makes a *spot*, for `optical` to count.
 """
 
 import numpy as np
 
-from jaxalign.bam import layout as field
-from jaxalign.bam.layout import load_signed, record_end, record_parts, reference_span
+from jaxalign.bam import layout
+from jaxalign.bam.layout import (
+    has_flag,
+    load_signed,
+    operation_kind,
+    operation_size,
+    record_end,
+    record_parts,
+    reference_span,
+)
+from jaxalign.duplicates.entries import (
+    MAPPED_PAIRS,
+    NO_END,
+    SECONDARIES,
+    SINGLES,
+    UNBEATABLE,
+    UNMAPPED_READS,
+    pack_end,
+    pack_point,
+    pack_rank,
+    spot_ends,
+)
 from jaxalign.duplicates.flow_cell import location
 from jaxalign.duplicates.libraries import Groups, group_of
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, load8, load16, load32, signed
 from jaxalign.options import LONGEST_READ
 
-# The highest rank wins. It is the score above ORDINAL_BITS, less the ordinal of the first record.
-ENTRY = np.dtype([("end", "<i8"), ("other_end", "<i8"), ("rank", "<i8")])
-NO_END, UNBEATABLE = -1, 2**62
-ORDINAL_BITS, LIBRARY_SHIFT = 44, 44
-PLACE_MASK = (1 << LIBRARY_SHIFT) - 1  # leaves an end's position and strand
-X_SHIFT = 32
-TILE_MASK = (1 << 18) - 1
-LEAST_QUALITY, HIGHEST_SCORE = 15, 2**14 - 1
-# The columns of the counts, which have a row for each library.
-SINGLES, PAIRS, SECONDARIES, UNMAPPED, SINGLE_DUPLICATES, PAIR_DUPLICATES, OPTICAL = range(COLUMNS := 7)
+# A read's score is the sum of its base qualities from LEAST_QUALITY up, capped at HIGHEST_SCORE.
+LEAST_QUALITY = 15
+HIGHEST_SCORE = 2**14 - 1
 
 
 @inlined
 def _end(records: np.ndarray, record: int, starts: np.ndarray, library: int) -> int:
+    """Returns the end of a mapped record."""
     cigar, cigar_end, _, _ = record_parts(records, record)
-    reverse = load16(records, record + field.FLAG) & field.REVERSE != 0
+    reverse = has_flag(records, record, layout.REVERSE)
     outermost = load32(records, cigar_end - 4 if reverse else cigar)
-    clip = (outermost >> 4) * (outermost & 15 == field.SOFT_CLIP)
-    sequence = load_signed(records, record + field.SEQUENCE)
+    clip = operation_size(outermost) if operation_kind(outermost) == layout.SOFT_CLIP else 0
+    sequence = load_signed(records, record + layout.SEQUENCE)
     # Sequences are spaced out, so that an end that overhangs one cannot fall on another, or below 0.
     position = signed(starts[sequence]) + (2 * LONGEST_READ * (sequence + 1))
-    position += load32(records, record + field.POSITION)
-    position += reference_span(records, record) - 1 + clip if reverse else -clip
-    return library << LIBRARY_SHIFT | position << 1 | reverse
+    position += load32(records, record + layout.POSITION)
+    if reverse:
+        position += reference_span(records, record) - 1 + clip
+    else:
+        position -= clip
+    return pack_end(library, position, reverse)
 
 
 @inlined
 def _score(records: np.ndarray, record: int) -> int:
+    """Returns a record's score. The narrow types let the compiler add many qualities at once."""
     _, _, qualities, end = record_parts(records, record)
     score = np.int32(0)
     for at in range(qualities, end):
@@ -55,8 +73,11 @@ def _score(records: np.ndarray, record: int) -> int:
 
 @inlined
 def _enter(entries: np.ndarray, number: int, end: int, other_end: int, rank: int) -> int:
+    """Fills in entries[number], and returns the number of the next."""
     entry = entries[number]
-    entry.end, entry.other_end, entry.rank = end, other_end, rank
+    entry.end = end
+    entry.other_end = other_end
+    entry.rank = rank
     return number + 1
 
 
@@ -64,19 +85,12 @@ def _enter(entries: np.ndarray, number: int, end: int, other_end: int, rank: int
 def _enter_spot(
     spots: np.ndarray, number: int, records: np.ndarray, record: int, group: int, low: int, high: int
 ) -> int:
-    """Makes the spot of the pair that starts with this record and has those ends, if its place is known.
-
-    Optical duplicates share their read group, their tile and the strand of mate 1, so in a spot these take
-    the place of the library. Its rank holds x and y.
-    """
+    """Makes the spot of the pair that starts with this record and has those ends, if its place is known."""
     is_known, tile, x, y = location(records, record)
     if not is_known:
         return number
-    is_reverse = (load16(records, record + field.FLAG) & field.REVERSE) != 0
-    tile_and_strand = ((tile & TILE_MASK) << 1) | is_reverse
-    end = (group << LIBRARY_SHIFT) | (low & PLACE_MASK)
-    other_end = (tile_and_strand << LIBRARY_SHIFT) | (high & PLACE_MASK)
-    return _enter(spots, number, end, other_end, (x << X_SHIFT) + (y + 2**31))
+    end, other_end = spot_ends(low, high, group, tile, has_flag(records, record, layout.REVERSE))
+    return _enter(spots, number, end, other_end, pack_point(x, y))
 
 
 @native
@@ -93,32 +107,37 @@ def add_entries(
 
     `made` counts the entries, the spots and the records so far. The new counts are returned.
     """
-    entries, spots, records, starts = borrowed(entries), borrowed(spots), borrowed(records), borrowed(starts)
+    entries = borrowed(entries)
+    spots = borrowed(spots)
+    records = borrowed(records)
+    starts = borrowed(starts)
     groups = Groups(borrowed(groups.tags), borrowed(groups.tag_starts), borrowed(groups.libraries))
     number, spot, ordinal = made
     record = group = 0
     while record < len(records):
-        flag = load16(records, record + field.FLAG)
+        flag = load16(records, record + layout.FLAG)
         group = group_of(records, record, groups, group)
         library = groups.libraries[group]
-        if flag & (field.UNMAPPED | field.SECONDARY):
-            counts[library, UNMAPPED if flag & field.UNMAPPED else SECONDARIES] += 1
+        if flag & (layout.UNMAPPED | layout.SECONDARY):
+            counts[library, UNMAPPED_READS if flag & layout.UNMAPPED else SECONDARIES] += 1
         else:
-            end, score = _end(records, record, starts, library), _score(records, record)
-            if flag & (field.PAIRED | field.MATE_UNMAPPED) == field.PAIRED:
+            end = _end(records, record, starts, library)
+            score = _score(records, record)
+            if (flag & (layout.PAIRED | layout.MATE_UNMAPPED)) == layout.PAIRED:
                 mate = record_end(records, record)
                 other_end = _end(records, mate, starts, library)
                 low, high = min(end, other_end), max(end, other_end)
-                rank = ((score + _score(records, mate)) << ORDINAL_BITS) - ordinal
+                rank = pack_rank(score + _score(records, mate), ordinal)
                 number = _enter(entries, number, low, high, rank)
                 number = _enter(entries, number, end, NO_END, UNBEATABLE)
                 number = _enter(entries, number, other_end, NO_END, UNBEATABLE)
                 spot = _enter_spot(spots, spot, records, record, group, low, high)
-                counts[library, PAIRS] += 1
+                counts[library, MAPPED_PAIRS] += 1
                 record = mate
                 ordinal += 1
             else:
-                number = _enter(entries, number, end, NO_END, (score << ORDINAL_BITS) - ordinal)
+                number = _enter(entries, number, end, NO_END, pack_rank(score, ordinal))
                 counts[library, SINGLES] += 1
-        record, ordinal = record_end(records, record), ordinal + 1
+        record = record_end(records, record)
+        ordinal += 1
     return number, spot, ordinal

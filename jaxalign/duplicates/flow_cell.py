@@ -14,7 +14,7 @@ LARGEST_NUMBER = 2**31 - 1
 
 @inlined
 def _leading_number(records: np.ndarray, at: int) -> int:
-    """The number with which a field begins, or NO_NUMBER. The zero that ends a name ends it too."""
+    """Returns the number with which a field of a name begins, or NO_NUMBER."""
     is_negative = load8(records, at) == MINUS
     start = at + 1 if is_negative else at
     end = start
@@ -29,9 +29,10 @@ def _leading_number(records: np.ndarray, at: int) -> int:
 
 @inlined
 def location(records: np.ndarray, record: int) -> tuple[bool, int, int, int]:
-    """Whether the name tells the place; and the tile, x and y, which end a name of five or seven fields.
+    """Returns whether the record's name tells its place, and then the tile, x and y.
 
-    SPAN bytes must follow the name, as they do in the first record of a pair.
+    Those are the last three of five or seven fields. SPAN bytes must follow the name, as they do in the first
+    record of a pair.
     """
     name = record + NAME
     length = load8(records, record + NAME_LENGTH) - 1

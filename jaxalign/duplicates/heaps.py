@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from jaxalign.bam.arena import Arena, pointer_to
-from jaxalign.duplicates.ends import ENTRY
+from jaxalign.duplicates.entries import ENTRY
 from jaxalign.io.temporary import TemporaryData
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import signed
@@ -34,6 +34,8 @@ Work = Callable[[np.ndarray, int, int], Result]
 
 
 class Dealt(NamedTuple):
+    """Some entries that have been dealt into heaps."""
+
     entries: np.ndarray  # in order of heap
     bounds: np.ndarray  # where each heap starts, and the last ends
 
@@ -45,17 +47,17 @@ class Dealt(NamedTuple):
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """The bytes that these take."""
         return self.entries.nbytes + self.bounds.nbytes
 
     def source(self, first_heap: int = 0, first_ordinal: int = 0) -> list[int]:
-        """Its row in a table of sources, if the entries start with that heap."""
+        """Returns their row for a table of sources. `first_heap` is the heap that `entries` starts with."""
         address = self.entries.ctypes.data - (int(self.bounds[first_heap]) * ENTRY_SIZE)
         return [address, self.bounds.ctypes.data, first_ordinal]
 
 
 class Heaps:
-    """The entries of a whole run."""
+    """Holds the entries of a whole run, in memory or spilled, and hands them out by ranges of heaps."""
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
@@ -68,7 +70,8 @@ class Heaps:
 
     def map_held(self, work: Work[Result]) -> Iterator[Result]:
         """Works through the entries in memory, in order of heap, and then lets go of them."""
-        held, self._held = self._held, []
+        held = self._held
+        self._held = []
         rows = [dealt.source(0, first_ordinal) for dealt, first_ordinal in held]
         sources = np.array(rows, np.int64).reshape(-1, 3)
         total = sum(len(dealt.entries) for dealt, _ in held)
@@ -101,13 +104,16 @@ class Heaps:
 
 
 def _ranges(total_entries: int) -> Iterator[tuple[int, int]]:
+    """Cuts the heaps into ranges that each hold about ENTRIES_AT_ONCE entries."""
     step = max((HEAPS * ENTRIES_AT_ONCE) // max(total_entries, 1), 1)
     return pairwise([*range(0, HEAPS, step), HEAPS])
 
 
 @inlined
 def _hash(entry: Any) -> int:
-    """HEAP_BITS to choose the heap, above 32 for its table."""
+    """Hashes an entry's ends. The low 32 bits choose a cell of a table, and the HEAP_BITS above choose the
+    heap.
+    """
     mixed = np.uint64(entry.end) * _MIXER
     mixed = ((mixed ^ (mixed >> np.uint64(32))) + np.uint64(entry.other_end)) * _MIXER
     return signed(mixed >> np.uint64(32 - HEAP_BITS))
@@ -115,7 +121,7 @@ def _hash(entry: Any) -> int:
 
 @native
 def _deal(entries: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Copies them in order of heap. Returns where each heap starts, and the last ends."""
+    """Copies entries to `out` in order of heap. Returns where each heap starts, and the last ends."""
     bounds = np.zeros(HEAPS + 2, np.int64)
     for number in range(len(entries)):
         bounds[(_hash(entries[number]) >> 32) + 2] += 1
@@ -129,7 +135,7 @@ def _deal(entries: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 @inlined
 def entries_in(sources: np.ndarray, number: int, first: int, stop: int) -> np.ndarray:
-    """The entries that one source has in those heaps."""
+    """Returns the entries that one source has in the heaps from `first` up to `stop`."""
     bounds = numba.carray(pointer_to(sources[number, BOUNDS_ADDRESS]), HEAPS + 1, np.int64)
     address = sources[number, ENTRIES_ADDRESS] + (bounds[first] * ENTRY_SIZE)
     return numba.carray(pointer_to(address), bounds[stop] - bounds[first], ENTRY)
@@ -144,8 +150,8 @@ def entry_count(sources: np.ndarray, first: int, stop: int) -> int:
 
 
 @native
-def gather(sources: np.ndarray, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """A copy of the entries of those heaps, in order of heap, and how many each heap has."""
+def gather_entries(sources: np.ndarray, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a copy of the entries of those heaps, in order of heap, and how many each heap has."""
     entries = np.empty(entry_count(sources, first, stop), ENTRY)
     sizes = np.zeros(stop - first, np.int64)
     count = 0
@@ -160,7 +166,7 @@ def gather(sources: np.ndarray, first: int, stop: int) -> tuple[np.ndarray, np.n
 
 @inlined
 def empty_table(entries: int) -> np.ndarray:
-    """A hash table for that many entries of one heap. Its cells hold the entries' numbers."""
+    """Returns a hash table with room for that many entries. Its cells will hold the entries' numbers."""
     room = 2
     while room < 2 * entries:
         room *= 2
@@ -169,7 +175,7 @@ def empty_table(entries: int) -> np.ndarray:
 
 @inlined
 def cell_for(table: np.ndarray, entries: np.ndarray, entry: Any) -> int:
-    """The cell that holds one of `entries` with the same ends, or else the empty cell where it would go."""
+    """Returns the cell that holds an entry with the same ends, or else the empty cell where it would go."""
     cell = ((_hash(entry) & (2**32 - 1)) * len(table)) >> 32
     while table[cell] != EMPTY:
         other = entries[table[cell]]

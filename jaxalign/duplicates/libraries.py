@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.bam.layout import record_end, record_parts
-from jaxalign.bam.tags import RG, tag_end
+from jaxalign.bam.tags import RG, find_tag, group_tag
 from jaxalign.native import inlined
-from jaxalign.native.instructions import load8, load16
+from jaxalign.native.instructions import load8
 from jaxalign.options import ReadGroup
 from jaxalign.output.header import as_bytes
 
@@ -28,10 +28,10 @@ def library_of(group: ReadGroup) -> str:
 
 
 def libraries_of(read_groups: Sequence[ReadGroup]) -> tuple[list[str], Groups]:
-    """The libraries' names, and which group is of which."""
+    """Returns the libraries' names in order, and the table that leads from a record to its library."""
     named = [*map(library_of, read_groups), UNKNOWN_LIBRARY]
     names = sorted(set(named))
-    tags = [b"RGZ" + as_bytes(group.id) + b"\0" for group in read_groups]
+    tags = [group_tag(as_bytes(group.id)) for group in read_groups]
     return names, Groups(
         np.frombuffer(b"".join(tags), np.uint8),
         np.cumsum([0, *map(len, tags)]),
@@ -41,7 +41,7 @@ def libraries_of(read_groups: Sequence[ReadGroup]) -> tuple[list[str], Groups]:
 
 @inlined
 def _ends_with_tag(records: np.ndarray, start: int, stop: int, groups: Groups, group: int) -> bool:
-    """Whether records[start:stop] ends with the RG tag of that group."""
+    """Tells whether records[start:stop] ends with the RG tag of that group."""
     tag = groups.tag_starts[group]
     size = groups.tag_starts[group + 1] - tag
     if size > stop - start:
@@ -54,17 +54,16 @@ def _ends_with_tag(records: np.ndarray, start: int, stop: int, groups: Groups, g
 
 @inlined
 def group_of(records: np.ndarray, record: int, groups: Groups, likely: int) -> int:
-    """The number of the record's group. `likely` is tried first."""
+    """Returns the number of the record's read group. The group `likely` is tried first."""
     undeclared = len(groups.libraries) - 1
     if undeclared == 0:
         return undeclared
-    tag, end = record_parts(records, record)[3], record_end(records, record)
+    _, _, _, tags = record_parts(records, record)
+    end = record_end(records, record)
     # RG is mostly the last tag, and the same as in the record before, which spares the walk through all tags.
-    if likely != undeclared and _ends_with_tag(records, tag, end, groups, likely):
+    if likely != undeclared and _ends_with_tag(records, tags, end, groups, likely):
         return likely
-    while tag < end and load16(records, tag) != RG:
-        tag = tag_end(records, tag, end)
-    stop = tag_end(records, tag, end) if tag < end else end
+    tag, stop = find_tag(records, tags, end, RG)
     group = 0
     while group < undeclared and not _ends_with_tag(records, tag, stop, groups, group):
         group += 1

@@ -9,8 +9,9 @@ import numpy as np
 from jaxalign.bam.arena import Arena, Scratch
 from jaxalign.bam.layout import DUPLICATE, FLAG
 from jaxalign.duplicates.contests import decide
-from jaxalign.duplicates.ends import COLUMNS, ENTRY, OPTICAL, add_entries
-from jaxalign.duplicates.heaps import Dealt, Heaps, entry_count, gather
+from jaxalign.duplicates.ends import add_entries
+from jaxalign.duplicates.entries import COUNT_COLUMNS, ENTRY, OPTICAL
+from jaxalign.duplicates.heaps import Dealt, Heaps, entry_count, gather_entries
 from jaxalign.duplicates.libraries import UNKNOWN_LIBRARY, libraries_of, library_of
 from jaxalign.duplicates.optical import count_optical
 from jaxalign.io.temporary import TemporaryData
@@ -20,7 +21,7 @@ from jaxalign.options import ReadGroup
 
 
 class Entries(NamedTuple):
-    """Those of one part."""
+    """The entries, the spots and the counts that were made from one run of records."""
 
     rivals: Dealt
     spots: Dealt
@@ -28,7 +29,7 @@ class Entries(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """That of the contests in a range of heaps."""
+    """The result of the contests in a range of heaps."""
 
     winners: np.ndarray
     heap_sizes: np.ndarray  # how many winners each heap has
@@ -37,6 +38,12 @@ class Outcome(NamedTuple):
 
 
 class Duplicates:
+    """Finds the duplicates among the records that are added, and then flags them as they are written.
+
+    Call `entries_of` and `add` for each run of records, `spill` when memory is short, `finish` once, and then
+    `flag`.
+    """
+
     def __init__(
         self,
         read_groups: Sequence[ReadGroup],
@@ -47,7 +54,7 @@ class Duplicates:
     ) -> None:
         self._libraries, self._groups = libraries_of(read_groups)
         self._declared_libraries = set(map(library_of, read_groups)) or {UNKNOWN_LIBRARY}
-        self._counts = np.zeros((len(self._libraries), COLUMNS), np.int64)
+        self._counts = np.zeros((len(self._libraries), COUNT_COLUMNS), np.int64)
         self._optical_distance = optical_distance
         self._starts = starts
         self._arena = arena
@@ -58,10 +65,11 @@ class Duplicates:
         self._spots = Heaps(threads)
 
     def entries_of(self, pieces: Sequence[np.ndarray], record_count: int) -> Entries:
-        """On any thread."""
+        """Makes the entries of some records that follow each other. Any thread may call it."""
         most_spots = record_count // 2
         room = self._room_for(2 * record_count)
-        spots, rivals = room[:most_spots], room[most_spots:]
+        spots = room[:most_spots]
+        rivals = room[most_spots:]
         counts = np.zeros_like(self._counts)
         made = 0, 0, 0
         for records in pieces:
@@ -72,30 +80,33 @@ class Duplicates:
         )
 
     def add(self, entries: Entries, records: int) -> None:
-        """In input order."""
+        """Takes the entries of the next `records` records. Calls must come in input order."""
         self._rivals.add(entries.rivals, self._records)
         self._spots.add(entries.spots)
         self._records += records
         self._counts += entries.counts
 
     def spill(self, data: TemporaryData) -> None:
-        """Of the rivals, only the winners so far go to disk. Any spot may yet link two others, so all go."""
+        """Moves entries to disk: of the rivals only the winners so far, but every spot.
+
+        Any spot may yet link two others into one cluster.
+        """
         outcomes = self._rivals.map_held(partial(self._decide, keep_winners=True))
         self._rivals.spill(data, self._note_losers(outcomes))
-        self._spots.spill(data, self._spots.map_held(gather))
+        self._spots.spill(data, self._spots.map_held(gather_entries))
 
     def finish(self, data: TemporaryData) -> None:
-        """If there has been a spill, nothing may have been added since."""
+        """Decides every contest. If there has been a spill, nothing may have been added since the last."""
         list(self._note_losers(self._rivals.map_all(partial(self._decide, keep_winners=False), data)))
         for counts_of_groups in self._spots.map_all(self._count_optical, data):
             np.add.at(self._counts[:, OPTICAL], self._groups.libraries, counts_of_groups)
 
     def flag(self, records: np.ndarray, offsets: np.ndarray, ordinals: np.ndarray) -> None:
-        """On any thread, after `finish`."""
+        """Sets the duplicate flag of the losers among these records. Any thread may call it."""
         _flag(records, offsets, ordinals, self._bits)
 
     def counts_of_libraries(self) -> dict[str, list[int]]:
-        """After `finish`, a row for each library that the header declares or that has any record."""
+        """Returns a row of counts for each library that the header declares or that has any record."""
         rows = zip(self._libraries, self._counts.tolist(), strict=True)
         return {library: row for library, row in rows if library in self._declared_libraries or any(row)}
 
@@ -111,7 +122,7 @@ class Duplicates:
         return Outcome(kept.view(np.uint8).copy(), sizes, losers, counts)
 
     def _note_losers(self, outcomes: Iterable[Outcome]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Passes on the winners and each heap's count of them."""
+        """Notes each outcome's losers and counts, and yields its winners and each heap's count of them."""
         self._bits = np.pad(self._bits, (0, (self._records // 8) + 1 - len(self._bits)))
         for outcome in outcomes:
             _set_bits(self._bits, outcome.losers)
@@ -119,7 +130,7 @@ class Duplicates:
             yield outcome.winners, outcome.heap_sizes
 
     def _count_optical(self, sources: np.ndarray, first: int, stop: int) -> np.ndarray:
-        spots, sizes = gather(sources, first, stop)
+        spots, sizes = gather_entries(sources, first, stop)
         return count_optical(spots, sizes, self._optical_distance, len(self._groups.libraries))
 
 
@@ -132,5 +143,5 @@ def _set_bits(bits: np.ndarray, ordinals: np.ndarray) -> None:
 @native
 def _flag(records: np.ndarray, offsets: np.ndarray, ordinals: np.ndarray, bits: np.ndarray) -> None:
     for number, ordinal in enumerate(ordinals):
-        if bits[ordinal >> 3] >> (ordinal & 7) & 1:
+        if (bits[ordinal >> 3] >> (ordinal & 7)) & 1:
             store16(records, offsets[number] + FLAG, load16(records, offsets[number] + FLAG) | DUPLICATE)

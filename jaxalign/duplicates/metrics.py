@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from jaxalign.output.header import escaped
 from jaxalign.version import __version__
 
-COLUMNS = (
+PICARD_COLUMNS = (
     "LIBRARY", "UNPAIRED_READS_EXAMINED", "READ_PAIRS_EXAMINED", "SECONDARY_OR_SUPPLEMENTARY_RDS",
     "UNMAPPED_READS", "UNPAIRED_READ_DUPLICATES", "READ_PAIR_DUPLICATES", "READ_PAIR_OPTICAL_DUPLICATES",
     "PERCENT_DUPLICATION", "ESTIMATED_LIBRARY_SIZE",
@@ -14,13 +14,14 @@ COLUMNS = (
 
 
 def metrics_text(output_name: str, counts: Mapping[str, Sequence[int]]) -> str:
+    """Returns the text of the metrics file, from each library's row of counts."""
     lines = [
         "## htsjdk.samtools.metrics.StringHeader",
         # MultiQC takes the sample's name from a line of this shape.
         f"# jaxalign {__version__}, by the rule of MarkDuplicates: INPUT=[{escaped(output_name)}]",
         "",
         "## METRICS CLASS\tpicard.sam.DuplicationMetrics",
-        "\t".join(COLUMNS),
+        "\t".join(PICARD_COLUMNS),
     ]
     for library, row in counts.items():
         singles, pairs, _, _, single_duplicates, pair_duplicates, optical = row
@@ -33,9 +34,16 @@ def metrics_text(output_name: str, counts: Mapping[str, Sequence[int]]) -> str:
 
 
 def library_size(pairs: int, distinct: int) -> int:
-    """The number of molecules at which that many draws are expected to give that many distinct ones."""
+    """Estimates how many molecules the library holds, by bisection.
+
+    It is the number from which `pairs` random draws are expected to give `distinct` different ones.
+    """
     low, high = float(distinct), float(pairs) ** 2
     for _ in range(200):
         size = (low + high) / 2
-        low, high = (size, high) if -size * math.expm1(-pairs / size) < distinct else (low, size)
+        expected = -size * math.expm1(-pairs / size)
+        if expected < distinct:
+            low = size
+        else:
+            high = size
     return int(low)

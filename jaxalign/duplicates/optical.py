@@ -6,7 +6,7 @@ lie within the distance in both x and y. Of each cluster that neighbours link, a
 
 import numpy as np
 
-from jaxalign.duplicates.ends import LIBRARY_SHIFT, X_SHIFT
+from jaxalign.duplicates.entries import group_of_spot, unpack_point
 from jaxalign.duplicates.heaps import EMPTY, cell_for, empty_table
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed
@@ -14,7 +14,7 @@ from jaxalign.native.instructions import borrowed
 
 @native
 def count_optical(spots: np.ndarray, heap_sizes: np.ndarray, distance: int, groups: int) -> np.ndarray:
-    """The count for each read group, from the spots of some heaps."""
+    """Returns the number of optical duplicates in each read group, among the spots of some heaps."""
     spots = borrowed(spots)
     counts = np.zeros(groups, np.int64)
     # Spots with the same ends form a chain, of which the table holds the last.
@@ -36,7 +36,7 @@ def count_optical(spots: np.ndarray, heap_sizes: np.ndarray, distance: int, grou
         start += size
         for cell in shared_cells[:shared]:
             length = _follow_chain(spots, previous, table[cell], points)
-            group = spots[table[cell]].end >> LIBRARY_SHIFT
+            group = group_of_spot(spots[table[cell]].end)
             counts[group] += length - _clusters(points[:length], distance)
     return counts
 
@@ -54,18 +54,19 @@ def _follow_chain(spots: np.ndarray, previous: np.ndarray, spot: int, points: np
 
 @native
 def _clusters(points: np.ndarray, distance: int) -> int:
-    """How many clusters the points form. They are sorted by x, so that each need only look a little back."""
+    """Counts the clusters that the points form. It sorts them by x, so each need only look a little back."""
     points.sort()
     parents = np.arange(len(points))
     clusters = len(points)
     for point in range(len(points)):
-        x, y = _coordinates(points[point])
+        x, y = unpack_point(points[point])
         for other in range(point - 1, -1, -1):
-            other_x, other_y = _coordinates(points[other])
+            other_x, other_y = unpack_point(points[other])
             if x - other_x > distance:
                 break
             if abs(y - other_y) <= distance:
-                root, other_root = _root(parents, point), _root(parents, other)
+                root = _root(parents, point)
+                other_root = _root(parents, other)
                 if root != other_root:
                     parents[root] = other_root
                     clusters -= 1
@@ -75,14 +76,8 @@ def _clusters(points: np.ndarray, distance: int) -> int:
 
 
 @inlined
-def _coordinates(point: int) -> tuple[int, int]:
-    """The x, and the y plus a constant."""
-    return point >> X_SHIFT, point & ((1 << X_SHIFT) - 1)
-
-
-@inlined
 def _root(parents: np.ndarray, point: int) -> int:
-    """The point that stands for this one's cluster. The way to it is halved for the next time."""
+    """Returns the point that stands for this one's cluster, and halves the way to it for the next time."""
     while parents[point] != point:
         parents[point] = parents[parents[point]]
         point = parents[point]

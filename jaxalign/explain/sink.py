@@ -23,20 +23,24 @@ from jaxalign.sink import Run
 from jaxalign.stages.reduce import Fragments
 from jaxalign.support.timing import Clock
 
-SMALLEST_BATCH = 16  # holds a pair of the longest reads
+EXPLAINED_BATCH_READS = 16  # holds a pair of the longest reads
 
 
 class ExplainRead:
+    """The sink of --debug-read, which tells the story of the first read or pair of that name."""
+
     def __init__(self, name: str, fragments: Mapping[int, Fragments]) -> None:
-        self._name, self._fragments = name, fragments
-        self._device = replace(choose_devices("cpu")[0], batch_reads=SMALLEST_BATCH)
+        self._name = name
+        self._fragments = fragments
+        self._device = replace(choose_devices("cpu")[0], batch_reads=EXPLAINED_BATCH_READS)
         self._found: ReadBatch | None = None
 
     def begin(self, run: Run) -> None:
         self._run = run
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        name, mates = os.fsencode(self._name), 1 + batch.paired
+        name = os.fsencode(self._name)
+        mates = 2 if batch.paired else 1
         rows = mates * np.flatnonzero(batch.reads["name_length"][::mates] == len(name))
         for offset, letter in enumerate(name):
             rows = rows[batch.text[batch.reads["name"][rows] + offset] == letter]
@@ -52,7 +56,9 @@ class ExplainRead:
         print(*lines, sep="\n", file=sys.stderr)
 
     def _told(self, batch: ReadBatch) -> Iterator[str]:
-        index, options = self._run.index, self._run.options
+        """Aligns a batch of one read or pair again, and yields the lines of its story."""
+        index = self._run.index
+        options = self._run.options
         story = Story(index, options, batch.reads["length"].tolist())
         search = BatchSearch(Runner(index, options, self._device, Clock(), self._run.notify, observer=story))
         first, *others = search.align(batch, self._fragments.get(batch.lane))
@@ -61,7 +67,8 @@ class ExplainRead:
         for mate, (read, record, cigar) in enumerate(
             zip(batch.reads, first.records, cigars(index, batch, first), strict=False)
         ):
-            yield f"== {self._name}{f', mate {mate + 1}' * batch.paired}: {read['length']} bases"
+            title = f"{self._name}, mate {mate + 1}" if batch.paired else self._name
+            yield f"== {title}: {read['length']} bases"
             if record["filter"]:
                 yield f"filtered: {Filter(record['filter']).name}"
                 continue
@@ -71,9 +78,10 @@ class ExplainRead:
                 continue
             sequence, position, reverse = (int(record[name]) for name in ("sequence", "position", "reverse"))
             secondaries = (roles[mate :: len(batch.reads)] == Role.SECONDARY).sum()
+            others_text = f", and {secondaries} secondaries" if secondaries else ""
             yield (
                 f"reported: {story.place(sequence, position, reverse)} {cigar}, score {record['score']}, "
-                f"MAPQ {record['mapq']}" + f", and {secondaries} secondaries" * bool(secondaries)
+                f"MAPQ {record['mapq']}{others_text}"
             )
             bases = batch.text[read["bases"] :][: read["length"]].tobytes().decode("latin-1")
             yield from drawing(index, bases, sequence, position, bool(reverse), cigar)

@@ -12,24 +12,30 @@ from jaxalign.options import Options
 from jaxalign.stages.candidates import NO_PENALTY
 from jaxalign.stages.seeding import EXACT_SEEDS, MISMATCH_SEEDS, WHOLE_READS
 
-ROUNDS = {
+ROUND_NAMES = {
     EXACT_SEEDS: "exact seeds",
     WHOLE_READS: "whole read, one mismatch",
     MISMATCH_SEEDS: "seeds with a mismatch",
 }
 MOST_PLACES_SHOWN = 20
-Lines = Iterator[tuple[int, str]]  # each with its mate
+Lines = Iterator[tuple[int, str]]  # each line comes after the number of the mate that it is about
 
 
 def _at(arrays: Any, *place: int | np.integer) -> Any:
+    """Takes the item at one place from each array of a named tuple, and returns a tuple of the same kind."""
     return jax.tree.map(lambda array: array[place].item(), arrays)
 
 
 class Story:
-    """An observer for `Plan`. Each event has a method of its name, which takes the values noted."""
+    """Collects lines of text for each mate, as the observer of a `Plan`.
+
+    Each event that the stages note has a method here, named as the event with an underscore in front. It
+    takes the values noted and yields lines.
+    """
 
     def __init__(self, index: Index, options: Options, lengths: list[int]) -> None:
-        self._index, self._mates = index, range(len(lengths))
+        self._index = index
+        self._mates = range(len(lengths))
         self._perfect = [options.scoring.match_bonus * length for length in lengths]
         self._best_two: list[tuple | None] = [None] * len(lengths)
         self.lines: list[list[str]] = [[] for _ in lengths]
@@ -42,6 +48,7 @@ class Story:
         return f"{self._index.names[sequence]}:{position + 1}{'+-'[reverse]}"
 
     def _score(self, mate: int, score: int) -> str:
+        """Words a score as AS has it. The stages count scores down from a perfect one of 0."""
         return "none" if score == NO_SCORE else str(score + self._perfect[mate])
 
     def _alignment(self, mate: int, slot: Any) -> str:
@@ -50,15 +57,15 @@ class Story:
         return f"{self.place(slot.sequence, slot.start, slot.reverse)}, score {self._score(mate, slot.score)}"
 
     def _round(self, round: Any, kind: Any, searched: Any, best: Any, unseen: Any) -> Lines:
+        """Tells whether a round of seeding runs, and why."""
         for mate in self._mates:
             found = f"the best hit loses about {best[mate]}" if best[mate] < NO_PENALTY else "there is no hit"
             why = f": {found}, and an unseen one would lose {unseen[mate]} or more" if round else ""
-            yield (
-                mate,
-                f"round {round + 1} ({ROUNDS[int(kind)]}) {'runs' if searched[mate] else 'is skipped'}{why}",
-            )
+            verdict = "runs" if searched[mate] else "is skipped"
+            yield mate, f"round {round + 1} ({ROUND_NAMES[int(kind)]}) {verdict}{why}"
 
     def _ranges(self, queue: Any, ranges: Any, taken: Any) -> Lines:
+        """Tells how many hits each seed has, and how many of them were selected."""
         for place, mate in enumerate(queue.owner[: queue.filled]):
             for column in np.flatnonzero(ranges.size[place] | ranges.seed_end[place].astype(np.uint32)):
                 own = _at(ranges, place, column)
@@ -69,6 +76,7 @@ class Story:
                 )
 
     def _hits(self, hits: Any, read: Any, reverse: Any, origin: Any) -> Lines:
+        """Tells where the located hits would put the read, commonest place first."""
         starts = self._index.tables.starts.astype(np.int64)
         for mate in self._mates:
             own = hits.filled > np.arange(len(read))
@@ -85,6 +93,7 @@ class Story:
                 yield mate, f"  and at {len(counts) - MOST_PLACES_SHOWN} more places"
 
     def _changes(self, best: Any, second: Any) -> Lines:
+        """Tells the best alignment and the second-best score, if either has changed."""
         for mate in self._mates:
             now = self._alignment(mate, _at(best, mate)), self._score(mate, second[mate])
             if now != self._best_two[mate]:
@@ -92,15 +101,14 @@ class Story:
                 yield mate, "best: {}; second best: {}".format(*now)
 
     def _where(self, flags: np.ndarray) -> Iterator[tuple[int, int]]:
+        """Yields the slot and the mate of each true item of a [slot, read] array."""
         return ((slot, mate) for mate in self._mates for slot in np.flatnonzero(flags[:, mate]).tolist())
 
     def _candidates(self, candidates: Any, slots: Any, best: Any, second: Any) -> Lines:
         for slot, mate in self._where(candidates.estimate < NO_PENALTY):
             own = _at(slots, slot, mate)
-            place, guess = (
-                self.place(own.sequence, own.diagonal, own.reverse),
-                -candidates.estimate[slot, mate],
-            )
+            place = self.place(own.sequence, own.diagonal, own.reverse)
+            guess = -candidates.estimate[slot, mate]
             scores = f"{self._score(mate, own.score)} with no gap, {self._score(mate, guess)} estimated"
             yield mate, f"candidate {slot + 1} at {place}: {scores}"
         yield from self._changes(best, second)
@@ -111,6 +119,7 @@ class Story:
         yield from self._changes(best, second)
 
     def _stopped(self, pending: Any, tries: Any) -> Lines:
+        """Tells why no more candidates were extended."""
         for mate in self._mates:
             left = pending[:, mate].sum()
             why = (
@@ -121,9 +130,11 @@ class Story:
             yield mate, f"stopped: {why if tries[mate] > 0 else 'out of tries (-D)'}"
 
     def _windows(self, chosen: Any, anchors: Any, bounds: Any) -> Lines:
+        """Tells where each read was searched for beside its mate."""
         for slot, mate in self._where(chosen):
-            own, anchor = _at(bounds, slot, mate), self._alignment(mate, _at(anchors, slot, mate))
-            yield mate ^ 1, f"searched {own.least_start + 1}-{own.most_end}, beside the mate at {anchor}"
+            own = _at(bounds, slot, mate)
+            anchor = self._alignment(mate, _at(anchors, slot, mate))
+            yield 1 - mate, f"searched {own.least_start + 1}-{own.most_end}, beside the mate at {anchor}"
 
     def _rescued(self, found: Any) -> Lines:
         for slot, mate in self._where(found.score > NO_SCORE):
@@ -139,10 +150,12 @@ class Story:
 
     def _listed(self, read: Any, of: Any, score: Any) -> Lines:
         for mate in self._mates:
-            hits, valid = (read == mate).sum(), (score[:, of == mate] > NO_SCORE).sum()
+            hits = (read == mate).sum()
+            valid = (score[:, of == mate] > NO_SCORE).sum()
             yield mate, f"exhaustive search: {hits} hits gave {valid} alignments"
 
     def _mapq(self, read: Any, role: Any, score: Any, rival: Any, least: Any, kind: Any, mapq: Any) -> Lines:
+        """Tells the figures that the MAPQ was looked up by."""
         for mate in self._mates:
             # A list is reported after the usual search is, and its first records have the last word.
             if read[mate] != mate or role[mate] != Role.PRIMARY or score[mate] < least[mate]:
@@ -150,7 +163,8 @@ class Story:
             both = kind[mate] in (Kind.CP, Kind.DP)
             perfect = sum(self._perfect) if both else self._perfect[mate]
             span = max(-least[mate], 1)
-            margin, lead = (score[mate] - least[mate]) / span, abs(score[mate] - rival[mate]) / span
+            margin = (score[mate] - least[mate]) / span
+            lead = abs(score[mate] - rival[mate]) / span
             second = f"the second's {rival[mate] + perfect} is {lead:.0%} behind"
             line = (
                 f"MAPQ {mapq[mate]}: the {'pair' if both else 'read'}'s score {score[mate] + perfect} is "

@@ -6,7 +6,7 @@ from typing import Any
 from jaxalign.metrics.long_pairs import limit_that_covers
 from jaxalign.options import Options
 
-# By the strands of mates 1 and 2 when mate 1 is upstream, as two bits.
+# The strands of mates 1 and 2 when mate 1 is upstream. As an index, r is 1 and mate 1 is the higher bit.
 ORIENTATIONS = "ff", "fr", "rf", "rr"
 MANY = 0.05  # of all reads
 MANY_PAST_LIMIT = 0.02  # of the pairs whose mates lie near each other
@@ -15,7 +15,10 @@ FEWEST = 20  # reads or pairs, under which a share may be chance
 
 
 def advice_for(evidence: Mapping[str, Any], options: Options) -> str | None:
-    """No line may look like part of Bowtie2's summary or command, or MultiQC would take it for one."""
+    """Returns the line of advice that the evidence calls for, if any.
+
+    No line may look like part of Bowtie2's summary or command, or MultiQC would take it for one.
+    """
     if evidence["reads"] < FEWEST:
         return None
     line = (
@@ -28,8 +31,10 @@ def advice_for(evidence: Mapping[str, Any], options: Options) -> str | None:
 
 
 def _other_orientation(evidence: Mapping[str, Any], options: Options) -> str | None:
+    """Advises another orientation if most pairs have it."""
     commonest = max(ORIENTATIONS, key=evidence.__getitem__)
-    count, pairs = evidence[commonest], sum(evidence[orientation] for orientation in ORIENTATIONS)
+    count = evidence[commonest]
+    pairs = sum(evidence[orientation] for orientation in ORIENTATIONS)
     if commonest == options.orientation or count < FEWEST or 2 * count <= pairs:
         return None
     return (
@@ -39,8 +44,10 @@ def _other_orientation(evidence: Mapping[str, Any], options: Options) -> str | N
 
 
 def _longer_limit(evidence: Mapping[str, Any]) -> str | None:
+    """Advises a greater -X if many pairs are just too long."""
     histogram = evidence.get("pairs_past_limit", [])
-    count, pairs = sum(histogram), sum(evidence[orientation] for orientation in ORIENTATIONS)
+    count = sum(histogram)
+    pairs = sum(evidence[orientation] for orientation in ORIENTATIONS)
     if count < FEWEST or count < MANY_PAST_LIMIT * pairs:
         return None
     return (
@@ -50,6 +57,7 @@ def _longer_limit(evidence: Mapping[str, Any]) -> str | None:
 
 
 def _local(evidence: Mapping[str, Any], options: Options) -> str | None:
+    """Advises --local if many unaligned reads match in part."""
     share = evidence["match_in_part"] / evidence["reads"]
     if options.local or share < MANY:
         return None
@@ -60,7 +68,9 @@ def _local(evidence: Mapping[str, Any], options: Options) -> str | None:
 
 
 def _nothing(evidence: Mapping[str, Any]) -> str | None:
-    reads, unaligned = evidence["reads"], evidence["unaligned"]
+    """Names the likely cause if almost nothing aligned."""
+    reads = evidence["reads"]
+    unaligned = evidence["unaligned"]
     if reads - unaligned >= ALMOST_NONE * reads:
         return None
     if 2 * evidence["filtered"] > unaligned:

@@ -7,9 +7,14 @@ from html import escape
 from typing import NamedTuple
 
 # The drawing is about as wide as a phone, so that its text is legible there.
-WIDTH, HEIGHT = 360, 210
-LEFT, RIGHT, TOP, BOTTOM = 40, WIDTH - 14, 22, HEIGHT - 36
-MOST_BARS, MOST_CELLS = 80, 24
+SVG_WIDTH = 360
+SVG_HEIGHT = 210
+PLOT_LEFT = 40
+PLOT_RIGHT = SVG_WIDTH - 14
+PLOT_TOP = 22
+PLOT_BOTTOM = SVG_HEIGHT - 36
+MOST_BARS = 80
+MOST_CELLS = 24
 
 
 class Series(NamedTuple):
@@ -31,14 +36,16 @@ class _Axis:
 
 @dataclass(frozen=True)
 class _Frame:
+    """A pair of axes, which turns values into coordinates of the drawing."""
+
     across: _Axis
     up: _Axis
 
     def x(self, value: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * self.across.share(value), 1)
+        return round(PLOT_LEFT + (PLOT_RIGHT - PLOT_LEFT) * self.across.share(value), 1)
 
     def y(self, value: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * self.up.share(value), 1)
+        return round(PLOT_BOTTOM - (PLOT_BOTTOM - PLOT_TOP) * self.up.share(value), 1)
 
     def box(self, left: float, right: float, bottom: float, top: float, style: str, tip: str) -> str:
         x, y = self.x(left), self.y(top)
@@ -46,22 +53,28 @@ class _Frame:
         return f'<rect x="{x}" y="{y}" {size} {style}><title>{escape(tip)}</title></rect>'
 
     def around(self, marks: Iterable[str]) -> str:
+        """Returns the whole SVG: the axes, with these marks drawn inside them."""
         parts = [
             _text(0, 10, self.up.title, "start"),
-            _text((LEFT + RIGHT) / 2, HEIGHT - 4, self.across.title),
+            _text((PLOT_LEFT + PLOT_RIGHT) / 2, SVG_HEIGHT - 4, self.across.title),
         ]
         for value, label in self.up.ticks.items():
             y = self.y(value)
-            parts += [f'<path class="grid" d="M{LEFT} {y}H{RIGHT}"/>', _text(LEFT - 5, y + 4, label, "end")]
+            parts += [
+                f'<path class="grid" d="M{PLOT_LEFT} {y}H{PLOT_RIGHT}"/>',
+                _text(PLOT_LEFT - 5, y + 4, label, "end"),
+            ]
         for value, label in self.across.ticks.items():
             x = self.x(value)
-            parts += [f'<path class="axis" d="M{x} {BOTTOM}v4"/>', _text(x, BOTTOM + 16, label)]
-        parts += [*marks, f'<path class="axis" d="M{LEFT} {BOTTOM}H{RIGHT}"/>']
+            parts += [f'<path class="axis" d="M{x} {PLOT_BOTTOM}v4"/>', _text(x, PLOT_BOTTOM + 16, label)]
+        parts += [*marks, f'<path class="axis" d="M{PLOT_LEFT} {PLOT_BOTTOM}H{PLOT_RIGHT}"/>']
         label = escape(f"{self.up.title} by {self.across.title}")
-        return f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
+        view = f"0 0 {SVG_WIDTH} {SVG_HEIGHT}"
+        return f'<svg viewBox="{view}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
 
 
 def short(number: float) -> str:
+    """Writes a number in three digits and a suffix, such as 1.25M."""
     for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if abs(number) >= size:
             return f"{number / size:.3g}{suffix}"
@@ -73,17 +86,18 @@ def _text(x: float, y: float, words: str, anchor: str = "middle") -> str:
 
 
 def _round_step(least: float) -> float:
-    """The first of 1, 2, 5, 10, 20... that is so large."""
+    """Returns the first of 1, 2, 5, 10, 20 and so on that is at least `least`."""
     power = 10 ** math.floor(math.log10(least))
     return next(step * power for step in (1, 2, 5, 10) if step * power >= least)
 
 
 def _whole_step(count: int, most: int) -> int:
+    """Returns a round whole step that cuts `count` into at most `most` parts."""
     return int(_round_step(max(count / most, 1)))
 
 
 def _whole_numbers(title: str, first: int, stop: int, label: Callable[[int], str] = str) -> _Axis:
-    """Each number is in the middle of its own unit."""
+    """Makes an axis on which each whole number lies in the middle of its own unit."""
     step = _whole_step(stop - first, 7)
     ticks = range(-(-first // step) * step, stop, step)
     return _Axis(title, first - 0.5, stop - 0.5, {tick: label(tick) for tick in ticks})
@@ -96,7 +110,7 @@ def _from_zero(title: str, greatest: float, least_step: float) -> _Axis:
 
 
 def _powers_of_ten(title: str, greatest: float) -> _Axis:
-    """It starts under 1, so that a count of one shows."""
+    """Makes a logarithmic axis. It starts under 1, so that a count of one shows."""
     last = max(math.ceil(math.log10(greatest)), 1)
     return _Axis(
         f"{title} (log scale)", -0.3, last, {n: short(10**n) for n in range(0, last + 1, 1 + last // 7)}
@@ -122,7 +136,7 @@ def histogram(
     label: Callable[[int], str] = str,
     describe: Callable[[int, int], str] = _range,
 ) -> str:
-    """Values are counts at 0, 1, 2... The series are stacked, and `mark` is a line at a value."""
+    """Draws stacked bars from series of counts at 0, 1, 2 and so on. `mark` is a labelled line at a value."""
     stop = max(6, *(len(each.values) for each in series), math.ceil(1.1 * mark[0]) if mark else 0)
     width = _whole_step(stop, MOST_BARS)
     starts = range(0, stop, width)
@@ -134,7 +148,9 @@ def histogram(
     )
     marks = []
     for start, column in zip(starts, columns, strict=True):
-        left, total, bottom = start - 0.5 + 0.06 * width, 0.0, frame.up.low
+        left = start - 0.5 + 0.06 * width
+        total = 0.0
+        bottom = frame.up.low
         for each, count in zip(series, column, strict=True):
             if count:
                 total += count
@@ -144,12 +160,15 @@ def histogram(
                 bottom = top
     if mark:
         x = frame.x(mark[0])
-        marks += [f'<path class="mark" d="M{x} {TOP - 8}V{BOTTOM}"/>', _text(max(x, 150), 10, mark[1], "end")]
+        marks += [
+            f'<path class="mark" d="M{x} {PLOT_TOP - 8}V{PLOT_BOTTOM}"/>',
+            _text(max(x, 150), 10, mark[1], "end"),
+        ]
     return frame.around(marks) + _legend(series)
 
 
 def lines(series: Sequence[Series], across: str, up: str) -> str:
-    """Values are at 1, 2, 3..."""
+    """Draws a line for each series, whose values are at 1, 2, 3 and so on."""
     frame = _Frame(
         _whole_numbers(across, 1, 1 + max(len(each.values) for each in series)),
         _from_zero(up, max(max(each.values) for each in series), 0.01),
@@ -162,7 +181,7 @@ def lines(series: Sequence[Series], across: str, up: str) -> str:
 
 
 def heat_map(points: Sequence[Sequence[int]], across: str, up: str) -> str:
-    """Each point is x, y and a count. Both axes have one range, and a diagonal shows where x equals y."""
+    """Draws points, each an x, a y and a count, as shaded cells. A diagonal shows where x equals y."""
     values = [value for x, y, _ in points for value in (x, y)]
     width = _whole_step(max(values) + 1 - min(values), MOST_CELLS)
     # Cells end at round numbers, so that the greatest score is not alone in its cell.
@@ -172,7 +191,8 @@ def heat_map(points: Sequence[Sequence[int]], across: str, up: str) -> str:
         corner = x - (x - first) % width, y - (y - first) % width
         cells[corner] = cells.get(corner, 0) + count
     frame = _Frame(_whole_numbers(across, first, stop), _whole_numbers(up, first, stop))
-    greatest, marks = max(cells.values()), [f'<path class="mark" d="M{LEFT} {BOTTOM}L{RIGHT} {TOP}"/>']
+    greatest = max(cells.values())
+    marks = [f'<path class="mark" d="M{PLOT_LEFT} {PLOT_BOTTOM}L{PLOT_RIGHT} {PLOT_TOP}"/>']
     for (x, y), count in cells.items():
         style = f'class="main" opacity="{0.15 + 0.85 * math.log(2 * count) / math.log(2 * greatest):.2f}"'
         tip = f"{across} {_range(x, width)}, {up} {_range(y, width)}: {count:,}"

@@ -12,7 +12,6 @@ from jaxalign.options import LONGEST_READ
 from jaxalign.output.edits import read_only
 from jaxalign.reads.batch import ReadBatch
 
-PRIMARY, UU, CP, DP = Role.PRIMARY.value, Kind.UU.value, Kind.CP.value, Kind.DP.value
 SEED_FIELDS = "seed_ranges", "seed_rows", "top_rows", "most_rows"
 
 # Those by cycle have a row for first mates and unpaired reads, and one for second mates.
@@ -49,13 +48,16 @@ class Sparse(NamedTuple):
 
 @dataclass
 class Counts:
+    """The histograms of one batch, or their sum over many."""
+
     fragments: np.ndarray  # [concordant or discordant, the pair's outer span]
     histograms: np.ndarray = field(default_factory=lambda: np.zeros(1, HISTOGRAMS))
     seed_maxima: np.ndarray = field(default_factory=lambda: np.zeros(len(SEED_FIELDS), np.int64))
-    scores: Sparse = field(default_factory=Sparse)  # by AS and XS, the high and low half of a key
+    scores: Sparse = field(default_factory=Sparse)  # by the keys of `_pack_scores`
 
     @classmethod
     def none(cls, longest_span: int) -> "Counts":
+        """Returns empty histograms, with room for fragments up to that length."""
         return cls(np.zeros((2, longest_span + 1), np.int64))
 
     def add(self, other: "Counts") -> None:
@@ -68,14 +70,18 @@ class Counts:
         self.scores = self.scores.plus(other.scores)
 
     def score_rows(self) -> list[list[int]]:
-        """Each AS and XS that occur together, and how often."""
-        second, best = self.scores.keys.view(np.int16).reshape(-1, 2).T
+        """Returns a row for each AS and XS that occur together: the two scores and their count of reads."""
+        best, second = _unpack_scores(self.scores.keys)
         return sorted(np.stack([best, second, self.scores.counts], axis=1).tolist())
 
 
 def count_batch(batch: ReadBatch, alignments: Alignments, longest_span: int) -> tuple[Counts, Sparse]:
-    """The histograms; and apart from them, as there may be millions, the reads on each sequence."""
-    counts, (reads, records, gaps) = Counts.none(longest_span), map(read_only, (batch.reads, *alignments))
+    """Returns a batch's histograms, and its count of reads on each sequence.
+
+    The second is kept apart, and sparse, because a reference may have millions of sequences.
+    """
+    counts = Counts.none(longest_span)
+    reads, records, gaps = map(read_only, (batch.reads, *alignments))
     spans = np.empty(len(records), np.int32)
     sequences, scores = _count_records(counts.histograms, counts.seed_maxima, spans, records, gaps, reads)
     if batch.paired:
@@ -85,9 +91,20 @@ def count_batch(batch: ReadBatch, alignments: Alignments, longest_span: int) -> 
 
 
 @inlined
+def _pack_scores(best: int, second: int) -> int:
+    """Makes one 32-bit key, with AS in its high half and XS in its low half."""
+    return (best << 16) | (second & 0xFFFF)
+
+
+def _unpack_scores(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    second, best = keys.view(np.int16).reshape(-1, 2).T
+    return best, second
+
+
+@inlined
 def _mate(own: Any, number: int) -> int:
-    """1 for a second mate, else 0."""
-    return (own.kind != UU) & number
+    """Returns 1 if the `number`-th record of a batch is a second mate, and otherwise 0."""
+    return 0 if own.kind == Kind.UU else number & 1
 
 
 @inlined
@@ -109,13 +126,18 @@ def _count_records(
     gaps: np.ndarray,
     reads: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sets the spans too. Returns the aligned reads' sequences, and the scores of those with XS."""
-    counts, seed_maxima = histograms[0], borrowed(seed_maxima)
-    sequences, scores = np.empty_like(spans), np.empty_like(spans)
+    """Adds each primary record to the histograms, and sets its span on the reference in `spans`.
+
+    Returns the sequence of each aligned read, and the packed scores of those that have XS.
+    """
+    counts = histograms[0]
+    seed_maxima = borrowed(seed_maxima)
+    sequences = np.empty_like(spans)
+    scores = np.empty_like(spans)
     aligned = with_second = 0
     for number in range(len(records)):
         own = records[number]
-        if own.role != PRIMARY:
+        if own.role != Role.PRIMARY:
             continue
         length = signed(reads[own.read].length)
         counts.filter[own.filter] += 1
@@ -125,29 +147,31 @@ def _count_records(
             continue
         counts.mapq[own.mapq] += 1
         left, right = signed(own.left_clip), signed(own.right_clip)
-        spans[number], first = length - left - right, right if own.reverse else left
+        spans[number] = length - left - right
+        first = right if own.reverse else left
         counts.aligned_changes[_mate(own, number), first] += 1
         counts.aligned_changes[_mate(own, number), first + spans[number]] -= 1
         for gap in range(own.gap_count):
             spans[number] += gaps[number, gap] >> GAP_SHIFT
         sequences[aligned] = own.sequence
-        scores[with_second] = signed(own.score) << 16 | signed(own.second_score) & 0xFFFF
+        scores[with_second] = _pack_scores(signed(own.score), signed(own.second_score))
         aligned += 1
-        with_second += (own.second_score != NO_SCORE) & ((own.kind == UU) | (own.kind == CP))
+        with_second += (own.second_score != NO_SCORE) & ((own.kind == Kind.UU) | (own.kind == Kind.CP))
     return sequences[:aligned], scores[:with_second]
 
 
 @native
 def _count_fragments(fragments: np.ndarray, spans: np.ndarray, records: np.ndarray) -> None:
+    """Adds the outer span of each concordant or discordant pair to its row of `fragments`."""
     for number in range(0, len(records), 2):
         one, two = records[number], records[number + 1]
         if (
-            (one.role == PRIMARY)
-            & ((one.kind == CP) | (one.kind == DP))
+            (one.role == Role.PRIMARY)
+            & ((one.kind == Kind.CP) | (one.kind == Kind.DP))
             & (one.sequence == two.sequence)
             & (one.sequence >= 0)
         ):
             end = max(signed(one.position) + spans[number], signed(two.position) + spans[number + 1])
             outer = end - min(one.position, two.position)
             if outer < fragments.shape[1]:
-                fragments[signed(one.kind == DP), outer] += 1
+                fragments[signed(one.kind == Kind.DP), outer] += 1

@@ -21,18 +21,18 @@ from jaxalign.version import __version__
 
 Document = dict[str, Any]
 
-FORMAT = "jaxalign metrics 1"
+METRICS_FORMAT = "jaxalign metrics 1"
 SEED_KEYS = "ranges", "hits", "rarest_hits", "commonest_hits"  # for counts.SEED_FIELDS
 
 
 def describe(
     run: Run, summary: Summary, counts: Counts, on_sequences: np.ndarray, seconds: float
 ) -> Document:
-    """All but the evidence and the advice."""
+    """Returns the document of a run, without the evidence and the advice, which the caller adds."""
     histograms = counts.histograms[0]
     aligned = [_trimmed(row.cumsum()) for row in histograms["aligned_changes"]]
     return {
-        "format": FORMAT,
+        "format": METRICS_FORMAT,
         "summary": summary.as_keys(),
         "filtered": {reason.name: int(histograms["filter"][reason]) for reason in Filter if reason},
         "runs": [
@@ -90,30 +90,30 @@ def _trimmed(counts: np.ndarray) -> list[int]:
 
 
 def _in_force(options: Options) -> dict[str, Any]:
-    """With the values that the preset and the mode stand for."""
+    """Returns every option's value, with those that the preset and the mode stand for filled in."""
     values = vars(options) | options.seeding._asdict() | vars(options.scoring)
     own = ((field.name, values[field.name]) for field in dataclasses.fields(options))
     return {name: str(value) if isinstance(value, LengthFunction) else value for name, value in own}
 
 
 def options_of(document: Document) -> Options:
-    """Those that the summary and the advice depend on."""
+    """Rebuilds those options of a document's run that the summary and the advice depend on."""
     return Options(
         **{name: document["options"][name] for name in ("local", "orientation", "mixed", "discordant")}
     )
 
 
 def as_json(document: Document) -> str:
-    """A line for each key of the first two levels. The library's own indenting is slow on long lists."""
+    """Returns JSON with a line for each key of the first two levels. `json` indents long lists slowly."""
 
     def lines(values: dict[str, Any], indent: str, write: Callable[[Any], str]) -> str:
         rows = ",\n".join(f"{indent}  {json.dumps(key)}: {write(value)}" for key, value in values.items())
         return f"{{\n{rows}\n{indent}}}"
 
-    return (
-        lines(document, "", lambda v: lines(v, "  ", json.dumps) if isinstance(v, dict) else json.dumps(v))
-        + "\n"
-    )
+    def second_level(value: Any) -> str:
+        return lines(value, "  ", json.dumps) if isinstance(value, dict) else json.dumps(value)
+
+    return lines(document, "", second_level) + "\n"
 
 
 def read_document(path: Path) -> Document:
@@ -123,7 +123,7 @@ def read_document(path: Path) -> Document:
             document = json.load(stream) if stream.peek(1).lstrip().startswith(b"{") else {}
         except ValueError:
             document = {}
-    if document.get("format") != FORMAT:
+    if document.get("format") != METRICS_FORMAT:
         raise DataError(
             f"{input_name(path)}: this is not a whole metrics file of this version of jaxalign; "
             "give what `jaxalign align --metrics` wrote"
@@ -132,7 +132,10 @@ def read_document(path: Path) -> Document:
 
 
 def add_documents(total: Document, other: Document) -> Document:
-    """Raises ValueError, with the cause, if they are not of different reads aligned in one way."""
+    """Returns the sum of two documents.
+
+    Raises ValueError, with the cause, unless they describe different reads that were aligned in the same way.
+    """
     if any(total["sequences"][key] != other["sequences"][key] for key in ("names", "lengths")):
         raise ValueError("its reference differs")
     for name, value in total["options"].items():
@@ -163,6 +166,7 @@ def add_documents(total: Document, other: Document) -> Document:
 
 
 def _sum(one: Any, other: Any) -> Any:
+    """Adds two numbers, or two lists or dictionaries item by item."""
     if isinstance(one, dict):
         return one | other | {key: _sum(one[key], other[key]) for key in one if key in other}
     if isinstance(one, list):
@@ -171,11 +175,12 @@ def _sum(one: Any, other: Any) -> Any:
 
 
 def _are_files(inputs: list[str]) -> bool:
-    """The name of a stream says nothing about the reads that came through it."""
+    """Tells whether no input is a stream, whose name says nothing of the reads that came through it."""
     return not any(name == "-" or name.startswith("/dev/") for name in inputs)
 
 
 def missing_shards(document: Document) -> list[str]:
+    """Returns the shards, such as "2/3", that the document lacks to cover whole runs."""
     present = {tuple(run["shard"]) for run in document["runs"] if run["shard"]}
     wanted = {(number, count) for _, count in present for number in range(1, count + 1)}
     return [f"{number}/{count}" for number, count in sorted(wanted - present)]

@@ -10,23 +10,25 @@ import numpy as np
 from jaxalign.alignments import Alignments, Filter, Kind, Role
 from jaxalign.metrics.advice import MANY, ORIENTATIONS, advice_for
 from jaxalign.metrics.long_pairs import FARTHEST, histogram_of, spans_past
-from jaxalign.metrics.probe import Match, probe
+from jaxalign.metrics.probe import ProbeMatch, probe
 from jaxalign.native import native
 from jaxalign.native.instructions import signed
 from jaxalign.reads.batch import ReadBatch, pack_symbols
 from jaxalign.sink import Run
 
-PRIMARY, CP = Role.PRIMARY.value, Kind.CP.value
-# The places of the tally: the orientations, and then these.
-UNCLEAR, CONCORDANT, READS, UNALIGNED, FILTERED = range(len(ORIENTATIONS), len(ORIENTATIONS) + 5)
+# A tally has a count for each of ORIENTATIONS, and then these.
+UNCLEAR, CONCORDANT_PAIRS, ALL_READS, UNALIGNED_READS, FILTERED_READS = range(
+    len(ORIENTATIONS), len(ORIENTATIONS) + 5
+)
 # Mates this close may have run past each other into adapter.
 NEAREST = 30
 SAMPLE_SIZE = 200
-NO_LOT = 2**32
+NO_LOT = 2**32  # greater than any lot
+LOT_MIXER = 0x9E3779B1  # about 2**32 over the golden ratio, which spreads consecutive numbers evenly
 
 
 class _Drawn(NamedTuple):
-    """A read or pair with something unaligned. Those with the lowest lots are the sample."""
+    """A read or pair that is not wholly aligned. Each draws a *lot*, and the lowest lots are the sample."""
 
     lot: int
     reads: list[np.ndarray]  # the symbols of those that are unaligned and not filtered
@@ -34,19 +36,24 @@ class _Drawn(NamedTuple):
 
 
 class Advisor:
+    """Tallies how reads and pairs lie, keeps a sample of the unaligned, and ends the run with advice."""
+
     def begin(self, run: Run) -> None:
         self._run = run
-        self._tally = np.zeros(FILTERED + 1, np.int64)
+        self._tally = np.zeros(FILTERED_READS + 1, np.int64)
         self._sample: list[_Drawn] = []
         self._long_pairs = histogram_of(np.zeros(0, np.int64))
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        tally, records, sample = np.zeros_like(self._tally), alignments.records, self._sample
+        tally = np.zeros_like(self._tally)
+        records = alignments.records
+        sample = self._sample
         # The bar may be out of date, which lets in only what `_add` then drops.
         bar = sample[-1].lot if len(sample) == SAMPLE_SIZE else NO_LOT
-        mates = 1 + batch.paired
+        mates = 2 if batch.paired else 1
         places, lots = _tally(tally, records, mates, batch.first, batch.stride, bar)
-        limit, spans = 0, np.zeros(0, np.int64)
+        limit = 0
+        spans = np.zeros(0, np.int64)
         if batch.paired:
             limit = self._run.fragment_limits[batch.lane].longest
             spans = spans_past(limit, batch, records, self._run.options)
@@ -65,15 +72,21 @@ class Advisor:
         self.conclude()
 
     def conclude(self) -> tuple[dict[str, Any], str | None]:
-        """Tells the user the advice. Returns its evidence, whose keys docs/report.md lists, and itself."""
-        tally, options = self._tally.tolist(), self._run.options
+        """Tells the user the advice, and returns the evidence and the advice.
+
+        docs/report.md lists the keys of the evidence.
+        """
+        tally = self._tally.tolist()
+        options = self._run.options
         counts = Counter(dict(zip(ORIENTATIONS, tally, strict=False)))
-        counts[options.orientation] += tally[CONCORDANT]
-        counts.update(reads=tally[READS], unaligned=tally[UNALIGNED], filtered=tally[FILTERED])
+        counts[options.orientation] += tally[CONCORDANT_PAIRS]
+        counts.update(
+            reads=tally[ALL_READS], unaligned=tally[UNALIGNED_READS], filtered=tally[FILTERED_READS]
+        )
         counts.update(match_whole=0, match_in_part=0)
         long_pairs = self._long_pairs
-        searched = tally[UNALIGNED] - tally[FILTERED]
-        if searched and searched >= MANY * tally[READS]:
+        searched = tally[UNALIGNED_READS] - tally[FILTERED_READS]
+        if searched and searched >= MANY * tally[ALL_READS]:
             scale = searched / sum(len(drawn.reads) for drawn in self._sample)
             probed, spans = self._probed()
             counts.update({key: round(count * scale) for key, count in probed.items()})
@@ -85,7 +98,9 @@ class Advisor:
 
     def _probed(self) -> tuple[Counter[str], np.ndarray]:
         """Looks the sample up again. Returns what it adds to the evidence, and its spans past the limit."""
-        run, found, spans = self._run, Counter[str](), []
+        run = self._run
+        found = Counter[str]()
+        spans = []
         matches = iter(probe(run.index, [read for drawn in self._sample for read in drawn.reads]))
         for drawn in self._sample:
             own = [match for match in (next(matches) for _ in drawn.reads) if match]
@@ -108,6 +123,7 @@ class Advisor:
 
 
 def _unaligned_reads(batch: ReadBatch, records: np.ndarray) -> list[np.ndarray]:
+    """Returns the symbols of those reads of `records` that are unaligned but were not filtered."""
     rows = records["read"][(records["sequence"] < 0) & (records["filter"] == Filter.NONE)]
     lengths = batch.reads["length"][rows]
     symbols = np.empty((len(rows), lengths.max()), np.uint8)
@@ -115,52 +131,67 @@ def _unaligned_reads(batch: ReadBatch, records: np.ndarray) -> list[np.ndarray]:
     return [row[:length] for row, length in zip(symbols, lengths, strict=True)]
 
 
-def _span(one: Match, two: Match) -> int:
+def _span(one: ProbeMatch, two: ProbeMatch) -> int:
     return max(one.end, two.end) - min(one.start, two.start)
 
 
-def _orientation_of(one: Match, two: Match) -> str | None:
-    """Mates that lie on each other, on opposite strands, are a short fragment's and so face each other."""
+def _orientation_of(one: ProbeMatch, two: ProbeMatch) -> str | None:
+    """Returns the orientation of two mates, or None if they are too far apart or it is unclear."""
     if one.sequence != two.sequence or _span(one, two) > FARTHEST:
         return None
     place = _orientation(two.start - one.start, one.reverse, two.reverse)
-    return ORIENTATIONS[place] if place != UNCLEAR else "fr" if one.reverse != two.reverse else None
+    if place != UNCLEAR:
+        return ORIENTATIONS[place]
+    # Mates that lie on each other, on opposite strands, are a short fragment's and so face each other.
+    return "fr" if one.reverse != two.reverse else None
 
 
 @native
 def _orientation(lead: int, first_reverse: bool, second_reverse: bool) -> int:
-    """A place in ORIENTATIONS, from how far mate 2 starts after mate 1."""
+    """Returns an index into ORIENTATIONS, or UNCLEAR. `lead` is how far mate 2 starts after mate 1."""
     if not NEAREST <= abs(lead) <= FARTHEST:
         return UNCLEAR
-    return (2 * first_reverse + second_reverse) ^ 3 * (lead < 0)
+    strands = 2 * first_reverse + second_reverse
+    # If mate 2 is upstream the fragment is on the reverse strand, from where both strands look flipped.
+    return strands ^ 0b11 if lead < 0 else strands
 
 
 @native
 def _tally(
     tally: np.ndarray, records: np.ndarray, mates: int, first: int, stride: int, bar: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the places and lots of the reads or pairs that may enter the sample."""
-    places, lots = np.empty(len(records), np.int32), np.empty(len(records), np.uint32)
+    """Adds a batch to the tally. Returns the rows and lots of the reads or pairs that may enter the sample.
+
+    Those are the ones whose lot is under `bar`. The batch's n-th read or pair is the input's `first + n *
+    stride`-th.
+    """
+    places = np.empty(len(records), np.int32)
+    lots = np.empty(len(records), np.uint32)
     drawn = reads = concordant = 0
     for place in range(0, len(records), mates):
         one, two = records[place], records[place + mates - 1]
-        if (one.role != PRIMARY) | (two.role != PRIMARY):
+        if (one.role != Role.PRIMARY) | (two.role != Role.PRIMARY):
             continue
         reads += mates
         if (one.sequence >= 0) & (two.sequence >= 0):
-            concordant += one.kind == CP
-            if one.kind != CP and mates == 2 and one.sequence == two.sequence:
-                tally[
-                    _orientation(signed(two.position) - one.position, one.reverse != 0, two.reverse != 0)
-                ] += 1
+            concordant += one.kind == Kind.CP
+            if one.kind != Kind.CP and mates == 2 and one.sequence == two.sequence:
+                lead = signed(two.position) - one.position
+                tally[_orientation(lead, one.reverse != 0, two.reverse != 0)] += 1
             continue
-        unaligned = (one.sequence < 0) + (mates - 1) * (two.sequence < 0)
-        filtered = (one.filter != 0) + (mates - 1) * (two.filter != 0)
-        tally[UNALIGNED] += unaligned
-        tally[FILTERED] += filtered
+        unaligned = int(one.sequence < 0)
+        filtered = int(one.filter != 0)
+        if mates == 2:
+            unaligned += two.sequence < 0
+            filtered += two.filter != 0
+        tally[UNALIGNED_READS] += unaligned
+        tally[FILTERED_READS] += filtered
         # The lot comes from the place in the input, so that the sample is the same however it was batched.
-        lot = (first + (one.read >> (mates - 1)) * stride) * 0x9E3779B1 & (NO_LOT - 1)
-        places[drawn], lots[drawn] = place, lot
+        fragment = one.read >> (mates - 1)
+        lot = ((first + fragment * stride) * LOT_MIXER) & (NO_LOT - 1)
+        places[drawn] = place
+        lots[drawn] = lot
         drawn += (lot < bar) & (unaligned > filtered)
-    tally[READS], tally[CONCORDANT] = reads, concordant
+    tally[ALL_READS] = reads
+    tally[CONCORDANT_PAIRS] = concordant
     return places[:drawn], lots[:drawn]

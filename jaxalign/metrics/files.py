@@ -9,7 +9,7 @@ from jaxalign.sink import Claim
 
 
 def claim_files(metrics: Path | None, report: Path | None, claim: Claim) -> Callable[[Document], None]:
-    """Opens those that are wanted now, and returns what fills them."""
+    """Opens the JSON and HTML files that are wanted, and returns a function that fills them."""
     streams = [(claim(path), form) for path, form in ((metrics, as_json), (report, as_html)) if path]
 
     def write(document: Document) -> None:

@@ -18,7 +18,7 @@ LEFT_OUT = 0.002
 
 
 def spans_past(limit: int, batch: ReadBatch, records: np.ndarray, options: Options) -> np.ndarray:
-    """The spans over the limit, of the pairs that lie as the options ask and are placed with confidence."""
+    """Returns the spans over the limit, of the pairs that lie as the options ask and are surely placed."""
     pairs = records.reshape(-1, 2)
     loose = pairs[np.flatnonzero(pairs["kind"][:, 0] != Kind.CP)]
     mates = loose[(loose["role"] == Role.PRIMARY).all(axis=1)].reshape(-1)
@@ -27,10 +27,11 @@ def spans_past(limit: int, batch: ReadBatch, records: np.ndarray, options: Optio
 
 
 def histogram_of(spans: np.ndarray) -> np.ndarray:
+    """Counts the spans up to FARTHEST, in steps of SPAN_STEP."""
     return np.bincount(-(-spans[spans <= FARTHEST] // SPAN_STEP), minlength=FARTHEST // SPAN_STEP + 1)
 
 
 def limit_that_covers(histogram: Sequence[int], pairs: int) -> int:
-    """The least limit that leaves out few of all `pairs`, given the histogram of those past today's."""
+    """Returns the least limit that leaves out few of all `pairs`, from the histogram of the long ones."""
     left_out = sum(histogram) - np.cumsum(histogram)
     return SPAN_STEP * int(np.argmax(left_out <= LEFT_OUT * pairs))

@@ -13,7 +13,7 @@ from jaxalign.metrics.document import Document
 
 MOST_SEQUENCES = 25
 NO_MAPQ = 255
-FILTERS = {
+FILTER_WORDS = {
     "LN": "too short",
     "NS": "with too many Ns",
     "SC": "unable to reach the minimum score",
@@ -29,7 +29,9 @@ SEED_FIGURES = {
 
 def as_html(document: Document) -> str:
     inputs = list(dict.fromkeys(Path(name).name for run in document["runs"] for name in run["inputs"]))
-    subject = escape(", ".join(inputs[:4]) + f" and {len(inputs) - 4} more" * (len(inputs) > 4))
+    subject = escape(", ".join(inputs[:4]))
+    if len(inputs) > 4:
+        subject += f" and {len(inputs) - 4} more"
     style = resources.files("jaxalign.metrics").joinpath("page.css").read_text()
     advice = f'<p class="advice">{escape(document["advice"])}</p>' if document["advice"] else ""
     sections = {
@@ -67,13 +69,14 @@ def _percent(part: float, whole: float) -> str:
 
 
 def _median(counts: Sequence[int]) -> int:
+    """Returns the median of a histogram whose item n counts the value n."""
     left = sum(counts) / 2
     return next(value for value, count in enumerate(counts) if (left := left - count) <= 0)
 
 
 def _card(title: str, content: str, note: str = "", wide: bool = False) -> str:
     caption = f'<p class="note">{escape(note)}</p>' if note else ""
-    kind = ' class="wide"' * wide
+    kind = ' class="wide"' if wide else ""
     return f"<section{kind}><h3>{title}</h3>{content}{caption}</section>"
 
 
@@ -85,10 +88,12 @@ def _pairs_of(rows: Iterable[tuple[str, Any]], kind: str) -> str:
 
 
 def _headlines(document: Document) -> str:
-    summary, histograms = document["summary"], document["histograms"]
+    summary = document["summary"]
+    histograms = document["histograms"]
     reads = summary["reads"]
+    all_paired = reads > 0 and reads == 2 * summary["pairs"]
     rows = [
-        ("reads" + f", in {summary['pairs']:,} pairs" * (0 < reads == 2 * summary["pairs"]), f"{reads:,}"),
+        (f"reads, in {summary['pairs']:,} pairs" if all_paired else "reads", f"{reads:,}"),
         ("aligned", _percent(summary["aligned"], reads)),
         ("with MAPQ 30 or more", _percent(sum(histograms["mapq"][30:NO_MAPQ]), reads)),
     ]
@@ -131,29 +136,35 @@ def _alignment_cards(document: Document) -> Iterator[str]:
 
 def _classes(document: Document) -> str:
     summary = document["summary"]
-    classes = [
-        ("Concordant, one place", 2 * summary["concordant_once"], "main"),
-        ("Concordant, several places", 2 * summary["concordant_several"], "soft"),
-        ("Discordant", 2 * summary["discordant"], "other"),
-        ("Lone mate, one place", summary["mates_once"], "other"),
-        ("Lone mate, several places", summary["mates_several"], "other"),
-    ] * (summary["pairs"] > 0)
-    classes += [
-        ("Unpaired, one place", summary["unpaired_once"], "main"),
-        ("Unpaired, several places", summary["unpaired_several"], "soft"),
-    ] * (summary["unpaired"] > 0)
+    classes = []
+    if summary["pairs"]:
+        classes += [
+            ("Concordant, one place", 2 * summary["concordant_once"], "main"),
+            ("Concordant, several places", 2 * summary["concordant_several"], "soft"),
+            ("Discordant", 2 * summary["discordant"], "other"),
+            ("Lone mate, one place", summary["mates_once"], "other"),
+            ("Lone mate, several places", summary["mates_several"], "other"),
+        ]
+    if summary["unpaired"]:
+        classes += [
+            ("Unpaired, one place", summary["unpaired_once"], "main"),
+            ("Unpaired, several places", summary["unpaired_several"], "soft"),
+        ]
     reads = summary["reads"]
     classes.append(("Unaligned", reads - summary["aligned"], "none"))
     rows = (
         Bar(name, n / (reads or 1), f"{n:,} · {_percent(n, reads)}", colour) for name, n, colour in classes
     )
-    filtered = ", ".join(f"{n:,} {FILTERS[tag]}" for tag, n in document["filtered"].items() if n)
-    note = "Each mate counts as a read." * (summary["pairs"] > 0) + f" Filtered: {filtered}." * bool(filtered)
+    filtered = ", ".join(f"{n:,} {FILTER_WORDS[tag]}" for tag, n in document["filtered"].items() if n)
+    note = "Each mate counts as a read." if summary["pairs"] else ""
+    if filtered:
+        note += f" Filtered: {filtered}."
     return _card("Alignment classes", bars(rows), note if reads else "The input held no reads.")
 
 
 def _mapq(counts: list[int]) -> str:
-    known, unknown = counts[:NO_MAPQ], sum(counts[NO_MAPQ:])
+    known = counts[:NO_MAPQ]
+    unknown = sum(counts[NO_MAPQ:])
     while known and not known[-1]:
         known.pop()
     plot = histogram([Series("reads", "main", known)], "MAPQ", "reads", log=True) if known else ""
@@ -202,7 +213,9 @@ def _cycles(cycles: dict[str, list[int]]) -> str:
 
 
 def _sequences(sequences: dict[str, list]) -> str:
-    names, lengths, reads = sequences["names"], sequences["lengths"], sequences["reads"]
+    names = sequences["names"]
+    lengths = sequences["lengths"]
+    reads = sequences["reads"]
     shown = [n for n in heapq.nlargest(MOST_SEQUENCES, range(len(names)), key=reads.__getitem__) if reads[n]]
     rows = (
         Bar(names[n], reads[n] / reads[shown[0]], f"{reads[n]:,} · {short(1000 * reads[n] / lengths[n])}/kb")
@@ -220,11 +233,13 @@ def _search_cards(document: Document) -> Iterator[str]:
         return
 
     def least(bits: int) -> int:
-        return 1 << bits >> 1
+        """Returns the least number that has this many bits."""
+        return (1 << bits) >> 1
 
     def in_short(bits: int) -> str:
+        """Writes that number with a binary prefix, such as 4Ki."""
         prefix = max(bits - 1, 0) // 10
-        return f"{least(bits) >> 10 * prefix}{('', 'Ki', 'Mi', 'Gi')[prefix]}"
+        return f"{least(bits) >> (10 * prefix)}{('', 'Ki', 'Mi', 'Gi')[prefix]}"
 
     for key, title, note in (
         ("seed_hits", "Hits of all seeds", "How repetitive the reads are, by their first round of seeds."),

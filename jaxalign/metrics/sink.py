@@ -17,7 +17,7 @@ from jaxalign.sink import Claim, Run
 
 
 class MetricsFiles:
-    """Takes the place of the Advisor, since the files hold its advice."""
+    """The sink of --metrics and --report. It runs the Advisor itself, since the files hold the advice."""
 
     def __init__(self, output: Output, claim: Claim) -> None:
         self._began = time.perf_counter()
@@ -27,11 +27,13 @@ class MetricsFiles:
     def begin(self, run: Run) -> None:
         self._advisor.begin(run)
         self._run = run
-        self._summary, self._counts = Summary(), Counts.none(0)
+        self._summary = Summary()
+        self._counts = Counts.none(0)
         self._on_sequences = np.zeros(len(run.index.names), np.int64)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        add_evidence, summary = self._advisor.take(batch, alignments), Summary.of(alignments.records)
+        add_evidence = self._advisor.take(batch, alignments)
+        summary = Summary.of(alignments.records)
         # Discordant pairs past the limit show whether it cuts the library short.
         longest_span = 2 * self._run.fragment_limits[batch.lane].longest if batch.paired else 0
         counts, on_sequences = count_batch(batch, alignments, longest_span)

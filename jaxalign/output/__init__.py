@@ -1,1 +1,1 @@
-"""From batches and their alignments to SAM and BAM."""
+"""Turns batches of reads and their alignments into SAM, BAM and CRAM."""

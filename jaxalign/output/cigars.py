@@ -14,7 +14,7 @@ LONGEST_CIGAR = 8 * MOST_OPERATIONS
 
 
 def cigars(index: Index, batch: ReadBatch, alignments: Alignments, xeq: bool = False) -> list[str]:
-    """One for each of `alignments.records`, as in its SAM record: "*" if it is unaligned."""
+    """Returns the CIGAR of each of `alignments.records` as SAM has it, which is "*" for an unaligned read."""
     text = _tabbed_cigars(*edit_inputs(index, batch, alignments), xeq, np.zeros(1, EDITS))
     return text.tobytes().decode().split()
 
@@ -30,7 +30,9 @@ def _tabbed_cigars(
     xeq: bool,
     room: np.ndarray,
 ) -> np.ndarray:
-    out, at, edits = np.empty(LONGEST_CIGAR, np.uint8), 0, room[0]
+    out = np.empty(LONGEST_CIGAR, np.uint8)
+    at = 0
+    edits = room[0]
     for number in range(len(alignments)):
         if at + LONGEST_CIGAR > len(out):
             out = np.concatenate((out, out))

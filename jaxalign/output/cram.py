@@ -1,4 +1,4 @@
-"""CRAM, by the samtools inside pysam. That holds the GIL while it runs, so it gets a process of its own."""
+"""Writes CRAM with the samtools inside pysam, which holds the GIL and so gets a process of its own."""
 
 import json
 import os
@@ -28,11 +28,11 @@ for command, *arguments in json.loads(sys.argv[1]):
     getattr(pysam, command)(*arguments, catch_stdout=False)
 """
 # Every reader knows version 3.0. MD and NM are stored since a decoder's would differ at ambiguous bases.
-SETTINGS = "cram,version=3.0,store_md=1,store_nm=1"
+CRAM_FORMAT = "cram,version=3.0,store_md=1,store_nm=1"
 
 
 class CramWriter:
-    """Takes the bytes of a BAM file."""
+    """Takes the bytes of a BAM file and pipes them to samtools, which writes them as CRAM."""
 
     def __init__(
         self,
@@ -51,19 +51,23 @@ class CramWriter:
                 "Bowtie2's has lost any but A, C, G, T and N; index the FASTA file and give that to -x, "
                 "or write BAM"
             )
-        self._path, self._index_stream, shared = output.destination, index_stream, []
+        self._path = output.destination
+        self._index_stream = index_stream
+        shared = []
 
         def path_of(file: BinaryIO) -> str:
             shared.append(file.fileno())
             return f"/dev/fd/{file.fileno()}"
 
         # The FASTA is large, so it has no name that a killed run would leave. htslib gets a link to it.
-        fasta, self._errors = TemporaryData(temporary_folder, stack), TemporaryData(temporary_folder, stack)
+        fasta = TemporaryData(temporary_folder, stack)
+        self._errors = TemporaryData(temporary_folder, stack)
         with writing(temporary_folder):
             write_fasta(index, fasta.file)
             fasta.file.flush()
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
-            link, header = folder / "reference.fa", folder / "header.sam"
+            link = folder / "reference.fa"
+            header = folder / "header.sam"
             link.symlink_to(path_of(fasta.file))
             Path(f"{link}.fai").write_bytes(_fasta_index(index))
             header.write_bytes(as_bytes(header_text))
@@ -103,13 +107,12 @@ class CramWriter:
     def _fail(self) -> NoReturn:
         code = self._process.wait()
         self._errors.file.seek(0)
-        last_words = [f"exit code {code}", *self._errors.file.read().decode(errors="replace").splitlines()][
-            -1
-        ]
+        messages = self._errors.file.read().decode(errors="replace").splitlines()
+        last_words = messages[-1] if messages else f"exit code {code}"
         raise DataError(f"{self._path}: cannot be written as CRAM ({last_words}); check the free space")
 
     def _stop(self) -> None:
-        """Killed before its input closes, it does not end a failed run's file as if that were whole."""
+        """Kills samtools before closing its input, so that it cannot end a failed run's file as if whole."""
         self._process.kill()
         self._process.wait()
         with suppress(BrokenPipeError):
@@ -118,7 +121,7 @@ class CramWriter:
 
 def _settings(index: Index, output: Output) -> str:
     """Gives the format and its options, as samtools takes them after -O."""
-    settings = [SETTINGS]
+    settings = [CRAM_FORMAT]
     if output.compression_level is not None:
         settings.append(f"level={output.compression_level}")
     # Newer releases of htslib garble -, . and * as they read a FASTA file of several lines, and then find its
@@ -132,9 +135,12 @@ def _settings(index: Index, output: Output) -> str:
 
 
 def _fasta_index(index: Index) -> bytes:
-    lines, offset = [], 0
+    """Returns the .fai index of the FASTA file that `write_fasta` makes."""
+    lines = []
+    offset = 0
     for name, length in sequences_of(index):
         offset += len(as_bytes(f">{name}\n"))
         lines.append(f"{name}\t{length}\t{offset}\t{LINE_WIDTH}\t{LINE_WIDTH + 1}\n")
-        offset += length + -(-length // LINE_WIDTH)
+        newlines = -(-length // LINE_WIDTH)
+        offset += length + newlines
     return as_bytes("".join(lines))

@@ -12,7 +12,7 @@ from jaxalign.index.layout import Index
 from jaxalign.io.files import atomic_output, is_stream
 from jaxalign.options import Output
 from jaxalign.output.cram import CramWriter
-from jaxalign.output.formats import Bam, BamForCram, Format, Sam
+from jaxalign.output.formats import BamForCram, BamFormat, Format, SamFormat
 from jaxalign.sink import Claim
 from jaxalign.support.atomic import writing
 
@@ -20,12 +20,18 @@ INDEX_SUFFIXES = {"sam": (), "bam": (".bai", ".csi"), "cram": (".crai",)}
 
 
 class Destination:
-    """When a run succeeds, old indexes go, then the file gets its name, and then its index does."""
+    """Writes a run's alignment file in its format, and opens the index beside it.
+
+    When the run succeeds, old indexes are removed, then the file gets its name, and then the new index does.
+    So a reader never finds an index beside a file that it does not describe.
+    """
 
     format: Format
 
     def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
-        self._output, self._stack, path = output, stack, output.destination
+        self._output = output
+        self._stack = stack
+        path = output.destination
         self._named_last = stack.enter_context(ExitStack())
         self._stream = claim(path)
         is_file = not is_stream(path)
@@ -43,18 +49,21 @@ class Destination:
         return self._named_last.enter_context(atomic_output(f"{self._output.destination}{suffix}"))
 
     def begin(self, index: Index, header_text: str, threads: int) -> None:
-        output, level = self._output, self._output.compression_level
+        """Chooses the format and writes the header."""
+        output = self._output
+        level = self._output.compression_level
         if output.format == "sam":
-            self.format = Sam(index, header_text if output.header else "")
+            self.format = SamFormat(index, header_text if output.header else "")
         elif output.format == "bam":
-            self.format = Bam(index, header_text, DEFAULT_COMPRESSION_LEVEL if level is None else level)
+            self.format = BamFormat(index, header_text, DEFAULT_COMPRESSION_LEVEL if level is None else level)
         else:
             self.format = BamForCram(index, header_text)
             streams = self._stream, self.open_index(".crai") if self.indexed else None
             cram = CramWriter(
                 output, *streams, index, header_text, threads, self.temporary_folder, self._stack
             )
-            self._write, self._end = cram.write, cram.finish
+            self._write = cram.write
+            self._end = cram.finish
         self.write([self.format.opening])
 
     def write(self, pieces: Sequence[bytes | memoryview]) -> None:
@@ -62,7 +71,7 @@ class Destination:
         self.size += sum(map(len, pieces))
 
     def finish(self) -> None:
-        """Flushes, so that an index written afterwards is never the older of the two."""
+        """Ends the file and flushes it, so that an index written afterwards is never the older of the two."""
         self.write([self.format.closing])
         self._end()
 

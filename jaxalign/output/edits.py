@@ -20,7 +20,17 @@ from jaxalign.bam.fields import (
     put_decimal,
     put_oriented,
 )
-from jaxalign.bam.layout import DELETION, DIFFERENT, EQUAL, INSERTION, MATCH, SOFT_CLIP
+from jaxalign.bam.layout import (
+    DELETION,
+    DIFFERENT,
+    EQUAL,
+    INSERTION,
+    MATCH,
+    SOFT_CLIP,
+    operation_kind,
+    operation_size,
+    pack_operation,
+)
 from jaxalign.index.layout import Index
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, load8, load32, lowest_one, prefetch, signed, store8
@@ -29,8 +39,11 @@ from jaxalign.options import LONGEST_READ
 from jaxalign.reads.batch import ReadBatch
 
 CARET = ord("^")
-# Byte offsets in a row of the text, and the row's size.
-LOW_BITS, HIGH_BITS, AMBIGUITY, ROW = 0, 4, 8, 12
+# A row of the text holds 32 bases, as three words with a bit for each. These are the words' byte offsets.
+LOW_WORD = 0
+HIGH_WORD = 4
+AMBIGUITY_WORD = 8
+TEXT_ROW_BYTES = 12
 # A deleted base costs at least a point of a 16-bit score.
 LONGEST_SPAN = LONGEST_READ + 2**15
 MOST_OPERATIONS = 2 * LONGEST_READ + 4
@@ -54,7 +67,7 @@ EDITS = np.dtype(
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """Numba compiles a loop anew for each mix of writable, read-only and strided arrays."""
+    """Returns a contiguous, read-only view, since Numba compiles a loop anew for each other kind of array."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
@@ -63,7 +76,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def edit_inputs(
     index: Index, batch: ReadBatch, alignments: Alignments
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """What a loop around `find_edits` needs."""
+    """Returns the arrays that a loop around `find_edits` needs, in the order that such loops take them."""
     arrays = batch.text, batch.reads, *alignments, index.tables.starts, index.tables.text
     read_text, reads, records, gaps, starts, text = map(read_only, arrays)
     return read_text, reads, records, gaps, starts, text
@@ -71,30 +84,39 @@ def edit_inputs(
 
 @inlined
 def prefetch_reference(text: np.ndarray, position: int, length: int) -> None:
-    prefetch(text, (position >> 5) * ROW)
-    prefetch(text, (((position + length) >> 5) + 2) * ROW - 1)
+    """Asks the processor to start loading the reference under an alignment."""
+    prefetch(text, (position >> 5) * TEXT_ROW_BYTES)
+    prefetch(text, (((position + length) >> 5) + 2) * TEXT_ROW_BYTES - 1)
 
 
 @native
 def reference_bits(text: np.ndarray, position: int) -> tuple[int, int, int]:
-    """The low bits, high bits and ambiguity from `position` on. Only the first 32 of each mean anything."""
-    row, shift = (position >> 5) * ROW, position & 31
+    """Returns the low bits, the high bits and the ambiguity bits of the bases from `position` on.
+
+    Only the lowest 32 bits of each mean anything.
+    """
+    row = (position >> 5) * TEXT_ROW_BYTES
+    shift = position & 31
     return (
-        (load32(text, row + LOW_BITS) | load32(text, row + ROW + LOW_BITS) << 32) >> shift,
-        (load32(text, row + HIGH_BITS) | load32(text, row + ROW + HIGH_BITS) << 32) >> shift,
-        (load32(text, row + AMBIGUITY) | load32(text, row + ROW + AMBIGUITY) << 32) >> shift,
+        (load32(text, row + LOW_WORD) | (load32(text, row + TEXT_ROW_BYTES + LOW_WORD) << 32)) >> shift,
+        (load32(text, row + HIGH_WORD) | (load32(text, row + TEXT_ROW_BYTES + HIGH_WORD) << 32)) >> shift,
+        (load32(text, row + AMBIGUITY_WORD) | (load32(text, row + TEXT_ROW_BYTES + AMBIGUITY_WORD) << 32))
+        >> shift,
     )
 
 
 @native
 def reference_code(text: np.ndarray, position: int) -> int:
+    """Returns BAM's code for one base of the reference."""
     low, high, ambiguous = reference_bits(text, position)
-    return 1 << ((low & 1) + 2 * (high & 1)) | CODE_N * (ambiguous & 1)
+    base = (low & 1) + 2 * (high & 1)
+    return CODE_N if ambiguous & 1 else 1 << base
 
 
 @inlined
 def _add_operation(edits: Any, size: int, operation: int) -> None:
-    edits.cigar[edits.operations] = size << 4 | operation
+    """Appends an operation to the CIGAR, unless its size is 0."""
+    edits.cigar[edits.operations] = pack_operation(size, operation)
     edits.operations += size > 0
 
 
@@ -102,7 +124,8 @@ def _add_operation(edits: Any, size: int, operation: int) -> None:
 def _add_gaps(edits: Any, gaps: np.ndarray, done: int, text: np.ndarray, position: int) -> int:
     """Adds the operations up to the last gap, with each gap slid left over matching bases as far as it goes.
 
-    `done` is how many of the read's bases the operations cover; `position` keeps step. Returns the new one.
+    `done` is how many of the read's bases the CIGAR covers so far, and `position` is where it has come to in
+    the text. Returns the new `done`. A gap's size is negative for an insertion.
     """
     for number in range(len(gaps) - 1, -1, -1):
         size = signed(gaps[number] >> GAP_SHIFT)
@@ -128,26 +151,33 @@ def _add_gaps(edits: Any, gaps: np.ndarray, done: int, text: np.ndarray, positio
 def _compare(edits: Any, text: np.ndarray, position: int) -> None:
     """Follows the CIGAR, to find the mismatches and write MD."""
     at = offset = ambiguous_bases = mismatches = signed(0)
-    md, run_start = edits.md, position
+    md = edits.md
+    run_start = position
     for number in range(edits.operations):
-        operation, size = edits.cigar[number] & 15, edits.cigar[number] >> 4
+        operation = operation_kind(edits.cigar[number])
+        size = operation_size(edits.cigar[number])
         if operation == MATCH:
+            # LANES bases are compared at once, with a bit for each in these masks.
             for done in range(0, size, LANES):
                 inside = (1 << min(size - done, LANES)) - 1
                 low, high, ambiguous = reference_bits(text, position + done)
                 read = load_vector(edits.codes, offset + done)
-                read_low, read_high = lanes_with(read, CODE_C | CODE_T), lanes_with(read, CODE_G | CODE_T)
+                read_low = lanes_with(read, CODE_C | CODE_T)
+                read_high = lanes_with(read, CODE_G | CODE_T)
                 read_n = lanes_with(read, CODE_A) & read_low
                 different = ((low ^ read_low) | (high ^ read_high) | ambiguous | read_n) & inside
                 ambiguous_bases += count_ones(ambiguous & inside)
                 while different:
                     place = position + done + lowest_one(different)
-                    different &= different - 1
+                    different &= different - 1  # clears the lowest bit
                     edits.mismatches[mismatches] = offset + place - position
                     at = put_decimal(md, at, place - run_start)
                     store8(md, at, CODE_LETTERS[reference_code(text, place)])
-                    at, run_start, mismatches = at + 1, place + 1, mismatches + 1
-            offset, position = offset + size, position + size
+                    at += 1
+                    run_start = place + 1
+                    mismatches += 1
+            offset += size
+            position += size
         elif operation == DELETION:
             at = put_decimal(md, at, position - run_start)
             store8(md, at, CARET)
@@ -155,12 +185,14 @@ def _compare(edits: Any, text: np.ndarray, position: int) -> None:
                 code = reference_code(text, position + done)
                 store8(md, at + 1 + done, CODE_LETTERS[code])
                 ambiguous_bases += code == CODE_N
-            at, position = at + 1 + size, position + size
+            at += 1 + size
+            position += size
             run_start = position
         else:
             offset += size
     edits.md_length = put_decimal(md, at, position - run_start)
-    edits.ambiguous_bases, edits.mismatch_count = ambiguous_bases, mismatches
+    edits.ambiguous_bases = ambiguous_bases
+    edits.mismatch_count = mismatches
 
 
 @native
@@ -169,17 +201,20 @@ def split_matches(edits: Any) -> None:
     plain = edits.cigar[: edits.operations].copy()
     edits.operations = offset = mismatch = 0
     for word in plain:
-        operation, size = word & 15, word >> 4
-        end = offset + size * (operation != DELETION)
+        operation = operation_kind(word)
+        size = operation_size(word)
+        end = offset if operation == DELETION else offset + size
         if operation == MATCH:
             while mismatch < edits.mismatch_count and edits.mismatches[mismatch] < end:
                 first = stop = signed(edits.mismatches[mismatch])
                 while mismatch < edits.mismatch_count and edits.mismatches[mismatch] == stop < end:
-                    mismatch, stop = mismatch + 1, stop + 1
+                    mismatch += 1
+                    stop += 1
                 _add_operation(edits, first - offset, EQUAL)
                 _add_operation(edits, stop - first, DIFFERENT)
                 offset = stop
-            operation, size = EQUAL, end - offset
+            operation = EQUAL
+            size = end - offset
         _add_operation(edits, size, operation)
         offset = end
 
@@ -194,8 +229,9 @@ def find_edits(
     starts: np.ndarray,
     text: np.ndarray,
 ) -> None:
-    """Fills one EDITS from one READ, its ALIGNMENT and that one's row of gaps."""
-    length, mapped = signed(read.length), alignment.sequence >= 0
+    """Fills one EDITS record from one READ, its ALIGNMENT and that alignment's row of gaps."""
+    length = signed(read.length)
+    mapped = alignment.sequence >= 0
     if length > LONGEST_READ:
         raise ValueError("a read is longer than the buffers allow")
     reverse = mapped & (alignment.reverse != 0)
@@ -204,8 +240,10 @@ def find_edits(
     edits.span = edits.operations = edits.md_length = 0
     edits.mismatch_count = edits.gap_bases = edits.ambiguous_bases = 0
     if mapped:
-        done, end = signed(alignment.left_clip), length - signed(alignment.right_clip)
-        position, span = signed(starts[alignment.sequence]) + alignment.position, end - done
+        done = signed(alignment.left_clip)
+        end = length - signed(alignment.right_clip)
+        position = signed(starts[alignment.sequence]) + alignment.position
+        span = end - done
         for gap in range(alignment.gap_count):
             span += gaps[gap] >> GAP_SHIFT
         room = min(LONGEST_SPAN, signed(starts[alignment.sequence + 1]) - position)

@@ -1,4 +1,4 @@
-"""Batches and their alignments as uncompressed BAM records, in buffers of the caller's or of its own."""
+"""Encodes batches and their alignments as uncompressed BAM records."""
 
 import threading
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxalign.alignments import Alignments
+from jaxalign.bam.tags import group_tag
 from jaxalign.index.layout import Index
 from jaxalign.io import bgzf
 from jaxalign.native.vectors import LANES
@@ -22,12 +23,13 @@ SLICE = 24 * bgzf.LARGEST_PAYLOAD
 
 
 class Encoder:
-    """Any number of threads may use it at once."""
+    """Writes records into the caller's buffer or its own. Any number of threads may use it at once."""
 
     def __init__(self, index: Index, output: Output, tally: EditTally | None = None) -> None:
-        self._index, self._tally = index, tally or EditTally()
+        self._index = index
+        self._tally = tally or EditTally()
         self._style = Style(*(getattr(output, name) for name in Style._fields))
-        tags = [b"RGZ" + as_bytes(group.id) + b"\0" for group in output.read_groups] or [b""]
+        tags = [group_tag(as_bytes(group.id)) for group in output.read_groups] or [b""]
         self._group_tags = [np.frombuffer(tag + bytes(LANES), np.uint8) for tag in tags]
         self.overshoot = 2 * (LARGEST_RECORD + max(map(len, self._group_tags)))
         self._scratch = _Scratch(SLICE + self.overshoot)
@@ -41,16 +43,17 @@ class Encoder:
         """
         if len(alignments.records) != len(alignments.gaps) or (batch.paired and len(alignments.gaps) % 2):
             raise ValueError("each alignment needs one row of gaps, and each mate its other")
-        group_tag = self._group_tags[batch.lane if len(self._group_tags) > 1 else 0]
-        inputs = *edit_inputs(self._index, batch, alignments), bool(batch.paired), group_tag
+        lane_tag = self._group_tags[batch.lane if len(self._group_tags) > 1 else 0]
+        inputs = *edit_inputs(self._index, batch, alignments), bool(batch.paired), lane_tag
         return put_records(out, at, limit, done, *inputs, self._style, self._scratch.edits, self._tally.own())
 
     def slices(self, batch: ReadBatch, alignments: Alignments, unit: int) -> Iterator[np.ndarray]:
-        """The records in this thread's buffer, each slice replacing the last.
+        """Yields the records a slice at a time, in a buffer that the next slice overwrites.
 
-        All but the last slice are a multiple of `unit` bytes; with a unit of 1 they are whole records.
+        All but the last slice are a multiple of `unit` bytes. With a unit of 1 they are whole records.
         """
-        out, count = self._scratch.records, len(alignments.records)
+        out = self._scratch.records
+        count = len(alignments.records)
         done = kept = 0
         while done < count:
             end, done = self.fill(out, kept, SLICE, batch, alignments, done)
@@ -60,7 +63,7 @@ class Encoder:
 
 
 class _Scratch(threading.local):
-    """Buffers that each thread gets on first use, and keeps."""
+    """Holds the buffers that each thread gets on first use, and keeps."""
 
     def __init__(self, size: int) -> None:
         self.records = np.zeros(size, np.uint8)

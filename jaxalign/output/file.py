@@ -16,14 +16,18 @@ from jaxalign.sink import Claim, Run
 
 
 class AlignmentFile:
+    """Encodes each batch and writes it at once. A shard's header also gets its label."""
+
     def __init__(
         self, output: Output, header_groups: Sequence[ReadGroup], claim: Claim, stack: ExitStack
     ) -> None:
         self._header_groups = header_groups
-        self._output, self._destination = output, Destination(output, claim, stack)
+        self._output = output
+        self._destination = Destination(output, claim, stack)
 
     def begin(self, run: Run) -> None:
-        output, comments = self._output, list(run.comments)
+        output = self._output
+        comments = list(run.comments)
         if run.source.shard and output.format == "bam":
             comments.append(str(ShardLabel.of(run, output)))
             output = replace(output, unaligned_records=True)
@@ -35,9 +39,8 @@ class AlignmentFile:
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         form = self._destination.format
-        return partial(
-            self._destination.write, form.pieces(self._encoder.slices(batch, alignments, form.unit))
-        )
+        slices = self._encoder.slices(batch, alignments, form.unit)
+        return partial(self._destination.write, form.pieces(slices))
 
     def finish(self) -> None:
         self._destination.finish()

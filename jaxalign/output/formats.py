@@ -1,11 +1,14 @@
-"""Uncompressed BAM records as the bytes of a BAM or SAM file."""
+"""Converts uncompressed BAM records into the bytes of a BAM or SAM file.
+
+Records arrive in *slices*, and leave in *pieces* that are ready to be written.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 import numpy as np
 
-from jaxalign.bam.compression import Compressor, block_sizes, room_for
+from jaxalign.bam.compression import WITHIN_BLOCK_BITS, Compressor, block_sizes, room_for
 from jaxalign.bam.mate_cigars import put_with_plain_mate_cigars
 from jaxalign.bam.sam import MOST_GROWTH, name_table, put_lines
 from jaxalign.index.layout import Index
@@ -34,13 +37,19 @@ class Format(ABC):
         """Converts some of records[done:] to out[at:]. Returns how far it came in each."""
 
     def pieces(self, slices: Iterable[np.ndarray]) -> list[memoryview]:
-        """Each slice must be followed in memory by LANES spare bytes. A dropped piece's memory is reused."""
-        pieces, out, at = [], None, 0
+        """Converts slices of records, each of which must be followed in memory by LANES spare bytes.
+
+        The memory of a piece is used again once the caller drops it.
+        """
+        pieces = []
+        out = None
+        at = 0
         for records in slices:
             done = 0
             while done < len(records):
                 if out is None:
-                    out, at = self._buffers.take(), 0
+                    out = self._buffers.take()
+                    at = 0
                 at, done = self._put(out, at, records, done)
                 if at >= PIECE:
                     pieces.append(out.data[:at])
@@ -49,9 +58,11 @@ class Format(ABC):
 
 
 class Blocks(Format):
-    """BGZF. Every block of a slice but its last holds `unit` bytes."""
+    """Compresses records into BGZF blocks. Every block of a slice but its last holds `unit` bytes."""
 
-    opening, closing, unit = b"", bgzf.END_BLOCK, bgzf.LARGEST_PAYLOAD
+    opening = b""
+    closing = bgzf.END_BLOCK
+    unit = bgzf.LARGEST_PAYLOAD
 
     def __init__(self, compression_level: int) -> None:
         super().__init__(room_for(SLICE))
@@ -62,20 +73,21 @@ class Blocks(Format):
 
 
 def virtual_offsets(pieces: Iterable[memoryview], offsets: np.ndarray) -> np.ndarray:
-    """Where those bytes of one slice lie in its pieces: a block's offset, above 16 bits for one within it."""
+    """Turns offsets in one slice into virtual offsets in the pieces that were made of it."""
     sizes = np.concatenate([[0], *(block_sizes(np.asarray(piece)) for piece in pieces)])
     blocks = offsets // bgzf.LARGEST_PAYLOAD
-    return sizes.cumsum()[blocks] << 16 | offsets - blocks * bgzf.LARGEST_PAYLOAD
+    within_block = offsets - blocks * bgzf.LARGEST_PAYLOAD
+    return (sizes.cumsum()[blocks] << WITHIN_BLOCK_BITS) | within_block
 
 
-class Bam(Blocks):
+class BamFormat(Blocks):
     def __init__(self, index: Index, header_text: str, compression_level: int) -> None:
         super().__init__(compression_level)
         self.opening = self._compressor.blocks(memoryview(bam_header(index, header_text)))
 
 
-class BamForCram(Bam):
-    """The uncompressed BAM that samtools turns into CRAM."""
+class BamForCram(BamFormat):
+    """Makes the uncompressed BAM that samtools turns into CRAM."""
 
     unit = 1
 
@@ -96,8 +108,9 @@ def _with_spare_bytes(records: np.ndarray) -> np.ndarray:
     return np.lib.stride_tricks.as_strided(records, (len(records) + LANES,))
 
 
-class Sam(Format):
-    closing, unit = b"", 1
+class SamFormat(Format):
+    closing = b""
+    unit = 1
 
     def __init__(self, index: Index, header_text: str) -> None:
         self.opening = as_bytes(header_text)

@@ -19,7 +19,7 @@ def check_read_groups(groups: Sequence[ReadGroup], lanes: int) -> None:
     """Refuses values of --rg-id and --rg that would not give each lane one valid @RG line."""
     if len(groups) not in (0, 1, lanes):
         raise UsageError(
-            f"--rg-id is given {len(groups)} times for {lanes} lane{'s' * (lanes != 1)} of reads;"
+            f"--rg-id is given {len(groups)} times for {lanes} {'lane' if lanes == 1 else 'lanes'} of reads;"
             " give one for all, or one for each"
         )
     named: dict[str, ReadGroup] = {}
@@ -57,7 +57,8 @@ def header_text(
     with_sequences: bool = True,
 ) -> str:
     lines = ["@HD\tVN:1.5\t" + ("SO:coordinate" if is_sorted else "SO:unsorted\tGO:query")]
-    lines += sequence_lines(index) if with_sequences else []
+    if with_sequences:
+        lines += sequence_lines(index)
     lines += ["\t".join(["@RG", f"ID:{group.id}", *group.fields]) for group in dict.fromkeys(groups)]
     command = escaped(shlex.join(command_line))
     lines.append(f'@PG\tID:jaxalign\tPN:jaxalign\tVN:{__version__}\tCL:"{command}"')
@@ -74,6 +75,7 @@ def sequence_lines(index: Index) -> list[str]:
 
 
 def bam_header(index: Index, text: str) -> bytes:
+    """Returns what a BAM file holds before its first record, uncompressed."""
     parts = [b"BAM\1", _counted(as_bytes(text)), struct.pack("<I", len(index.names))]
     for name, length in sequences_of(index):
         parts += [_counted(as_bytes(name) + b"\0"), struct.pack("<I", length)]
@@ -81,10 +83,12 @@ def bam_header(index: Index, text: str) -> bytes:
 
 
 def as_bytes(text: str) -> bytes:
+    """Encodes text as UTF-8, and gives back unchanged any bytes of a name that were not valid UTF-8."""
     return text.encode(errors="surrogateescape")
 
 
 def sequences_of(index: Index) -> list[tuple[str, int]]:
+    """Returns the name and the length of each reference sequence."""
     return list(zip(index.names, np.diff(np.asarray(index.tables.starts)).tolist(), strict=True))
 
 

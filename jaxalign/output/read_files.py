@@ -25,6 +25,8 @@ Codec = tuple[Callable[[memoryview], Any], bytes]
 
 @dataclass(frozen=True)
 class _Target:
+    """One of the four options, with its open files."""
+
     aligned: bool  # for pairs, concordantly
     streams: list[BinaryIO]  # one for each mate
     compress: Callable[[memoryview], Any]
@@ -32,6 +34,8 @@ class _Target:
 
 
 class ReadFiles:
+    """The sink that copies each read, as it stood in the input, to the files that it belongs in."""
+
     def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
         kinds = [
             (output.un, False, False, "un-seqs"),
@@ -52,7 +56,8 @@ class ReadFiles:
         pass
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        records, mates = alignments.records, len(batch.as_read)
+        records = alignments.records
+        mates = len(batch.as_read)
         fragments, mate = np.divmod(records["read"], mates)
         counted = (records["role"] == Role.PRIMARY) & (mate == 0)
         aligned = records["kind"] == Kind.CP if batch.paired else records["sequence"] >= 0
@@ -87,9 +92,10 @@ def _write_through(stream: BinaryIO, content: bytes) -> None:
 
 
 def _paths(file: ReadFile, paired: bool, default_name: str) -> list[Path]:
+    """Returns the path for unpaired reads, or one for each mate, by Bowtie2's rules for naming them."""
     path = file.path / default_name if os.path.isdir(file.path) else file.path  # noqa: PTH112 (never raises)
     if not paired or path == Path(os.devnull):
-        return [path] * (1 + paired)
+        return [path, path] if paired else [path]
     if "%" in path.name:
         return [path.with_name(path.name.replace("%", mate)) for mate in "12"]
     return [path.with_name(f"{path.stem}.{mate}{path.suffix}") for mate in "12"]

@@ -9,18 +9,21 @@ from jaxalign.io.files import input_name
 from jaxalign.options import Input, ReadGroup
 from jaxalign.reads.bam_header import header_text_of
 
-REMEDY = "mend the header, or give an --rg-id for each lane"
+HEADER_REMEDY = "mend the header, or give an --rg-id for each lane"
 
 
 def in_order_of_lanes(groups: Sequence[ReadGroup], source: Input) -> tuple[ReadGroup, ...]:
-    """Groups are given in the order that the lanes were typed, which is not the order of reading."""
+    """Puts the groups, which are given in the order that lanes were typed, in the order of reading."""
     if len(groups) <= 1:
         return tuple(groups)
     return tuple(groups[place] for place in source.typed_places)
 
 
 def preserved_groups(source: Input, threads: int, stack: ExitStack) -> tuple[ReadGroup, ...]:
-    """The groups that the RG tags of --preserve-tags refer to. Files may share one if they agree on it."""
+    """Returns the read groups that the RG tags kept by --preserve-tags refer to.
+
+    Several files may declare one group, if they agree on its fields.
+    """
     if not source.preserve_tags:
         return ()
     found: dict[str, tuple[ReadGroup, str]] = {}
@@ -31,17 +34,18 @@ def preserved_groups(source: Input, threads: int, stack: ExitStack) -> tuple[Rea
             if set(earlier.fields) != set(group.fields):
                 raise DataError(
                     f"{name}: its read group {group.id} differs from the one of that ID in {earlier_name}; "
-                    + REMEDY
+                    + HEADER_REMEDY
                 )
     return tuple(group for group, _ in found.values())
 
 
 def groups_in_header(text: str, file_name: str) -> Iterator[ReadGroup]:
+    """Yields the read group of each @RG line in a header's text."""
     for line in text.split("\n"):
         kind, *fields = line.rstrip("\r\t").split("\t")
         if kind != "@RG":
             continue
         ids = [field.removeprefix("ID:") for field in fields if field.startswith("ID:")]
         if len(ids) != 1 or not ids[0]:
-            raise DataError(f"{file_name}: the header's line {line!r} must have one ID; {REMEDY}")
+            raise DataError(f"{file_name}: the header's line {line!r} must have one ID; {HEADER_REMEDY}")
         yield ReadGroup(ids[0], tuple(field for field in fields if not field.startswith("ID:")))

@@ -1,11 +1,15 @@
-"""Reads and their alignments as uncompressed BAM records: flags, mate fields, tags and record order."""
+"""Writes reads and their alignments as uncompressed BAM records: flags, mate fields, tags and order.
+
+`own` and `mate` are ALIGNMENT records. `put_records` decides which records are written and in what order, and
+`put_record` writes one.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxalign.alignments import NO_SCORE, Filter, Kind, Role
-from jaxalign.bam import layout as field
+from jaxalign.bam import layout
 from jaxalign.bam.fields import (
     PHRED_OFFSET,
     as_number,
@@ -15,8 +19,8 @@ from jaxalign.bam.fields import (
     put_oriented,
     put_sequence,
 )
-from jaxalign.bam.layout import BAI_DEPTH, FIRST, index_bin
-from jaxalign.bam.tags import LONGEST_TAGS, put_read_tags
+from jaxalign.bam.layout import BAI_DEPTH, index_bin
+from jaxalign.bam.tags import LONGEST_TAGS, TAG_HEAD_BYTES, put_read_tags
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
 from jaxalign.native.vectors import LANES
@@ -24,12 +28,11 @@ from jaxalign.output.edits import EDITS, find_edits, prefetch_reference, split_m
 from jaxalign.tally import tally_edits
 
 AS, XS, XN, XM, XO, XG, NM, YS, MQ = map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "YS", "MQ"])
-MD, MC = as_number("MDZ"), as_number("MCZ")
-UU, CP, DP = Kind.UU.value, Kind.CP.value, Kind.DP.value
-SECONDARY, POINTED_TO = Role.SECONDARY.value, Role.POINTED_TO.value
+MD_HEAD = as_number("MDZ")
+MC_HEAD = as_number("MCZ")
 KIND_TAGS = np.array([as_number(f"YTZ{kind.name}") for kind in Kind])
 FILTER_TAGS = np.array([as_number(f"YFZ{reason.name}") for reason in Filter])
-WORD_TAG_SIZE = 6
+WORD_TAG_SIZE = 6  # of YT and YF: the name, the type, two letters and a zero
 
 # Ample for any record apart from its read group.
 LARGEST_RECORD = 2 * EDITS.itemsize + LONGEST_TAGS
@@ -47,14 +50,16 @@ class Style(NamedTuple):
 
 @inlined
 def scored_as_pair(alignment: Any) -> bool:
-    return (alignment.kind == CP) | (alignment.kind == DP)
+    return (alignment.kind == Kind.CP) | (alignment.kind == Kind.DP)
 
 
 @inlined
 def signed_outer_span(own: Any, span: int, mate: Any, mate_span: int, is_first: bool) -> int:
     """Gives TLEN, which runs from the pair's first aligned base to its last and so leaves out soft clips."""
-    start, mate_start = signed(own.position), signed(mate.position)
-    end, mate_end = start + span, mate_start + mate_span
+    start = signed(own.position)
+    mate_start = signed(mate.position)
+    end = start + span
+    mate_end = mate_start + mate_span
     outer = max(end, mate_end) - min(start, mate_start)
     if start != mate_start:
         is_leftmost = start < mate_start
@@ -69,43 +74,60 @@ def signed_outer_span(own: Any, span: int, mate: Any, mate_span: int, is_first: 
 
 @inlined
 def put_placement(
-    out: np.ndarray, at: int, own: Any, span: int, mate: Any, mate_span: int, which: int
+    out: np.ndarray, at: int, own: Any, span: int, mate: Any, mate_span: int, mate_flag: int
 ) -> None:
-    """Fills in the fixed fields that say where a read and its mate lie. `which` is FIRST, LAST or 0."""
-    mapped, mate_mapped = own.sequence >= 0, mate.sequence >= 0
-    flag = field.REVERSE * (own.reverse != 0) if mapped else field.UNMAPPED
-    flag |= field.SECONDARY * (own.role == SECONDARY)
+    """Fills in the fixed fields that say where a read and its mate lie.
+
+    `mate_flag` is the flag FIRST or LAST, or 0 for an unpaired read.
+    """
+    mapped = own.sequence >= 0
+    mate_mapped = mate.sequence >= 0
+    flag = 0
+    if not mapped:
+        flag |= layout.UNMAPPED
+    elif own.reverse:
+        flag |= layout.REVERSE
+    if own.role == Role.SECONDARY:
+        flag |= layout.SECONDARY
     sequence = position = mate_sequence = mate_position = -1
     template_length = 0
     if mapped:
-        sequence, position = own.sequence, own.position
-    if which:
-        flag |= field.PAIRED | which | field.PROPER * (own.kind == CP)
-        flag |= field.MATE_REVERSE * (mate.reverse != 0) if mate_mapped else field.MATE_UNMAPPED
+        sequence = own.sequence
+        position = own.position
+    if mate_flag:
+        flag |= layout.PAIRED | mate_flag
+        if own.kind == Kind.CP:
+            flag |= layout.PROPER
+        if not mate_mapped:
+            flag |= layout.MATE_UNMAPPED
+        elif mate.reverse:
+            flag |= layout.MATE_REVERSE
+        # An unmapped read is given the place of its mate, so that sorting keeps the two together.
         mate_sequence, mate_position = (mate.sequence, mate.position) if mate_mapped else (sequence, position)
         if not mapped:
-            sequence, position = mate_sequence, mate_position
+            sequence = mate_sequence
+            position = mate_position
         if scored_as_pair(own) and sequence == mate_sequence:
-            template_length = signed_outer_span(own, span, mate, mate_span, which == FIRST)
-    store32(out, at + field.SEQUENCE, sequence)
-    store32(out, at + field.POSITION, position)
-    store8(out, at + field.MAPQ, own.mapq * mapped)
-    store16(out, at + field.BIN, index_bin(position, position + max(span, 1), BAI_DEPTH))
-    store16(out, at + field.FLAG, flag)
-    store32(out, at + field.MATE_SEQUENCE, mate_sequence)
-    store32(out, at + field.MATE_POSITION, mate_position)
-    store32(out, at + field.TEMPLATE_LENGTH, template_length)
+            template_length = signed_outer_span(own, span, mate, mate_span, mate_flag == layout.FIRST)
+    store32(out, at + layout.SEQUENCE, sequence)
+    store32(out, at + layout.POSITION, position)
+    store8(out, at + layout.MAPQ, own.mapq if mapped else 0)
+    store16(out, at + layout.BIN, index_bin(position, position + max(span, 1), BAI_DEPTH))
+    store16(out, at + layout.FLAG, flag)
+    store32(out, at + layout.MATE_SEQUENCE, mate_sequence)
+    store32(out, at + layout.MATE_POSITION, mate_position)
+    store32(out, at + layout.TEMPLATE_LENGTH, template_length)
 
 
 @inlined
 def put_read(
     out: np.ndarray, record: int, text: np.ndarray, read: Any, edits: Any, length: int, reverse: bool
 ) -> int:
-    """The name, the CIGAR, and `length` bases and qualities."""
-    store8(out, record + field.NAME_LENGTH, read.name_length + 1)
-    store16(out, record + field.OPERATIONS, edits.operations)
-    store32(out, record + field.LENGTH, length)
-    at = put_bytes(out, record + field.NAME, text, signed(read.name), signed(read.name_length))
+    """Writes the name, the CIGAR, and `length` bases and qualities. Returns where the tags start."""
+    store8(out, record + layout.NAME_LENGTH, read.name_length + 1)
+    store16(out, record + layout.OPERATIONS, edits.operations)
+    store32(out, record + layout.LENGTH, length)
+    at = put_bytes(out, record + layout.NAME, text, signed(read.name), signed(read.name_length))
     store8(out, at, 0)
     for number in range(edits.operations):
         store32(out, at + 1 + 4 * number, edits.cigar[number])
@@ -115,17 +137,18 @@ def put_read(
 
 @inlined
 def put_alignment_tags(out: np.ndarray, at: int, own: Any, mate: Any, edits: Any) -> int:
+    """Writes the tags that only an aligned read has, in Bowtie2's order."""
     # `signed` keeps Numba from compiling the writer anew for each constant.
     at = put_integer_tag(out, at, signed(AS), signed(own.score))
-    if (own.second_score != NO_SCORE) & ((own.kind == UU) | (own.kind == CP)):
+    if (own.second_score != NO_SCORE) & ((own.kind == Kind.UU) | (own.kind == Kind.CP)):
         at = put_integer_tag(out, at, signed(XS), signed(own.second_score))
     at = put_integer_tag(out, at, signed(XN), edits.ambiguous_bases)
     at = put_integer_tag(out, at, signed(XM), edits.mismatch_count)
     at = put_integer_tag(out, at, signed(XO), signed(own.gap_count))
     at = put_integer_tag(out, at, signed(XG), edits.gap_bases)
     at = put_integer_tag(out, at, signed(NM), edits.mismatch_count + edits.gap_bases)
-    store32(out, at, MD)
-    at = put_bytes(out, at + 3, edits.md, 0, edits.md_length)
+    store32(out, at, MD_HEAD)
+    at = put_bytes(out, at + TAG_HEAD_BYTES, edits.md, 0, edits.md_length)
     store8(out, at, 0)
     at += 1
     if scored_as_pair(own):
@@ -135,10 +158,55 @@ def put_alignment_tags(out: np.ndarray, at: int, own: Any, mate: Any, edits: Any
 
 @inlined
 def put_mate_tags(out: np.ndarray, at: int, mate: Any, mate_edits: Any) -> int:
-    store32(out, at, MC)
-    at = put_cigar_text(out, at + 3, mate_edits.cigar, 0, 4 * mate_edits.operations)
+    """Writes MC and MQ, the CIGAR and the MAPQ of an aligned mate."""
+    store32(out, at, MC_HEAD)
+    at = put_cigar_text(out, at + TAG_HEAD_BYTES, mate_edits.cigar, 0, 4 * mate_edits.operations)
     store8(out, at, 0)
     return put_integer_tag(out, at + 1, signed(MQ), signed(mate.mapq))
+
+
+@inlined
+def put_verdict_tags(out: np.ndarray, at: int, own: Any) -> int:
+    """Writes YT, which says how the read was paired, and YF if it was filtered."""
+    store64(out, at, KIND_TAGS[own.kind])
+    at += WORD_TAG_SIZE
+    if own.filter:
+        store64(out, at, FILTER_TAGS[own.filter])
+        at += WORD_TAG_SIZE
+    return at
+
+
+@inlined
+def put_record(
+    out: np.ndarray,
+    record: int,
+    read_text: np.ndarray,
+    read: Any,
+    own: Any,
+    own_edits: Any,
+    mate: Any,
+    mate_edits: Any,
+    mate_flag: int,
+    group_tag: np.ndarray,
+    style: Style,
+) -> int:
+    """Writes one whole record from out[record] on, and returns where it ends."""
+    mapped = own.sequence >= 0
+    has_bases = style.secondary_bases | (own.role != Role.SECONDARY)
+    length = signed(read.length) if has_bases else 0
+    put_placement(out, record, own, own_edits.span, mate, mate_edits.span, mate_flag)
+    at = put_read(out, record, read_text, read, own_edits, length, mapped & (own.reverse != 0))
+    if mapped:
+        at = put_alignment_tags(out, at, own, mate, own_edits)
+    at = put_verdict_tags(out, at, own)
+    if (mate_flag != 0) & (mate.sequence >= 0):
+        at = put_mate_tags(out, at, mate, mate_edits)
+    group_size = len(group_tag) - LANES
+    at = put_bytes(out, at, group_tag, 0, group_size)
+    if read.tags_length:
+        at = put_read_tags(out, at, read_text, signed(read.tags), signed(read.tags_length), group_size > 0)
+    store32(out, record + layout.SIZE, at - record - layout.SEQUENCE)
+    return at
 
 
 @native
@@ -164,9 +232,14 @@ def put_records(
     Returns where they end and the number of the next. `group_tag` is the RG tag, if any, and LANES spare
     bytes. `edits` is room for two EDITS, and `tally` is one TALLY.
     """
-    out, read_text, gaps, text = borrowed(out), borrowed(read_text), borrowed(gaps), borrowed(text)
-    starts, group_tag = borrowed(starts), borrowed(group_tag)
-    mates, group_size, counts = 1 + paired, len(group_tag) - LANES, tally[0]
+    out = borrowed(out)
+    read_text = borrowed(read_text)
+    gaps = borrowed(gaps)
+    text = borrowed(text)
+    starts = borrowed(starts)
+    group_tag = borrowed(group_tag)
+    mates = 2 if paired else 1
+    counts = tally[0]
     while number < len(alignments) and at < limit:
         if number % PREFETCH_GROUP == 0:
             for soon in range(number, min(number + PREFETCH_GROUP, len(alignments))):
@@ -184,34 +257,33 @@ def put_records(
                 split_matches(edits[side])
 
         # A mapped mate 2 goes before an unmapped mate 1. An unpaired read stands in for its own mate.
-        swap = (alignments[number].sequence < 0) & (alignments[number + paired].sequence >= 0)
+        swap = (alignments[number].sequence < 0) & (alignments[number + mates - 1].sequence >= 0)
         for turn in range(mates):
-            side = turn ^ swap
-            own, mate = alignments[number + side], alignments[number + (side ^ paired)]
-            read, mapped = reads[own.read], own.sequence >= 0
-            if own.role == POINTED_TO or not (mapped | style.unaligned_records):
+            side = turn ^ swap  # 0 for mate 1 or an unpaired read, 1 for mate 2
+            mate_side = mates - 1 - side
+            own = alignments[number + side]
+            mapped = own.sequence >= 0
+            if own.role == Role.POINTED_TO or not (mapped | style.unaligned_records):
                 continue
-            record, own_edits, mate_edits = at, edits[side], edits[side ^ paired]
-            which = paired * (FIRST << side)
-            put_placement(out, record, own, own_edits.span, mate, mate_edits.span, which)
-            length = signed(read.length) * (style.secondary_bases | (own.role != SECONDARY))
-            at = put_read(out, record, read_text, read, own_edits, length, mapped & (own.reverse != 0))
-            if mapped:
-                at = put_alignment_tags(out, at, own, mate, own_edits)
-                if own.role != SECONDARY:
-                    tally_edits(counts, own_edits, side, length, own.reverse != 0)
-            store64(out, at, KIND_TAGS[own.kind])
-            at += WORD_TAG_SIZE
-            if own.filter:
-                store64(out, at, FILTER_TAGS[own.filter])
-                at += WORD_TAG_SIZE
-            if paired & (mate.sequence >= 0):
-                at = put_mate_tags(out, at, mate, mate_edits)
-            at = put_bytes(out, at, group_tag, 0, group_size)
-            if read.tags_length:
-                at = put_read_tags(
-                    out, at, read_text, signed(read.tags), signed(read.tags_length), group_size > 0
-                )
-            store32(out, record + field.SIZE, at - record - field.SEQUENCE)
+            read = reads[own.read]
+            mate = alignments[number + mate_side]
+            mate_flag = 0
+            if paired:
+                mate_flag = layout.LAST if side else layout.FIRST
+            at = put_record(
+                out,
+                at,
+                read_text,
+                read,
+                own,
+                edits[side],
+                mate,
+                edits[mate_side],
+                mate_flag,
+                group_tag,
+                style,
+            )
+            if mapped & (own.role != Role.SECONDARY):
+                tally_edits(counts, edits[side], side, signed(read.length), own.reverse != 0)
         number += mates
     return at, number

@@ -17,14 +17,14 @@ from jaxalign.output.records import Style
 from jaxalign.sink import Run
 from jaxalign.version import __version__
 
-SAMPLED_BYTES = 2**20
+DIGESTED_BYTES = 2**20
 
 
 class ShardLabel(NamedTuple):
     number: int
     shards: int
-    reads: str  # a digest
-    settings: str  # another
+    reads: str  # a digest of the read files
+    settings: str  # a digest of the version and of the options that shape records
     unaligned: str  # "kept" or "dropped"
 
     @classmethod
@@ -36,10 +36,9 @@ class ShardLabel(NamedTuple):
         reading = [item for item in dataclasses.asdict(source).items() if item[0] not in left_out]
         writing = [getattr(output, name) for name in (*Style._fields, "read_groups")]
         settings = __version__, reading, run.options, run.comments, writing
-        digests = (xxhash.xxh64_hexdigest(ascii(part).encode()) for part in (files, settings))
-        return cls(
-            *source.shard, next(digests), next(digests), "kept" if output.unaligned_records else "dropped"
-        )
+        number, shards = source.shard
+        unaligned = "kept" if output.unaligned_records else "dropped"
+        return cls(number, shards, _digest(files), _digest(settings), unaligned)
 
     def __str__(self) -> str:
         return "Shard {}/{}: reads {}, settings {}, unaligned records to be {}".format(*self)
@@ -52,11 +51,19 @@ class ShardLabel(NamedTuple):
         return cls(int(parts[1]), int(parts[2]), parts[3], parts[4], parts[5]) if parts else None
 
 
+def _digest(value: object) -> str:
+    return xxhash.xxh64_hexdigest(ascii(value).encode())
+
+
 def _identity(name: str, source: Input) -> object:
-    """Not a file's path, which may differ from node to node. A pipe cannot be looked at beforehand."""
+    """Returns what tells one input from another: a digest of its start, and its size.
+
+    Its path will not do, since that may differ from node to node. A pipe cannot be read beforehand, and gives
+    None.
+    """
     if source.format == "literal":
         return name
     if name == "-" or not os.path.isfile(name):  # noqa: PTH113
         return None
     with Path(name).open("rb") as file:
-        return xxhash.xxh64_hexdigest(file.read(SAMPLED_BYTES)), file.seek(0, os.SEEK_END)
+        return xxhash.xxh64_hexdigest(file.read(DIGESTED_BYTES)), file.seek(0, os.SEEK_END)

@@ -8,11 +8,11 @@ from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.native import native
 from jaxalign.options import Options
 
+# The columns of the counts: how often a read aligned.
 NEVER, ONCE, SEVERAL = range(3)
-CONCORDANT, DISCORDANT, PRIMARY = Kind.CP.value, Kind.DP.value, Role.PRIMARY.value
 
-# The names of the counts in a metrics file: each one's cell, and the reads that make one.
-KEYS = {
+# For each count in a metrics file: its row and column here, and how many reads it counts as one.
+SUMMARY_KEYS = {
     "concordant_once": (Kind.CP, ONCE, 2),
     "concordant_several": (Kind.CP, SEVERAL, 2),
     "discordant": (Kind.DP, ONCE, 2),
@@ -26,7 +26,7 @@ KEYS = {
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """Add up `Summary.of(records)` over the batches, starting from `Summary()`."""
+    """Counts how reads aligned. Start from `Summary()` and add `Summary.of(records)` for each batch."""
 
     # Reads (not pairs) by their Kind and by how often they aligned; for CP, how often their pair did.
     counts: np.ndarray = field(default_factory=lambda: np.zeros((len(Kind), 3), np.int64))
@@ -40,7 +40,7 @@ class Summary:
     @classmethod
     def from_keys(cls, keys: dict[str, int]) -> "Summary":
         summary = cls()
-        for key, (kind, column, reads) in KEYS.items():
+        for key, (kind, column, reads) in SUMMARY_KEYS.items():
             summary.counts[kind, column] = keys[key] * reads
         return summary
 
@@ -51,14 +51,16 @@ class Summary:
             "pairs": self.pairs,
             "unpaired": self.unpaired,
         }
-        return totals | {key: int(self.counts[kind, column]) // n for key, (kind, column, n) in KEYS.items()}
+        return totals | {
+            key: int(self.counts[kind, column]) // n for key, (kind, column, n) in SUMMARY_KEYS.items()
+        }
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.counts + other.counts)
 
     @property
     def reads(self) -> int:
-        """How many were counted, each mate as one."""
+        """The number of reads, with each mate counted as one."""
         return int(self.counts.sum())
 
     @property
@@ -74,8 +76,9 @@ class Summary:
         return (self.reads - self.unpaired) // 2
 
     def text(self, options: Options) -> str:
-        """Whole lines, in which a pair counts as one read."""
-        pairs, unpaired = self.pairs, self.unpaired
+        """Returns Bowtie2's summary, in which a pair counts as one read."""
+        pairs = self.pairs
+        unpaired = self.unpaired
         total = pairs + unpaired
         lines = [f"{total} reads; of these:" if total else "0 reads"]
         if pairs:
@@ -112,12 +115,13 @@ class Summary:
 def _count(counts: np.ndarray, alignments: np.ndarray) -> None:
     for number in range(len(alignments)):
         read = alignments[number]
-        if read.role != PRIMARY:
+        if read.role != Role.PRIMARY:
             continue
         if read.kind >= len(counts):
             raise ValueError("an alignment is of no known kind")
-        has_second = read.second_pair != 0 if read.kind == CONCORDANT else read.second_score != NO_SCORE
-        counts[read.kind, (read.sequence >= 0) * (ONCE + (has_second & (read.kind != DISCORDANT)))] += 1
+        has_second = read.second_pair != 0 if read.kind == Kind.CP else read.second_score != NO_SCORE
+        column = SEVERAL if has_second & (read.kind != Kind.DP) else ONCE
+        counts[read.kind, column if read.sequence >= 0 else NEVER] += 1
 
 
 def _times_lines(indent: str, verb: str, counts: list[int]) -> list[str]:

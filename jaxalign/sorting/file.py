@@ -12,11 +12,14 @@ from jaxalign.sorting.sorter import Sorter
 
 
 class SortedFile:
+    """Encodes each batch and hands its records to a Sorter."""
+
     def __init__(
         self, output: Output, header_groups: Sequence[ReadGroup], claim: Claim, stack: ExitStack
     ) -> None:
         self._header_groups = header_groups
-        self._output, self._sorter = output, Sorter(output, claim, stack)
+        self._output = output
+        self._sorter = Sorter(output, claim, stack)
 
     def begin(self, run: Run) -> None:
         self._encoder = Encoder(run.index, self._output, run.edits)
@@ -25,9 +28,11 @@ class SortedFile:
         )
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        """Records are encoded where they will stay until they are gathered."""
-        arena, overshoot = self._sorter.arena, self._encoder.overshoot
-        records, done = [], 0
+        """Encodes records straight into the sorter's arena, where they stay until they are written."""
+        arena = self._sorter.arena
+        overshoot = self._encoder.overshoot
+        records = []
+        done = 0
         while done < len(alignments.records):
             out = arena.room(overshoot + 1)
             size, done = self._encoder.fill(out, 0, len(out) - overshoot, batch, alignments, done)

@@ -1,4 +1,4 @@
-"""The records that are in memory."""
+"""Sorts the records that are held in memory."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,43 +7,51 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxalign.sorting import stretches
-from jaxalign.sorting.keys import SLOT_BITS, SLOT_MASK, add_keys, sort_keys
+from jaxalign.sorting.keys import add_keys, sort_keys, unpack_keys
 from jaxalign.sorting.stretches import Stretch, Stretches
 from jaxalign.support.ordered import in_order
 
 
-class Part(NamedTuple):
-    """Records that follow each other in the input. Slots count from the first."""
+class HeldRecords(NamedTuple):
+    """Some records that follow each other in the input, with the sort key and the address of each.
+
+    The slots in the keys count from the first of these records.
+    """
 
     records: Sequence[np.ndarray]
     keys: np.ndarray
     addresses: np.ndarray
 
     @classmethod
-    def of(cls, records: Sequence[np.ndarray], most: int, starts: np.ndarray) -> "Part":
-        table, count = np.empty((2, most), np.int64), 0
+    def of(cls, records: Sequence[np.ndarray], most: int, starts: np.ndarray) -> "HeldRecords":
+        """Makes the keys of at most `most` records. `starts` says where each sequence starts in the text."""
+        table = np.empty((2, most), np.int64)
+        count = 0
         for some in records:
             count = add_keys(table[0], table[1], count, some, starts)
         return cls(records, table[0, :count].view(np.uint64), table[1, :count])
 
     @property
     def size(self) -> int:
-        """In bytes, with the copy of the keys and addresses that sorting makes."""
+        """The bytes that these take, counting the copy of the keys and addresses that sorting makes."""
         return sum(map(len, self.records)) + 2 * (self.keys.nbytes + self.addresses.nbytes)
 
 
-def sorted_stretches(parts: Sequence[Part], first_ordinal: int, threads: int, gpu: Any) -> Stretches:
+def sorted_stretches(parts: Sequence[HeldRecords], first_ordinal: int, threads: int, gpu: Any) -> Stretches:
+    """Sorts the keys of all the parts now, and returns the sorted order a stretch at a time."""
     bounds = np.cumsum([0, *(len(part.keys) for part in parts)]).tolist()
-    keys, addresses = np.empty(bounds[-1], np.uint64), np.empty(bounds[-1], np.int64)
+    keys = np.empty(bounds[-1], np.uint64)
+    addresses = np.empty(bounds[-1], np.int64)
 
     def enter(number: int) -> None:
         own = slice(bounds[number], bounds[number + 1])
+        # The slot is the low part of a key, so this makes the slots count from the first part.
         np.add(parts[number].keys, own.start, out=keys[own])
         addresses[own] = parts[number].addresses
 
     def stretch(some: np.ndarray) -> Stretch:
-        slots = (some & SLOT_MASK).view(np.int64)
-        return Stretch((some >> SLOT_BITS).view(np.int64), slots + first_ordinal, addresses[slots], parts)
+        places, slots = unpack_keys(some)
+        return Stretch(places, slots + first_ordinal, addresses[slots], parts)
 
     list(in_order(enter, range(len(parts)), threads))
     sort_keys(keys, threads, gpu)

@@ -1,6 +1,8 @@
-"""Sort keys. A key is a record's *place*, and below that its *slot* among the records being sorted.
+"""Makes and sorts the keys of records.
 
-A place is a position in the index's text, and below that the strand: the order of `samtools sort`.
+A key is 64 bits: a record's *place*, above SLOT_BITS for its *slot*, which is its number among the records
+being sorted. A place is twice the position in the index's text, plus 1 on the reverse strand. That gives the
+order of `samtools sort`.
 """
 
 import threading
@@ -10,38 +12,51 @@ from typing import Any
 
 import numpy as np
 
-from jaxalign.bam.layout import FLAG, POSITION, REVERSE, SEQUENCE, load_signed, record_end
-from jaxalign.native import native
-from jaxalign.native.instructions import load16, signed
+from jaxalign.bam.layout import POSITION, REVERSE, SEQUENCE, has_flag, load_signed, record_end
+from jaxalign.native import inlined, native
+from jaxalign.native.instructions import signed
 from jaxalign.support.ordered import in_order
 
 SLOT_BITS = 31
 SLOT_MASK = (1 << SLOT_BITS) - 1
-UNPLACED = 2**32 - 1
-FEWEST_TO_SHARE = 2**16
+UNPLACED = 2**32 - 1  # the position of a record that has none, so that it sorts last
+FEWEST_TO_SHARE = 2**16  # fewer keys are not worth a second thread
 # A GPU gets few keys at a time and always as many: the index may fill it, and each shape is compiled anew.
 DEVICE_KEYS = 2**22
 _DEVICE_TURNS = threading.Semaphore(4)
+
+
+@inlined
+def pack_key(place: int, slot: int) -> int:
+    return (place << SLOT_BITS) | slot
+
+
+def unpack_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the places and the slots of an array of unsigned keys."""
+    return (keys >> SLOT_BITS).view(np.int64), (keys & SLOT_MASK).view(np.int64)
 
 
 @native
 def add_keys(
     keys: np.ndarray, addresses: np.ndarray, slot: int, records: np.ndarray, starts: np.ndarray
 ) -> int:
-    """Lists the records from `slot` on. Returns the next free slot."""
+    """Enters the key and the address of each record, from `slot` on. Returns the next free slot."""
     record = 0
     while record < len(records):
-        sequence, position = load_signed(records, record + SEQUENCE), UNPLACED
+        sequence = load_signed(records, record + SEQUENCE)
+        position = UNPLACED
         if sequence >= 0:
             position = signed(starts[sequence]) + load_signed(records, record + POSITION)
-        place = 2 * position + (load16(records, record + FLAG) & REVERSE != 0)
-        keys[slot], addresses[slot] = place << SLOT_BITS | slot, signed(records.ctypes.data) + record
-        record, slot = record_end(records, record), slot + 1
+        place = 2 * position + has_flag(records, record, REVERSE)
+        keys[slot] = pack_key(place, slot)
+        addresses[slot] = signed(records.ctypes.data) + record
+        record = record_end(records, record)
+        slot += 1
     return slot
 
 
 def sort_keys(keys: np.ndarray, threads: int, gpu: Any = None) -> None:
-    """In place. They are cut at medians into ranges, which are then sorted side by side."""
+    """Sorts keys in place, by cutting them at medians into ranges that threads sort side by side."""
     ranges = [keys]
     longest = DEVICE_KEYS if gpu else max(-(-len(keys) // threads), FEWEST_TO_SHARE)
     while len(ranges[-1]) > longest:
@@ -50,7 +65,7 @@ def sort_keys(keys: np.ndarray, threads: int, gpu: Any = None) -> None:
 
 
 def _halves(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The second is never the shorter."""
+    """Partitions keys at their median, and returns the lower half and the upper, which is never shorter."""
     middle = len(keys) // 2
     keys.partition(middle)
     return keys[:middle], keys[middle:]

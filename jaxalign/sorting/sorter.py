@@ -19,27 +19,30 @@ from jaxalign.output.edits import read_only
 from jaxalign.output.formats import virtual_offsets
 from jaxalign.output.header import as_bytes, header_text
 from jaxalign.sink import Claim
-from jaxalign.sorting.held import Part, sorted_stretches
+from jaxalign.sorting.held import HeldRecords, sorted_stretches
 from jaxalign.sorting.keys import SLOT_MASK
 from jaxalign.sorting.spills import Spill, Spiller
-from jaxalign.sorting.stretches import Stretch, Stretches, gather
+from jaxalign.sorting.stretches import Stretch, Stretches, gather_records
 from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
 
 # This many spills are merged into one, which bounds the open files and the memory that a merge needs.
 MOST_SPILLS = 128
-MOST_HELD = SLOT_MASK // 2
+MOST_HELD_RECORDS = SLOT_MASK // 2
 
 
 class Sorter:
+    """Holds records until --sort-memory is full, spills them sorted, and merges all spills at the end."""
+
     def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
         self.arena = Arena()
-        self._output, self._destination = output, Destination(output, claim, stack)
+        self._output = output
+        self._destination = Destination(output, claim, stack)
         self._temporary = partial(TemporaryData, self._destination.temporary_folder, stack)
         self._entries = self._temporary()  # made now, so that a folder that will not do is found early
         metrics = self._destination.duplicate_metrics
         self._metrics = claim(metrics) if metrics else None
-        self._held: list[Part] = []
+        self._held: list[HeldRecords] = []
         self._held_bytes = self._held_records = self._spilled_records = 0
         self._spills: list[list[Spill]] = [[]]  # by how often they have been merged
         self._gathered = Scratch()
@@ -54,12 +57,10 @@ class Sorter:
         clock: Clock,
         gpu: Any = None,
     ) -> None:
-        self._starts, self._threads, self._clock, self._gpu = (
-            read_only(index.tables.starts),
-            threads,
-            clock,
-            gpu,
-        )
+        self._starts = read_only(index.tables.starts)
+        self._threads = threads
+        self._clock = clock
+        self._gpu = gpu
         self._spiller = Spiller(threads)
         self._duplicates = (
             Duplicates(read_groups, self._output.optical_distance, self._starts, self.arena, threads)
@@ -77,24 +78,25 @@ class Sorter:
             self._index_stream = self._destination.open_index(self._bam_index.suffix)
 
     def take(self, records: Sequence[np.ndarray], most: int) -> Callable[[], None]:
-        """As `Sink.take`, for at most `most` records that were kept in `arena`, with mates side by side."""
-        part = Part.of(records, most, self._starts)
-        return partial(
-            self._add,
-            part,
-            self._duplicates.entries_of(part.records, len(part.keys)) if self._duplicates else None,
-        )
+        """Prepares at most `most` records, which were kept in `arena` with mates side by side.
 
-    def _add(self, part: Part, entries: Entries | None) -> None:
+        As with `Sink.take`, any thread may call this, and the functions that it returns must be called in
+        input order.
+        """
+        part = HeldRecords.of(records, most, self._starts)
+        entries = self._duplicates.entries_of(part.records, len(part.keys)) if self._duplicates else None
+        return partial(self._add, part, entries)
+
+    def _add(self, part: HeldRecords, entries: Entries | None) -> None:
         if not len(part.keys):
             return
-        if self._held and (self._held_bytes >= self._output.sort_memory or self._held_records >= MOST_HELD):
+        if self._held and (
+            self._held_bytes >= self._output.sort_memory or self._held_records >= MOST_HELD_RECORDS
+        ):
             self._spill()
         self._held.append(part)
-        self._held_bytes, self._held_records = (
-            self._held_bytes + part.size,
-            self._held_records + len(part.keys),
-        )
+        self._held_bytes += part.size
+        self._held_records += len(part.keys)
         if self._duplicates and entries:
             self._duplicates.add(entries, len(part.keys))
             self._held_bytes += entries.rivals.size + entries.spots.size
@@ -103,10 +105,13 @@ class Sorter:
         with self._clock("sort keys"):
             ordered = sorted_stretches(self._held, self._spilled_records, self._threads, self._gpu)
         self._spilled_records += self._held_records
-        self._held, self._held_bytes, self._held_records = [], 0, 0
+        self._held = []
+        self._held_bytes = 0
+        self._held_records = 0
         return ordered
 
     def _spill(self) -> None:
+        """Moves the held records to a new spill, and merges the spills of any level that is now full."""
         ordered = self._sort_held()
         with self._clock("spill"):
             if self._duplicates:
@@ -114,10 +119,10 @@ class Sorter:
             self._spills[0].append(self._spiller.write(ordered, self._temporary()))
             for level, spills in enumerate(self._spills):
                 if len(spills) == MOST_SPILLS:
-                    self._spills += [[]] * (level + 1 == len(self._spills))
-                    self._spills[level + 1].append(
-                        self._spiller.write(self._spiller.merge(spills), self._temporary())
-                    )
+                    if level + 1 == len(self._spills):
+                        self._spills.append([])
+                    merged = self._spiller.write(self._spiller.merge(spills), self._temporary())
+                    self._spills[level + 1].append(merged)
                     while spills:
                         spills.pop().data.close()
 
@@ -150,10 +155,12 @@ class Sorter:
                 self._index_stream.flush()
 
     def _pack(self, stretch: Stretch) -> tuple[list[memoryview], Notes | None, int]:
-        records, offsets = gather(stretch, self._gathered)
+        """Gathers, flags and compresses a stretch. Returns its pieces, index notes and count of records."""
+        records, offsets = gather_records(stretch, self._gathered)
         if self._duplicates:
             self._duplicates.flag(records, offsets, stretch.ordinals)
-        pieces, notes = self._destination.format.pieces([records]), None
+        pieces = self._destination.format.pieces([records])
+        notes = None
         if self._bam_index:
             notes = self._bam_index.notes(records, offsets, virtual_offsets(pieces, offsets))
         return pieces, notes, len(stretch.ordinals)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.bam.arena import Scratch
+from jaxalign.bam.compression import WITHIN_BLOCK_BITS
 from jaxalign.bam.layout import record_end
 from jaxalign.io import bgzf
 from jaxalign.io.inflate import inflate_run, leading_run
@@ -20,16 +21,16 @@ from jaxalign.native import native
 from jaxalign.native.instructions import load64, signed, store64
 from jaxalign.output.formats import Blocks, virtual_offsets
 from jaxalign.sorting import stretches
-from jaxalign.sorting.keys import SLOT_BITS, SLOT_MASK
-from jaxalign.sorting.stretches import Stretch, Stretches, gather
+from jaxalign.sorting.keys import pack_key, unpack_keys
+from jaxalign.sorting.stretches import Stretch, Stretches, gather_records
 from jaxalign.support.ordered import in_order
 
-MARGIN = 16
+SPILL_MARGIN = 16  # the bytes before each record, for its place and its ordinal
 MARK_EVERY = 256
-# The columns of a spill's marks. RAW counts bytes before compression.
-PLACE, ORDINAL, VIRTUAL, RAW = range(4)
+# The columns of a spill's marks: a record's place, ordinal, virtual offset, and offset before compression.
+MARK_PLACE, MARK_ORDINAL, MARK_VIRTUAL, MARK_RAW = range(4)
 FASTEST_LEVEL = 1
-PAST_ALL = 2**62
+PAST_ALL = 2**62  # a place that sorts after every record's
 
 
 class Spill(NamedTuple):
@@ -38,30 +39,38 @@ class Spill(NamedTuple):
 
 
 class Spiller:
+    """Writes sorted records to spills, and merges spills."""
+
     def __init__(self, threads: int) -> None:
-        self._threads, self._blocks = threads, Blocks(FASTEST_LEVEL)
-        self._gathered, self._deflated, self._inflated = Scratch(), Scratch(), Scratch()
+        self._threads = threads
+        self._blocks = Blocks(FASTEST_LEVEL)
+        self._gathered = Scratch()
+        self._deflated = Scratch()
+        self._inflated = Scratch()
 
     def write(self, ordered: Stretches, data: TemporaryData) -> Spill:
-        marks, raw = [], 0
+        marks = []
+        raw = 0
         for pieces, own_marks, size in in_order(lambda load: self._pack(load()), ordered, self._threads):
-            marks.append(own_marks + np.array([0, 0, data.size << 16, raw]))
+            marks.append(own_marks + np.array([0, 0, data.size << WITHIN_BLOCK_BITS, raw]))
             raw += size
             data.append(pieces)
-        return Spill(data, np.concatenate([*marks, [[PAST_ALL, 0, data.size << 16, raw]]]))
+        return Spill(data, np.concatenate([*marks, [[PAST_ALL, 0, data.size << WITHIN_BLOCK_BITS, raw]]]))
 
     def _pack(self, stretch: Stretch) -> tuple[list[memoryview], np.ndarray, int]:
-        records, offsets = gather(stretch, self._gathered, MARGIN)
+        """Compresses a stretch. Returns its pieces, its marks and its size before compression."""
+        records, offsets = gather_records(stretch, self._gathered, SPILL_MARGIN)
         _fill_margins(records, offsets, stretch.places, stretch.ordinals)
-        pieces, marked = self._blocks.pieces([records]), slice(0, len(stretch.places), MARK_EVERY)
+        pieces = self._blocks.pieces([records])
+        marked = slice(0, len(stretch.places), MARK_EVERY)
         raw = offsets[marked]
         columns = stretch.places[marked], stretch.ordinals[marked], virtual_offsets(pieces, raw), raw
         return pieces, np.stack(columns, axis=1), len(records)
 
     def merge(self, spills: Sequence[Spill]) -> Stretches:
-        """The spills must be in input order."""
-        marks = np.concatenate([spill.marks[:-1, :VIRTUAL] for spill in spills])
-        order = np.argsort(marks[:, PLACE], kind="stable")
+        """Returns the records of all the spills in sorted order. The spills must be in input order."""
+        marks = np.concatenate([spill.marks[:-1, :MARK_VIRTUAL] for spill in spills])
+        order = np.argsort(marks[:, MARK_PLACE], kind="stable")
         # Each spill is read a little past both ends of a stretch, so more spills need longer stretches.
         step = max(stretches.STRETCH_RECORDS // MARK_EVERY, 4 * len(spills))
         bounds = [*map(tuple, marks[order[::step]].tolist()), (PAST_ALL, 0)]
@@ -75,9 +84,16 @@ class Spiller:
     def _read(
         self, spills: Sequence[Spill], firsts: list[int], stops: list[int], low: tuple, high: tuple
     ) -> Stretch:
-        """The records whose place and ordinal are from `low` up to `high`, which lie between those marks."""
+        """Loads the records whose place and ordinal are from `low` up to, but not including, `high`.
+
+        In each spill they lie between the marks that `firsts` and `stops` number.
+        """
         spans = [
-            (spill.data, spill.marks[first, VIRTUAL:].tolist(), spill.marks[stop, VIRTUAL:].tolist())
+            (
+                spill.data,
+                spill.marks[first, MARK_VIRTUAL:].tolist(),
+                spill.marks[stop, MARK_VIRTUAL:].tolist(),
+            )
             for spill, first, stop in zip(spills, firsts, stops, strict=True)
             if first < stop
         ]
@@ -86,17 +102,16 @@ class Spiller:
         table = np.empty((3, MARK_EVERY * (sum(stops) - sum(firsts))), np.int64)
         at = count = 0
         for data, (virtual, raw), (virtual_end, raw_end) in spans:
-            start, skipped = divmod(virtual, 1 << 16)
-            size = min((virtual_end >> 16) + bgzf.LARGEST_BLOCK, data.size) - start
+            start, skipped = divmod(virtual, 1 << WITHIN_BLOCK_BITS)
+            size = min((virtual_end >> WITHIN_BLOCK_BITS) + bgzf.LARGEST_BLOCK, data.size) - start
             end = skipped + raw_end - raw
             blocks = data.read(start, self._deflated.room(size)[:size])
             inflate_run(out[at:], blocks[: leading_run(blocks, end + bgzf.LARGEST_PAYLOAD - 1)[1]])
             count = _select(table, count, out[at + skipped : at + end], low, high)
             at += end
         keys, ordinals, addresses = table[:, :count]
-        keys = np.sort(keys.view(np.uint64))
-        slots = (keys & SLOT_MASK).view(np.int64)
-        return Stretch((keys >> SLOT_BITS).view(np.int64), ordinals[slots], addresses[slots], out)
+        places, slots = unpack_keys(np.sort(keys.view(np.uint64)))
+        return Stretch(places, ordinals[slots], addresses[slots], out)
 
 
 @native
@@ -111,10 +126,12 @@ def _select(table: np.ndarray, slot: int, records: np.ndarray, low: tuple, high:
     """Adds the key, ordinal and address of each record within the bounds. Returns the next free slot."""
     at = 0
     while at < len(records):
-        place, ordinal = signed(load64(records, at)), signed(load64(records, at + 8))
+        place = signed(load64(records, at))
+        ordinal = signed(load64(records, at + 8))
         if low <= (place, ordinal) < high:
-            table[0, slot], table[1, slot] = place << SLOT_BITS | slot, ordinal
-            table[2, slot] = signed(records.ctypes.data) + at + MARGIN
+            table[0, slot] = pack_key(place, slot)
+            table[1, slot] = ordinal
+            table[2, slot] = signed(records.ctypes.data) + at + SPILL_MARGIN
             slot += 1
-        at = record_end(records, at + MARGIN)
+        at = record_end(records, at + SPILL_MARGIN)
     return slot

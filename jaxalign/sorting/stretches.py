@@ -14,22 +14,29 @@ from jaxalign.native.vectors import LANES
 
 # Enough that the Python around each is a small part of the work.
 STRETCH_RECORDS = 2**15
-AHEAD, CACHE_LINE = 8, 64
+PREFETCH_AHEAD = 8
+CACHE_LINE = 64
 
 
 class Stretch(NamedTuple):
+    """The place, the ordinal and the address of each of some records, in sorted order."""
+
     places: np.ndarray
     ordinals: np.ndarray
     addresses: np.ndarray
     memory: object  # keeps the addresses valid
 
 
-# Each is called on any thread, and the stretch lasts until that thread calls another.
+# The sorted order, as functions that each load one stretch. Any thread may call one, and the stretch that
+# it gets is valid until that thread calls another.
 Stretches = Iterator[Callable[[], Stretch]]
 
 
-def gather(stretch: Stretch, scratch: Scratch, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """The records side by side, each after `margin` free bytes; and where each margin starts, and the end."""
+def gather_records(stretch: Stretch, scratch: Scratch, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Copies a stretch's records side by side into `scratch`, each after `margin` free bytes.
+
+    Returns the copy, and the offset of each record's margin followed by that of the end.
+    """
     offsets = _offsets(stretch.addresses, margin)
     out = scratch.room(offsets[-1])
     _copy(out, offsets, stretch.addresses, margin)
@@ -48,7 +55,7 @@ def _offsets(addresses: np.ndarray, margin: int) -> np.ndarray:
 def _copy(out: np.ndarray, offsets: np.ndarray, addresses: np.ndarray, margin: int) -> None:
     out = borrowed(out)
     for number in range(len(addresses)):
-        soon = min(number + AHEAD, len(addresses) - 1)
+        soon = min(number + PREFETCH_AHEAD, len(addresses) - 1)
         size = offsets[soon + 1] - offsets[soon] - margin
         for line in range(0, size + LANES, CACHE_LINE):
             prefetch(bytes_at(addresses[soon], size + LANES), line)

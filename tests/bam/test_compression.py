@@ -16,7 +16,8 @@ def compressed(data, level):
 @pytest.mark.parametrize("level", range(10))
 def test_blocks_state_their_size_even_for_data_that_will_not_shrink(level):
     data = random.Random(level).randbytes(2 * bgzf.LARGEST_PAYLOAD) + b"ACGT" * 20_000
-    blocks, payloads = compressed(data, level), []
+    blocks = compressed(data, level)
+    payloads = []
     while blocks:
         size = bgzf.block_size(blocks)
         assert size
@@ -32,12 +33,11 @@ def test_shared_codes_fit_the_data():
 
 
 def test_shared_codes_serve_blocks_unlike_the_first_and_leave_no_trace():
-    chance, size = random.Random(0), bgzf.LARGEST_PAYLOAD
+    chance = random.Random(0)
+    size = bgzf.LARGEST_PAYLOAD
     skewed = bytes(min(int(chance.expovariate(0.5)), 255) for _ in range(size))  # gives the longest codes
-    blocks, compressor = (
-        [bytes(size), skewed, chance.randbytes(size), chance.randbytes(300) * 218],
-        Compressor(1),
-    )
+    blocks = [bytes(size), skewed, chance.randbytes(size), chance.randbytes(300) * 218]
+    compressor = Compressor(1)
     for data in map(b"".join, itertools.permutations(blocks, 2)):
         packed = compressor.blocks(memoryview(data))
         assert gzip.decompress(packed) == data

@@ -19,9 +19,11 @@ LONGEST_FRAGMENT = 700
 
 def measure(folder, index, parts, name="run", reads="reads.fq", shard=None, **options):
     """Writes NAME.json and NAME.html. Returns the first, parsed."""
-    source, clock = Input(unpaired=(reads,), shard=shard), Clock()
+    source = Input(unpaired=(reads,), shard=shard)
+    clock = Clock()
     clock.seconds["seed"] = 1.25
-    command, told = ["jaxalign", "align", "-U", reads], []
+    command = ["jaxalign", "align", "-U", reads]
+    told = []
     run = Run(
         index,
         source,
@@ -43,7 +45,7 @@ def measure(folder, index, parts, name="run", reads="reads.fq", shard=None, **op
             sink.take(*part)()
         sink.finish()
     document = json.loads(output.metrics.read_text())
-    assert told == [document["advice"]] * bool(document["advice"])
+    assert told == ([document["advice"]] if document["advice"] else [])
     return document
 
 
@@ -53,7 +55,8 @@ def listed(values, length=None):
 
 
 def _cycles(records):
-    aligned, mismatched = [], []
+    aligned = []
+    mismatched = []
     for record in records:
         cycles = range(record.query_length)[:: -1 if record.is_reverse else 1]
         aligned += cycles[record.query_alignment_start : record.query_alignment_end]
@@ -64,7 +67,8 @@ def _cycles(records):
 
 def assert_agrees_with_bam(document, path):
     with pysam.AlignmentFile(path) as file:
-        names, lengths = list(file.references), list(file.lengths)
+        names = list(file.references)
+        lengths = list(file.lengths)
         records = [record for record in file if not record.is_secondary]
     mapped = [record for record in records if not record.is_unmapped]
     kinds = Counter((record.get_tag("YT"), not record.is_unmapped) for record in records)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pysam
 
 from jaxalign.alignments import NO_SCORE, Filter, Kind, Role
 from jaxalign.index.layout import PADDING, Index, Tables
@@ -57,13 +58,15 @@ class Genome:
     """Each sequence is `skipped` bases that no read touches, then the given ones."""
 
     def __init__(self, sequences, skipped=0):
-        self.names, self.tails, self.skipped = list(sequences), list(sequences.values()), skipped
+        self.names = list(sequences)
+        self.tails = list(sequences.values())
+        self.skipped = skipped
         starts = np.cumsum([PADDING, *(skipped + len(tail) for tail in self.tails)])
         text = np.zeros(((starts[-1] + PADDING) // 32 + 1, 3), np.uint32)
         for start, tail in zip(starts.tolist(), self.tails, strict=False):
             for at, base in enumerate(tail, start + skipped):
                 code = "ACGT".index(base) if base != "N" else 4 + at % 4
-                text[at // 32] |= np.array([code & 1, code >> 1 & 1, code >> 2], np.uint32) << at % 32
+                text[at // 32] |= np.array([code & 1, (code >> 1) & 1, code >> 2], np.uint32) << (at % 32)
         self.index = Index(self.names, Tables(starts.astype(np.uint32), text, *[None] * 5), 0, (1, 1))
 
     def under(self, read):
@@ -72,7 +75,8 @@ class Genome:
 
 def columns_of(read, genome):
     """The alignment as (read base, reference base) columns, with `-` in gaps."""
-    ours, theirs = list(re.sub("[^ACGT]", "N", read.aligned_bases.upper())), list(genome.under(read))
+    ours = list(re.sub("[^ACGT]", "N", read.aligned_bases.upper()))
+    theirs = list(genome.under(read))
     shift = -read.left_clip
     for offset, size in read.gaps:
         (ours if size > 0 else theirs)[offset + shift : offset + shift] = "-" * abs(size)
@@ -86,13 +90,16 @@ def operations_of(columns):
 
 def left_align(columns):
     for gap in re.finditer("D+|I+", operations_of(columns)):
-        (first, end), gapped = gap.span(), int(gap[0][0] == "I")
+        (first, end) = gap.span()
+        gapped = int(gap[0][0] == "I")
         while first > 1 and "-" not in columns[first - 2]:
-            before, last = columns[first - 1], columns[end - 1]
+            before = columns[first - 1]
+            last = columns[end - 1]
             if not before[0] == before[1] == last[1 - gapped] != "N":
                 break
             before[gapped], last[gapped] = "-", before[gapped]
-            first, end = first - 1, end - 1
+            first = first - 1
+            end = end - 1
     return columns
 
 
@@ -111,29 +118,53 @@ def cigar_of(read, genome, xeq=False):
 def edit_tags(read, genome):
     columns = left_align(columns_of(read, genome))
     operations = operations_of(columns)
-    md, run, mismatches = "", 0, 0
+    md = ""
+    run = 0
+    mismatches = 0
     for (ours, theirs), operation, previous in zip(columns, operations, " " + operations, strict=False):
         if operation == "D":
-            md, run = md + ("" if previous == "D" else f"{run}^") + theirs, 0
+            md = md + ("" if previous == "D" else f"{run}^") + theirs
+            run = 0
         elif operation == "M" and ours == theirs != "N":
             run += 1
         elif operation == "M":
-            md, run, mismatches = f"{md}{run}{theirs}", 0, mismatches + 1
+            md = f"{md}{run}{theirs}"
+            run = 0
+            mismatches += 1
     gap_bases = len(operations) - operations.count("M")
     counts = {"XN": genome.under(read).count("N"), "XM": mismatches, "XO": len(read.gaps), "XG": gap_bases}
     tags = [f"{tag}:i:{count}" for tag, count in counts.items()]
     return [*tags, f"NM:i:{mismatches + gap_bases}", f"MD:Z:{md}{run}"]
 
 
+def expected_flag(read, mate, first):
+    conditions = {
+        pysam.FUNMAP: not read.mapped,
+        pysam.FREVERSE: read.mapped and read.reverse,
+        pysam.FSECONDARY: read.role == Role.SECONDARY,
+    }
+    if mate:
+        conditions |= {
+            pysam.FPAIRED: True,
+            pysam.FPROPER_PAIR: read.kind == Kind.CP,
+            pysam.FMUNMAP: not mate.mapped,
+            pysam.FMREVERSE: mate.mapped and mate.reverse,
+            pysam.FREAD1: first,
+            pysam.FREAD2: not first,
+        }
+    return sum(bit for bit, holds in conditions.items() if holds)
+
+
 def expected_line(read, mate, first, genome, read_group, output):
     if read.role == Role.POINTED_TO or not (read.mapped or output.unaligned_records):
         return None
-    flag = (16 * read.reverse if read.mapped else 4) + 256 * (read.role == Role.SECONDARY)
-    here, there, template_length = read, None, 0
+    flag = expected_flag(read, mate, first)
+    here = read
+    there = None
+    template_length = 0
     if mate:
-        flag += 1 + 2 * (read.kind == Kind.CP) + (64 if first else 128)
-        flag += 32 * mate.reverse if mate.mapped else 8
-        here, there = read if read.mapped else mate, mate if mate.mapped else read
+        here = read if read.mapped else mate
+        there = mate if mate.mapped else read
         if read.kind != Kind.UP and read.sequence == mate.sequence:
             # By the SAM specification, unlike Bowtie2, soft clips are no part of the template.
             template_length = max(read.end, mate.end) - min(read.position, mate.position)
@@ -147,7 +178,8 @@ def expected_line(read, mate, first, genome, read_group, output):
             "=" if there.sequence == here.sequence else genome.names[there.sequence],
             there.position + 1,
         ]
-    cigar, tags = cigar_of(read, genome, output.xeq), []
+    cigar = cigar_of(read, genome, output.xeq)
+    tags = []
     if read.mapped:
         tags.append(f"AS:i:{read.score}")
         if read.second_score != NO_SCORE and read.kind in (Kind.UU, Kind.CP):
@@ -156,15 +188,18 @@ def expected_line(read, mate, first, genome, read_group, output):
     if read.kind in (Kind.CP, Kind.DP):
         tags.append(f"YS:i:{mate.score}")
     tags.append(f"YT:Z:{read.kind.name}")
-    tags += [f"YF:Z:{read.filter.name}"] * bool(read.filter)
+    if read.filter:
+        tags.append(f"YF:Z:{read.filter.name}")
     if mate and mate.mapped:
         tags += [f"MC:Z:{cigar_of(mate, genome, output.xeq)}", f"MQ:i:{mate.mapq}"]
-    tags += [f"RG:Z:{read_group}"] * bool(read_group)
+    if read_group:
+        tags.append(f"RG:Z:{read_group}")
     tags += [tag for tag in read.tags if tag[:2] not in OUR_TAGS and not (read_group and tag[:2] == "RG")]
-    bases, qualities = re.sub("[^ACGT]", "N", read.bases.upper()), read.qualities
+    bases = re.sub("[^ACGT]", "N", read.bases.upper())
+    qualities = read.qualities
     if read.role == Role.SECONDARY and not output.secondary_bases:
         bases = qualities = ""
-    columns = [read.name, flag, *place, read.mapq * read.mapped, cigar, *mate_place, template_length]
+    columns = [read.name, flag, *place, read.mapq if read.mapped else 0, cigar, *mate_place, template_length]
     return "\t".join(map(str, [*columns, bases or "*", qualities or "*", *tags]))
 
 

@@ -34,20 +34,27 @@ def binary_tag(tag):
         kind = "i" if int(value) < 0 else "I"
         data = struct.pack(f"<{kind}", int(value))
     else:
-        data = value.encode() + b"\0" * (kind != "A")
+        data = value.encode() if kind == "A" else value.encode() + b"\0"
     return (key + kind).encode() + data
 
 
 def arrays_of(reads, genome, lane=0):
     """The batch holds the reads backwards, so that only the `read` field can tell which is which."""
-    text, table, records = bytearray(), np.zeros(len(reads), READ), np.zeros(len(reads), ALIGNMENT)
+    text = bytearray()
+    table = np.zeros(len(reads), READ)
+    records = np.zeros(len(reads), ALIGNMENT)
     gaps = np.full((len(reads), max(len(read.gaps) for read in reads) + 1), 12345, np.int32)
     for number, read in enumerate(reads):
-        bases, qualities, row = read.bases, read.qualities, table[-1 - number]
+        bases = read.bases
+        qualities = read.qualities
+        row = table[-1 - number]
         if read.mapped and read.reverse:
-            bases, qualities = bases.translate(COMPLEMENT)[::-1], qualities[::-1]
+            bases = bases.translate(COMPLEMENT)[::-1]
+            qualities = qualities[::-1]
         tags = b"".join(map(binary_tag, read.tags))
-        row["name_length"], row["length"], row["tags_length"] = len(read.name), len(bases), len(tags)
+        row["name_length"] = len(read.name)
+        row["length"] = len(bases)
+        row["tags_length"] = len(tags)
         parts = {"name": read.name.encode(), "bases": bases.encode(), "qualities": qualities.encode()}
         for field, part in (parts | {"tags": tags}).items():
             row[field] = len(text)
@@ -85,19 +92,15 @@ def random_genome(rng, skipped=0):
 def random_read(rng, genome, mapped, **fields):
     length = rng.choice([rng.randrange(2, 70), rng.randrange(2, 300), 32, 150, LONGEST_READ])
     read = Read("", reverse=rng.random() < 0.5, mapq=rng.randrange(256), **fields)
-    read.score, read.second_score = (
-        rng.choice([0, -128, -129, 127, 128, -601]),
-        rng.choice([NO_SCORE, -7, -300]),
-    )
+    read.score = rng.choice([0, -128, -129, 127, 128, -601])
+    read.second_score = rng.choice([NO_SCORE, -7, -300])
     if mapped:
         read.sequence = rng.randrange(len(genome.names))
         tail = genome.tails[read.sequence]
         at = rng.choice([0, 40, rng.randrange(500)])
-        read.position, gap_rate, error_rate = (
-            genome.skipped + at,
-            rng.choice([0, 0.03]),
-            rng.choice([0, 0.01, 0.5]),
-        )
+        read.position = genome.skipped + at
+        gap_rate = rng.choice([0, 0.03])
+        error_rate = rng.choice([0, 0.01, 0.5])
         while len(read.bases) < length:
             read.bases += rng.choice("ACGTNRYU.") if rng.random() < error_rate else tail[at]
             at += 1
@@ -113,7 +116,8 @@ def random_read(rng, genome, mapped, **fields):
         read.gaps = tuple((offset + read.left_clip, size) for offset, size in read.gaps)
     else:
         read.bases = "".join(rng.choices("ACGTNRYU.", k=rng.choice([0, 1, length])))
-        read.position, read.filter = rng.randrange(1000), rng.choice(list(Filter))
+        read.position = rng.randrange(1000)
+        read.filter = rng.choice(list(Filter))
     read.bases = rng.choice([read.bases, read.bases.lower()])
     read.qualities = "".join(chr(rng.randrange(33, 127)) for _ in read.bases)
     read.tags = tuple(rng.sample(TAGS, rng.choice([0, 0, 1, 5])))

@@ -39,17 +39,26 @@ class Line(NamedTuple):
 
     def columns(self):
         """(offset in the read, position) of each aligned base."""
-        offset, at, found = 0, self.position, []
+        offset = 0
+        at = self.position
+        found = []
         for size, operation in re.findall(r"(\d+)(\D)", self.cigar):
-            found += [(offset + n, at + n) for n in range(int(size) * (operation in "M=X"))]
-            offset, at = offset + int(size) * (operation != "D"), at + int(size) * (operation in "M=XD")
+            if operation in "M=X":
+                found += [(offset + n, at + n) for n in range(int(size))]
+            if operation != "D":
+                offset += int(size)
+            if operation in "M=XD":
+                at += int(size)
         return found
 
     def rescored(self, text, scheme):
-        offset, gaps = 0, []
+        offset = 0
+        gaps = []
         for size, operation in re.findall(r"(\d+)([^S\d])", self.cigar):
-            gaps += [(offset, int(size) if operation == "D" else -int(size))] * (operation in "ID")
-            offset += int(size) * (operation != "D")
+            if operation in "ID":
+                gaps.append((offset, int(size) if operation == "D" else -int(size)))
+            if operation != "D":
+                offset += int(size)
         left = int(clip[1]) if (clip := re.match(r"(\d+)S", self.cigar)) else 0
         aligned = (part[left : left + offset] for part in (self.bases, self.qualities))
         return oracles.path_score(*aligned, text, self.position, gaps, scheme)[0]

@@ -36,11 +36,9 @@ def crowded_read(rng, genome, spots, **fields):
     qualities = "".join(rng.choices(rng.choice(["I", "I", "/0", "#5I"]), k=length))
     read = Read("".join(rng.choices("ACGT", k=length)), qualities, mapq=rng.randrange(43), **fields)
     if read.kind == Kind.CP or read.role != Role.PRIMARY or rng.random() < 0.85:
-        read.reverse, read.left_clip, read.right_clip = (
-            rng.random() < 0.5,
-            rng.choice([0, 4]),
-            rng.choice([0, 3]),
-        )
+        read.reverse = rng.random() < 0.5
+        read.left_clip = rng.choice([0, 4])
+        read.right_clip = rng.choice([0, 3])
         read.gaps = rng.choice([(), (), ((12, 2),), ((15, -1),)])
         read.sequence = rng.choice([0, 0, 2, 3])
         room = len(genome.tails[read.sequence]) - read.end
@@ -70,8 +68,9 @@ def crowded_fragments(rng, genome, count):
     for number in range(count):
         lane = 3 * number // count
         kind = Kind.UU if lane == 2 else rng.choice([Kind.CP, Kind.UP])
-        roles = [Role.PRIMARY] + [Role.SECONDARY] * rng.choice([0] * 9 + [2]) * (kind != Kind.UP)
-        mates = range(1 + (lane < 2))
+        secondaries = rng.choice([0] * 9 + [2])
+        roles = [Role.PRIMARY] if kind == Kind.UP else [Role.PRIMARY] + [Role.SECONDARY] * secondaries
+        mates = range(2 if lane < 2 else 1)
         name = flow_cell_name(number)
         yield (
             lane,
@@ -123,7 +122,8 @@ def optical_count(first_mates, distance):
 
 def duplicates_in(path, distance=100):
     """From a file in input order: the names of the duplicates, and each library's counts of everything."""
-    fragments, counts = defaultdict(list), defaultdict(Counter)
+    fragments = defaultdict(list)
+    counts = defaultdict(Counter)
     with pysam.AlignmentFile(path) as file:
         libraries = {group["ID"]: group["LB"] for group in file.header.to_dict().get("RG", [])}
         for record in file:
@@ -134,7 +134,8 @@ def duplicates_in(path, distance=100):
                 ] += 1
             else:
                 fragments[library, record.query_name].append(record)
-    rivals, duplicates = defaultdict(list), set()
+    rivals = defaultdict(list)
+    duplicates = set()
     for (library, name), records in fragments.items():
         score = sum(quality for record in records for quality in record.query_qualities if quality >= 15)
         rivals[library, *sorted(map(five_prime_end, records))].append((score, name))
@@ -165,10 +166,12 @@ def metrics_in(path):
 
 def sorted_lines(path, mark_duplicates=False):
     """What samtools makes of a file in input order, with the flags of the rule above."""
-    duplicates, lines = duplicates_in(path)[0] if mark_duplicates else (), []
+    duplicates = duplicates_in(path)[0] if mark_duplicates else ()
+    lines = []
     pysam.sort("-o", f"{path}.sorted.bam", str(path))
     for line in pysam.view(f"{path}.sorted.bam").splitlines():
         name, flag, rest = line.split("\t", 2)
-        marked = name in duplicates and not int(flag) & (pysam.FUNMAP | pysam.FSECONDARY)
-        lines.append(f"{name}\t{int(flag) + pysam.FDUP * marked}\t{rest}")
+        marked = name in duplicates and not (int(flag) & (pysam.FUNMAP | pysam.FSECONDARY))
+        new_flag = int(flag) + pysam.FDUP if marked else int(flag)
+        lines.append(f"{name}\t{new_flag}\t{rest}")
     return lines

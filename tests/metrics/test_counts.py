@@ -45,7 +45,8 @@ def test_made_up_alignments_agree_with_their_bam(tmp_path, no_probe):
 def test_a_run_agrees_with_its_bam_and_its_shards_add_up_to_it(command, tmp_path, capfd):
     inputs = command.inputs(assorted_pairs(random.Random(3), 300))
     assert command.run(*inputs, "-o", tmp_path / "all.bam", "--metrics", tmp_path / "all.json") == 0
-    whole, log = json.loads((tmp_path / "all.json").read_text()), command.err
+    whole = json.loads((tmp_path / "all.json").read_text())
+    log = command.err
     assert_agrees_with_bam(whole, tmp_path / "all.bam")
     assert whole["stage_seconds"]["all batches"] <= whole["runs"][0]["seconds"]
 
@@ -54,7 +55,8 @@ def test_a_run_agrees_with_its_bam_and_its_shards_add_up_to_it(command, tmp_path
         assert command.run(*inputs, "--shard", f"{number}/2", "--metrics", path) == 0
     outputs = "--metrics", tmp_path / "sum.json", "--report", tmp_path / "sum.html"
     assert main(["report", *map(str, [*shards, *outputs])]) == 0
-    printed, total = capfd.readouterr().err, json.loads((tmp_path / "sum.json").read_text())
+    printed = capfd.readouterr().err
+    total = json.loads((tmp_path / "sum.json").read_text())
     assert printed.startswith("300 reads; of these:\n") and log.endswith(printed)
     assert without(total, "runs", "stage_seconds") == without(whole, "runs", "stage_seconds")
     assert "Shard 2 of 2" in (tmp_path / "sum.html").read_text()

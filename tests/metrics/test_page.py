@@ -11,7 +11,7 @@ from output_oracle import Genome, Read
 from output_samples import arrays_of
 
 from jaxalign.alignments import Kind
-from jaxalign.metrics.charts import BOTTOM, TOP, Series, histogram
+from jaxalign.metrics.charts import PLOT_BOTTOM, PLOT_TOP, Series, histogram
 
 BASES = "".join(random.Random(1).choices("ACGT", k=400))
 GENOME = Genome({"one": BASES})
@@ -23,7 +23,8 @@ SEEDS = {"Hits of all seeds", "Hits of the rarest seed", "Seeds for each read"}
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.elements, self.texts = [], []
+        self.elements = []
+        self.texts = []
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
@@ -50,7 +51,7 @@ def pair():
 def test_pairs_have_every_plot_and_need_nothing_else(tmp_path):
     page = page_of(tmp_path, pair() * 3)
     plots = {"Fragment lengths", "Best against second-best score"}
-    assert set(page.within("h3")) == ALWAYS | IF_ALIGNED | SEEDS | plots
+    assert set(page.within("h3")) == (ALWAYS | IF_ALIGNED | SEEDS | plots)
     assert {"300 to 309: 3 concordant pairs", "42: 6 reads"} <= set(page.within("title"))
     assert "limit 700" in page.within("text")
     assert not [
@@ -101,6 +102,10 @@ def test_of_many_sequences_the_fullest_are_shown(tmp_path):
 def test_bars_are_as_tall_as_their_counts():
     page = Page(histogram([Series("a", "main", [50, 0, 10]), Series("b", "other", [50])], "x", "y"))
     boxes = [(float(box["y"]), float(box["height"])) for tag, box in page.elements if tag == "rect"]
-    unit = (BOTTOM - TOP) / 100
-    expected = [(BOTTOM - 50 * unit, 50 * unit), (TOP, 50 * unit), (BOTTOM - 10 * unit, 10 * unit)]
+    unit = (PLOT_BOTTOM - PLOT_TOP) / 100
+    expected = [
+        (PLOT_BOTTOM - 50 * unit, 50 * unit),
+        (PLOT_TOP, 50 * unit),
+        (PLOT_BOTTOM - 10 * unit, 10 * unit),
+    ]
     assert np.allclose(boxes, expected, atol=0.1)

@@ -17,7 +17,8 @@ from jaxalign.options import Output
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
-    rng, folder = random.Random(1), tmp_path_factory.mktemp("cram")
+    rng = random.Random(1)
+    folder = tmp_path_factory.mktemp("cram")
     genome = indexed_genome(rng, folder)
     return str(folder / "genome.fa"), genome.index, parts_of(crowded_fragments(rng, genome, 900), genome, 200)
 
@@ -31,7 +32,8 @@ def records(path, fasta, *region):
 @pytest.mark.parametrize("sort", [False, True])
 def test_records_header_and_index(sample, tmp_path, sort):
     fasta, index, parts = sample
-    bam, cram = tmp_path / "s.bam", tmp_path / "s.cram"
+    bam = tmp_path / "s.bam"
+    cram = tmp_path / "s.cram"
     for path in bam, cram:
         write(
             Output(path=path, read_groups=GROUPS, mark_duplicates=sort, secondary_bases=sort), index, parts, 3
@@ -51,7 +53,8 @@ def test_records_header_and_index(sample, tmp_path, sort):
 @pytest.mark.parametrize("way", ["unsorted", "sorted", "merged"])
 def test_under_xeq_mc_is_the_cigar_that_the_mate_decodes_to(sample, tmp_path, way):
     fasta, index, parts = sample
-    shard, cram = tmp_path / "shard.bam", tmp_path / "s.cram"
+    shard = tmp_path / "shard.bam"
+    cram = tmp_path / "s.cram"
     if way == "merged":
         write(Output(path=shard, xeq=True), index, parts, 3, shard=(1, 1))
         assert main(["merge", "-x", str(index.path), str(shard), "-o", str(cram)]) == 0

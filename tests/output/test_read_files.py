@@ -119,7 +119,8 @@ def test_file_names(options, expected):
 
 
 def test_two_pipes_may_be_read_in_turn():
-    content, lines = numbered(20_000, b"ACGT" * 10), []
+    content = numbered(20_000, b"ACGT" * 10)
+    lines = []
     for name in "p1", "p2":
         os.mkfifo(name)
 

@@ -20,7 +20,7 @@ from jaxalign.errors import DataError
 from jaxalign.options import LONGEST_READ, Output, ReadGroup
 from jaxalign.output.cigars import cigars
 from jaxalign.output.encoder import Encoder
-from jaxalign.output.formats import Blocks, Sam
+from jaxalign.output.formats import Blocks, SamFormat
 from jaxalign.output.records import Style
 
 
@@ -112,7 +112,8 @@ def test_bins_are_those_of_htslib(folder):
 
 @pytest.mark.parametrize("bam", [False, True])
 def test_threads_share_an_encoder(genome, bam):
-    encoder, form = Encoder(genome.index, Output()), Blocks(2) if bam else Sam(genome.index, "")
+    encoder = Encoder(genome.index, Output())
+    form = Blocks(2) if bam else SamFormat(genome.index, "")
 
     def encode(arrays):
         return form.pieces(encoder.slices(*arrays, form.unit))
@@ -170,7 +171,8 @@ def test_each_option_changes_its_columns(folder):
 
 def test_a_fragment_shorter_than_its_reads_has_its_own_length_as_tlen(folder):
     genome = Genome({"one": "ACGTTGCAAGGCTTAACCGA"})
-    fragment, adapter = "GCAAGGC", "CTGTCTCT"
+    fragment = "GCAAGGC"
+    adapter = "CTGTCTCT"
     place = {"sequence": 0, "position": 5, "kind": Kind.CP}
     forward = Read(fragment + adapter, right_clip=len(adapter), **place)
     backward = Read(adapter + fragment, left_clip=len(adapter), reverse=True, **place)

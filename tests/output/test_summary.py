@@ -8,8 +8,10 @@ from jaxalign.output.summary import Summary
 
 def reads(count, kind, sequence=0, second_score=NO_SCORE, second_pair=0):
     alignments = np.zeros(count, ALIGNMENT)
-    alignments["kind"], alignments["sequence"] = kind, sequence
-    alignments["second_score"], alignments["second_pair"] = second_score, second_pair
+    alignments["kind"] = kind
+    alignments["sequence"] = sequence
+    alignments["second_score"] = second_score
+    alignments["second_pair"] = second_pair
     return alignments
 
 

@@ -1,6 +1,5 @@
 """Sorted, marked and indexed files, against samtools and a plain statement of Picard's rule."""
 
-import math
 import os
 import random
 import shutil
@@ -12,59 +11,26 @@ from pathlib import Path
 import numpy as np
 import pysam
 import pytest
-from output_oracle import Genome, Read
-from output_samples import arrays_of, write
+from output_samples import write
 from sorting_oracle import (
-    GROUPS,
-    crowded_fragments,
-    crowded_genome,
-    duplicates_in,
-    metrics_in,
-    parts_of,
     sorted_lines,
 )
+from sorting_samples import SPILLING, SortingSample, lines_of, take_small_steps
 
-from jaxalign.alignments import Kind
-from jaxalign.bam import arena as memory
 from jaxalign.duplicates import heaps
 from jaxalign.errors import DataError, UsageError
 from jaxalign.options import Output
-from jaxalign.sorting import keys, sorter, spills, stretches
-
-SPILLING = {"in memory": 2**30, "a few spills": 300_000, "spills of spills": 1}
+from jaxalign.sorting import keys, sorter, spills
 
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    """So that little data meets every kind of boundary."""
-    monkeypatch.setattr(stretches, "STRETCH_RECORDS", 700)
-    monkeypatch.setattr(spills, "MARK_EVERY", 16)
-    monkeypatch.setattr(sorter, "MOST_SPILLS", 4)
-    monkeypatch.setattr(heaps, "ENTRIES_AT_ONCE", 500)
-    monkeypatch.setattr(keys, "FEWEST_TO_SHARE", 100)
-    monkeypatch.setattr(memory, "SLAB", 2**20)
-
-
-class Sample:
-    def __init__(self, folder, seed, count, skipped=0):
-        rng = random.Random(seed)
-        self.genome = crowded_genome(rng, skipped)
-        self.parts = parts_of(crowded_fragments(rng, self.genome, count), self.genome, 200)
-        self.unsorted = self.write(folder / "unsorted.bam")
-
-    def write(self, path, threads=2, gpu=None, **options):
-        output = Output(path=path, **{"read_groups": GROUPS} | options)
-        write(output, self.genome.index, self.parts, lanes=3, threads=threads, gpu=gpu)
-        return path
+    take_small_steps(monkeypatch)
 
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
-    return Sample(tmp_path_factory.mktemp("sorting"), 1, 3000)
-
-
-def lines_of(path, *arguments):
-    return pysam.view(str(path), *arguments).splitlines()
+    return SortingSample(tmp_path_factory.mktemp("sorting"), 1, 3000)
 
 
 def names_in(folder):
@@ -80,77 +46,6 @@ def test_order_and_flags(sample, tmp_path, sort_memory, mark):
     assert names_in(tmp_path) == ["s.bam", "s.bam.bai", "s.duplicates.txt"][: 2 + mark]
 
 
-def test_without_read_groups_there_is_one_library(sample, tmp_path):
-    unsorted = sample.write(tmp_path / "unsorted.bam", read_groups=())
-    marked = sample.write(tmp_path / "s.sam", read_groups=(), mark_duplicates=True, threads=5)
-    assert lines_of(marked) == sorted_lines(unsorted, True)
-    assert duplicates_in(unsorted)[0] > duplicates_in(sample.unsorted)[0]
-
-
-def test_an_end_that_overhangs_one_sequence_is_not_on_the_other(tmp_path):
-    genome = Genome({"one": "ACGT" * 5, "two": "ACGT" * 5})
-    reads = [Read("ACGT", sequence=0, position=16), Read("ACGTACGT", sequence=1, left_clip=4)]
-    write(Output(path=tmp_path / "s.bam", mark_duplicates=True), genome.index, [arrays_of(reads * 2, genome)])
-    assert [line.split()[1] for line in lines_of(tmp_path / "s.bam")] == ["0", "1024", "0", "1024"]
-
-
-@pytest.mark.parametrize("sort_memory", SPILLING.values(), ids=list(SPILLING))
-@pytest.mark.parametrize("distance", [100, 2500])
-def test_duplicate_metrics(sample, tmp_path, sort_memory, distance):
-    metrics = tmp_path / "metrics"
-    options = {"duplicate_metrics": metrics, "optical_distance": distance, "sort_memory": sort_memory}
-    sample.write(tmp_path / "s.bam", mark_duplicates=True, **options)
-    found = metrics_in(metrics)
-    assert list(found) == ["one", "two"]
-    for library, counts in duplicates_in(sample.unsorted, distance)[1].items():
-        row = found[library]
-        assert len(+counts) == 7
-        assert {column: row[column] for column in counts} == counts
-        pairs, repeated, size = (
-            row["READ_PAIRS_EXAMINED"],
-            row["READ_PAIR_DUPLICATES"],
-            row["ESTIMATED_LIBRARY_SIZE"],
-        )
-        share = (2 * repeated + row["UNPAIRED_READ_DUPLICATES"]) / (
-            2 * pairs + row["UNPAIRED_READS_EXAMINED"]
-        )
-        assert row["PERCENT_DUPLICATION"] == round(share, 6)
-        draws = pairs - row["READ_PAIR_OPTICAL_DUPLICATES"]
-        fewer, more = (molecules * (1 - math.exp(-draws / molecules)) for molecules in (size, size + 1))
-        assert fewer <= pairs - repeated < more
-
-
-def test_the_metrics_begin_as_picard_needs_and_end_as_multiqc_does(sample, tmp_path):
-    sample.write(tmp_path / "s.bam", mark_duplicates=True)
-    lines = (tmp_path / "s.duplicates.txt").read_text().splitlines()
-    assert lines[0] == "## htsjdk.samtools.metrics.StringHeader" and lines[1].startswith("# ")
-    assert lines[-1].startswith("two\t")
-
-
-@pytest.mark.parametrize(
-    ("places", "optical"),
-    [
-        (["1:0:0", "1:100:100"], 1),
-        (["1:0:0", "1:101:0", "1:0:101", "2:0:0"], 0),
-        (["1:0:0", "1:200:0", "1:100:0"], 2),
-        (["1:-50:-50", "1:50:50", "1:-151:0"], 1),
-        (["1:5:5"] * 3 + ["1:6:6"], 3),
-        (["1:9:32760", "1:9:32770", "1:9:98296"], 1),
-    ],
-)
-def test_optical_duplicates_are_linked_by_their_neighbours(tmp_path, places, optical):
-    genome = Genome({"one": "ACGT" * 50})
-    pairs = [
-        [Read("ACGT", name=f"M:1:{place}", kind=Kind.CP, sequence=0, position=at) for at in (0, 40)]
-        for place in places
-    ]
-    output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=1)
-    write(output, genome.index, [arrays_of(pair, genome) for pair in pairs])
-    [row] = metrics_in(tmp_path / "s.duplicates.txt").values()
-    assert (row["READ_PAIR_DUPLICATES"], row["READ_PAIR_OPTICAL_DUPLICATES"]) == (len(places) - 1, optical)
-    assert (row["ESTIMATED_LIBRARY_SIZE"] is None) == (optical == len(places) - 1)
-
-
 @pytest.mark.parametrize(
     ("skipped", "kind", "suffix"),
     [
@@ -162,14 +57,15 @@ def test_optical_duplicates_are_linked_by_their_neighbours(tmp_path, places, opt
     ],
 )
 def test_queries_find_what_they_do_through_the_index_of_samtools(tmp_path, skipped, kind, suffix):
-    sample = Sample(tmp_path, 2, 1500, skipped)
+    sample = SortingSample(tmp_path, 2, 1500, skipped)
     ours = sample.write(tmp_path / "ours.bam", sort=True, sort_memory=300_000, bam_index=kind)
     assert [path.suffix for path in tmp_path.glob("ours.bam.*")] == [suffix]
     theirs = shutil.copy(ours, tmp_path / "theirs.bam")
     pysam.index("-c", str(theirs))
     assert pysam.idxstats(str(ours)) == pysam.idxstats(str(theirs))
     assert lines_of(ours, "*") == lines_of(theirs, "*") != []
-    rng, found = random.Random(3), 0
+    rng = random.Random(3)
+    found = 0
     with pysam.AlignmentFile(ours) as our_file, pysam.AlignmentFile(theirs) as their_file:
         for _ in range(300):
             start = rng.choice([rng.randrange(70_000), 2**14 * rng.randrange(5) + rng.randrange(-70, 70)])
@@ -225,7 +121,7 @@ def test_a_bai_index_that_cannot_reach_is_refused_before_any_read_is_taken(tmp_p
     with pytest.raises(DataError, match=r"over 2\^29 bases"):
         write(
             Output(path=tmp_path / "s.bam", sort=True, bam_index="bai"),
-            Sample(tmp_path, 2, 10, 2**29).genome.index,
+            SortingSample(tmp_path, 2, 10, 2**29).genome.index,
             parts,
         )
     assert (list(parts), list(tmp_path.glob("s.*"))) == ([None], [])
@@ -235,7 +131,8 @@ def test_a_bai_index_that_cannot_reach_is_refused_before_any_read_is_taken(tmp_p
 def test_no_old_index_is_ever_beside_a_new_file(sample, tmp_path, monkeypatch, sort):
     for name in "s.bam", "s.bam.bai", "s.bam.csi", "s.bai":
         (tmp_path / name).write_text("old")
-    rename, seen = os.replace, []
+    rename = os.replace
+    seen = []
 
     def watched_rename(source, target):
         rename(source, target)

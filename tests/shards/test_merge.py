@@ -24,12 +24,13 @@ from jaxalign.bam.compression import Compressor
 from jaxalign.cli.main import main
 from jaxalign.io import bgzf
 from jaxalign.options import Input, Options, Output
-from jaxalign.sorting import interleave
+from jaxalign.shards import interleave
 
 
 class Sample:
     def __init__(self, folder):
-        rng, self.folder = random.Random(1), folder
+        rng = random.Random(1)
+        self.folder = folder
         self.genome = indexed_genome(rng, folder)
         self.fragments = list(crowded_fragments(rng, self.genome, 1501))
         lane, (read, *_) = self.fragments[-5]
@@ -63,7 +64,7 @@ def three(sample):
 @pytest.fixture(autouse=True)
 def small_rounds(monkeypatch):
     monkeypatch.setattr(interleave, "ROUND_BYTES", 30_000)
-    monkeypatch.setattr(interleave, "LEAST_BYTES", 1)
+    monkeypatch.setattr(interleave, "LEAST_SHARD_BYTES", 1)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,8 @@ def small_rounds(monkeypatch):
 )
 def test_merged_shards_equal_the_whole_run(sample, tmp_path, count, reads, unaligned, memory):
     run = {"fragments": sample.fragments[:reads], "options": {"unaligned_records": unaligned}}
-    shards, merged = sample.shards(tmp_path, count, comments=["a note"], **run), tmp_path / "merged.bam"
+    shards = sample.shards(tmp_path, count, comments=["a note"], **run)
+    merged = tmp_path / "merged.bam"
     assert sample.merge(*reversed(shards), "-o", merged, "--mark-duplicates", "--sort-memory", memory) == 0
     unsorted = sample.align(tmp_path / "unsorted.bam", **run)
     assert pysam.view(str(merged)).splitlines() == sorted_lines(unsorted, True)
@@ -97,7 +99,8 @@ def test_the_merge_counts_optical_duplicates_at_its_own_distance(sample, three, 
 
 
 def test_shards_from_the_command(command, tmp_path):
-    bases, rng = max(GENOME.values(), key=len), random.Random(2)
+    bases = max(GENOME.values(), key=len)
+    rng = random.Random(2)
     starts = [rng.randrange(1000, 1040) for _ in range(101)]
     pairs = [
         (
@@ -108,7 +111,7 @@ def test_shards_from_the_command(command, tmp_path):
     ]
     inputs = command.inputs(pairs)
     whole = command.lines(pairs, "--mark-duplicates")
-    assert sum(int(line.split()[1]) & 0x400 > 0 for line in whole) == 2 * (len(starts) - len(set(starts)))
+    assert sum((int(line.split()[1]) & 0x400) > 0 for line in whole) == 2 * (len(starts) - len(set(starts)))
     shards = [str(tmp_path / f"{number}.bam") for number in (1, 2, 3)]
     for number, path in enumerate(shards, 1):
         assert command.run(*inputs, "--shard", f"{number}/3", "--batch-size", 20 * number, "-o", path) == 0
@@ -148,10 +151,8 @@ def test_a_shard_of_another_run_is_refused(sample, three, tmp_path, capfd, chang
 
 
 def test_other_search_options_and_another_reference_are_refused(sample, three, tmp_path, capfd):
-    output, other = (
-        Output(path=tmp_path / "other.bam", read_groups=GROUPS),
-        indexed_genome(random.Random(9), tmp_path),
-    )
+    output = Output(path=tmp_path / "other.bam", read_groups=GROUPS)
+    other = indexed_genome(random.Random(9), tmp_path)
     write(output, sample.genome.index, [], 3, shard=(3, 3), options=Options(seed=1))
     assert "options" in refusal(sample, tmp_path, capfd, *three[:2], output.path)
     write(output, other.index, [], 3, shard=(3, 3))
@@ -159,7 +160,8 @@ def test_other_search_options_and_another_reference_are_refused(sample, three, t
 
 
 def test_a_damaged_shard_is_refused(sample, three, tmp_path, capfd):
-    whole, bad = three[2].read_bytes(), tmp_path / "bad.bam"
+    whole = three[2].read_bytes()
+    bad = tmp_path / "bad.bam"
     mid_record = Compressor(2).blocks(memoryview(gzip.decompress(whole)[:-7])) + bgzf.END_BLOCK
     for content in whole[: len(whole) // 2], whole[: -len(bgzf.END_BLOCK)], mid_record:
         bad.write_bytes(content)

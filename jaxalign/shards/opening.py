@@ -17,6 +17,8 @@ from jaxalign.output.shard_label import ShardLabel
 
 
 class Shard(NamedTuple):
+    """One shard's open file, positioned at its first record, and what its header says."""
+
     path: Path
     records: io.BufferedReader
     label: ShardLabel
@@ -26,10 +28,16 @@ class Shard(NamedTuple):
 
 
 def open_shards(paths: Sequence[Path], index: Index, threads: int, stack: ExitStack) -> list[Shard]:
-    """In order of their numbers."""
-    sequences = sequence_lines(index), len(bam_header(index, "")) - 8
-    streams = ((path, stack.enter_context(open_input(path, -(-threads // len(paths))))) for path in paths)
-    shards = sorted((_read_header(*stream, *sequences) for stream in streams), key=lambda s: s.label.number)
+    """Opens the shards and checks that they make one whole run. Returns them in order of their numbers."""
+    sequences = sequence_lines(index)
+    # A BAM header lists the sequences again in binary, after its text and the 8 bytes that precede that.
+    binary_size = len(bam_header(index, "")) - 8
+    threads_each = -(-threads // len(paths))
+    shards = []
+    for path in paths:
+        stream = stack.enter_context(open_input(path, threads_each))
+        shards.append(_read_header(path, stream, sequences, binary_size))
+    shards.sort(key=lambda shard: shard.label.number)
     first = shards[0]
     found: dict[int, Path] = {}
     causes = {"shards": "number of shards", "reads": "read files", "settings": "options or versions"}

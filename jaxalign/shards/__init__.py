@@ -1,0 +1,1 @@
+"""Reads the shards of one run back in input order, for `jaxalign merge`."""
