@@ -20,30 +20,48 @@ from jaxalign.support.ordered import in_order
 # Under -k and -a a batch may yield any number of records. Past this many for each read that it has room
 # for, the rest wait their turn.
 RECORDS_AHEAD = 8
-LARGEST_GROUP = 4096
+LARGEST_GROUP = 4096  # chunks
 
 
-class Part(NamedTuple):
-    writes: list[Callable[[], None]]
+class EncodedPart(NamedTuple):
+    """Holds some of a batch's records, encoded and ready to write. Only -k and -a need several a batch."""
+
+    writes: list[Callable[[], None]]  # one for each sink, to be called in input order
     summary: Summary
     records: int
 
 
-def _begun(parts: Iterator[Part], most_records: int) -> Iterator[Part]:
-    """The same parts, with the first of them made now."""
-    ready, records = [], 0
+class AlignedGroup(NamedTuple):
+    """Holds what a worker thread has made of one group of chunks."""
+
+    reads: int  # those that this run must write; the rest belong to other shards
+    parts: Iterator[EncodedPart]
+
+
+def _encode_ahead(parts: Iterator[EncodedPart], most_records: int) -> Iterator[EncodedPart]:
+    """Encodes parts on this thread until they hold `most_records`, and returns an iterator over all parts.
+
+    Any that are left are made one by one as the writer asks for them, which bounds the memory held.
+    """
+    ready = []
+    records = 0
     for part in parts:
         ready.append(part)
-        if (records := records + part.records) >= most_records:
+        records += part.records
+        if records >= most_records:
             break
     return itertools.chain(ready, parts)
 
 
 def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk] | JaxalignError]:
-    """Chunks of one lane, enough to fill half a batch. Only a lane that mixes pairs and single reads has
-    several so small. The reader's fault takes its turn, since parsing may yet find its cause further up."""
+    """Yields lists of chunks from one lane, each enough to fill half a batch.
+
+    A list has several chunks only where a lane mixes pairs and single reads. An error in reading is yielded
+    last, not raised, since parsing an earlier chunk may yet find its real cause.
+    """
     group: list[Chunk] = []
-    faults, reads = [], 0
+    reads = 0
+    fault = None
     try:
         for chunk in chunks:
             if group and chunk.lane != group[0].lane:
@@ -54,9 +72,12 @@ def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk] 
             if 2 * reads >= batch_reads or len(group) == LARGEST_GROUP:
                 yield group
                 group, reads = [], 0
-    except JaxalignError as fault:
-        faults.append(fault)
-    yield from filter(None, [group, *faults])
+    except JaxalignError as error:
+        fault = error
+    if group:
+        yield group
+    if fault:
+        yield fault
 
 
 def align_chunks(
@@ -67,38 +88,43 @@ def align_chunks(
     sinks: Sequence[Sink],
     progress: Callable[[int], None],
 ) -> Summary:
-    """Each batch is parsed, aligned and encoded by one thread. `fragments` goes by lane."""
-    clock, summary = run.clock, Summary()
+    """Aligns every chunk, hands the records to the sinks in input order, and returns their counts.
 
-    def parts(batches: list[ReadBatch]) -> Iterator[Part]:
+    Each batch is parsed, aligned and encoded by one thread. `fragments` maps a lane's number to what is known
+    of its fragment lengths. `progress` is called with the number of reads written so far.
+    """
+    clock = run.clock
+    summary = Summary()
+
+    def align_and_encode(batches: list[ReadBatch]) -> Iterator[EncodedPart]:
         align = partial(aligner.align_batch, fragments=fragments.get(batches[0].lane))
         for batch, alignments in align_together(batches, align):
             with clock("encode and compress"):
                 writes = [sink.take(batch, alignments) for sink in sinks]
-                part = Part(writes, Summary.of(alignments.records), len(alignments.records))
+                part = EncodedPart(writes, Summary.of(alignments.records), len(alignments.records))
             yield part
 
-    def work(group: list[Chunk] | JaxalignError) -> tuple[int, int, Iterator[Part]]:
+    def work(group: list[Chunk] | JaxalignError) -> AlignedGroup:
         if isinstance(group, JaxalignError):
             raise group
         with clock("parse"):
             batches = [parse(chunk) for chunk in group]
         own = [batch.shard(*run.source.shard) for batch in batches] if run.source.shard else batches
         of_other_shards = sum(len(batch.reads) for batch in batches) - sum(len(batch.reads) for batch in own)
-        begun = _begun(parts(own), RECORDS_AHEAD * aligner.batch_reads)
-        return sum(chunk.reads for chunk in group), of_other_shards, begun
+        parts = _encode_ahead(align_and_encode(own), RECORDS_AHEAD * aligner.batch_reads)
+        return AlignedGroup(sum(chunk.reads for chunk in group) - of_other_shards, parts)
 
     for sink in sinks:
         sink.begin(run)
     reads_in = 0
     with closing(in_order(work, _grouped(chunks, aligner.batch_reads), aligner.workers)) as results:
-        for reads, of_other_shards, batch_parts in results:
-            reads_in += reads - of_other_shards
-            for writes, counts, _ in batch_parts:
+        for aligned in results:
+            reads_in += aligned.reads
+            for part in aligned.parts:
                 with clock("write"):
-                    for write in writes:
+                    for write in part.writes:
                         write()
-                summary += counts
+                summary += part.summary
             progress(summary.reads)
     if summary.reads != reads_in:
         raise JaxalignError(f"{reads_in} reads came in but {summary.reads} were written; please report this")

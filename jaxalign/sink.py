@@ -19,7 +19,7 @@ Claim = Callable[[Path], BinaryIO]
 
 @dataclass(frozen=True)
 class Run:
-    """What is known by the time that the first batch is aligned."""
+    """Tells the sinks what is known about the run by the time that its first batch is aligned."""
 
     index: Index
     source: Input
@@ -36,10 +36,16 @@ class Run:
 
 
 class Sink(Protocol):
-    def begin(self, run: Run) -> None: ...
+    """A sink consumes alignments. It gets `begin` once, `take` for each batch, and then `finish`."""
+
+    def begin(self, run: Run) -> None:
+        """Writes or prepares whatever comes before the first record, such as a header."""
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        """Does the heavy work, on many threads at once. What it returns is called in input order, on one."""
+        """Does the heavy work for one batch, and returns a function that writes the result.
+
+        Many threads call `take` at once. The functions that it returns are called in input order, on one.
+        """
 
     def finish(self) -> None:
-        """Is not called if the run fails."""
+        """Completes the output after the last batch. It is not called if the run fails."""

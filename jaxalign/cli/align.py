@@ -35,9 +35,13 @@ def _start_devices(running: Running) -> None:
 
 
 def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:
-    source, output = gathered(Input, given), gathered(Output, given)
-    options, running = gathered(Options, given), gathered(Running, given)
-    threads, clock = running.threads, Clock(exact=running.time)
+    """Runs the command. JAX starts on another thread while the outputs and the index are opened."""
+    source = gathered(Input, given)
+    output = gathered(Output, given)
+    options = gathered(Options, given)
+    running = gathered(Running, given)
+    threads = running.threads
+    clock = Clock(exact=running.time)
     with ExitStack() as stack:
         starting = ThreadPoolExecutor(1).submit(_start_devices, running)
         with clock("start"):

@@ -41,13 +41,15 @@ examples:
 """
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
+    """Raises UsageError where argparse would print its usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
 def _action(act: Callable[[dict[str, Any], str, Any], None]) -> type[argparse.Action]:
-    """`act` takes what has been given so far, a flag, and its value."""
+    """Makes an argparse action that calls `act` with what has been given so far, a flag, and its value."""
 
     class Action(argparse.Action):
         def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
@@ -61,16 +63,18 @@ def _action(act: Callable[[dict[str, Any], str, Any], None]) -> type[argparse.Ac
 
 
 def flags_of(declared: Declaration) -> tuple[list[str], list[str]]:
-    """Those that take a value, and those that do not."""
+    """Returns an option's flags that take a value, and those that do not."""
     endings = [f"{declared.flags[0]}-{ending}" for ending in declared.endings]
     return [*declared.flags, *endings], list(declared.switches)
 
 
 def help_of(field: dataclasses.Field, declared: Declaration) -> str:
+    """Returns an option's help, with its default in brackets unless the help gives that itself."""
     default = field.default
     if declared.help.endswith("]") or default in (None, ()) or isinstance(default, bool):
         return declared.help
-    return f"{declared.help} [{','.join(map(str, default)) if isinstance(default, tuple) else default}]"
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    return f"{declared.help} [{shown}]"
 
 
 def _add_option(group: Any, field: dataclasses.Field, declared: Declaration) -> None:
@@ -82,7 +86,8 @@ def _add_option(group: Any, field: dataclasses.Field, declared: Declaration) -> 
             given["typed_order"] = given.get("typed_order", ()) + ((field.name,) * len(value))
 
     def take_switch(given: dict[str, Any], flag: str, _: list) -> None:
-        given.update({field.name if name == THIS else name: v for name, v in declared.switches[flag].items()})
+        for name, setting in declared.switches[flag].items():
+            given[field.name if name == THIS else name] = setting
 
     valued, switches = flags_of(declared)
     help = help_of(field, declared)
@@ -111,17 +116,24 @@ def _add_read_groups(group: Any) -> None:
 
 
 def _read_groups(parts: list[tuple[str, str]]) -> Iterator[ReadGroup]:
-    groups: list[list[str]] = [[]]
+    """Makes read groups from each --rg-id and --rg in turn. Fields before the first ID go to all groups."""
+    shared_fields: list[str] = []
+    groups: list[list[str]] = []  # each is an ID and then its own fields
     for flag, text in parts:
         if flag.endswith("-id"):
-            groups.append([])
-        groups[-1].append(text)
-    if groups[0] and len(groups) == 1:
+            groups.append([text])
+        elif groups:
+            groups[-1].append(text)
+        else:
+            shared_fields.append(text)
+    if shared_fields and not groups:
         raise UsageError("--rg needs --rg-id to name the read group")
-    return (ReadGroup(name, (*groups[0], *fields)) for name, *fields in groups[1:])
+    return (ReadGroup(name, (*shared_fields, *fields)) for name, *fields in groups)
 
 
 def _add_foreign(parser: argparse.ArgumentParser) -> None:
+    """Adds the options of Bowtie2 and nvBowtie that are refused with advice, or accepted and ignored."""
+
     def refuse(given: dict[str, Any], flag: str, _: Any) -> None:
         raise UsageError(f"{flag} is not supported: {REFUSED[flag]}")
 
@@ -135,8 +147,8 @@ def _add_foreign(parser: argparse.ArgumentParser) -> None:
 
 
 def parse_arguments(argv: list[str]) -> dict[str, Any]:
-    """The values that were given, by their fields' names; and the `command`."""
-    parser = _Parser(prog="jaxalign", description="Align short DNA reads on a GPU or a CPU.")
+    """Returns the values that were given, by their fields' names, and the subcommand as `command`."""
+    parser = _ArgumentParser(prog="jaxalign", description="Align short DNA reads on a GPU or a CPU.")
     parser.add_argument("--version", action="version", version=f"jaxalign {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
@@ -187,6 +199,6 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
 
 
 def gathered(kind: type[Group], given: dict[str, Any]) -> Group:
-    """One group of options, from all that was given."""
+    """Makes one dataclass of options, such as `Input`, from those of the given values that are its fields."""
     names = (field.name for field in dataclasses.fields(kind))  # type: ignore[arg-type]
     return kind(**{name: given[name] for name in names if name in given})

@@ -7,6 +7,8 @@ from jaxalign.options import Input, Options
 
 
 class LimitLog:
+    """Reports each lane's fragment limit as it is learnt, and keeps the lines for the header."""
+
     def __init__(self, source: Input, options: Options, notify: Callable[[str], None]) -> None:
         self._several_lanes = len(source.lanes) > 1
         self._was_given = options.max_fragment is not None
@@ -27,5 +29,7 @@ class LimitLog:
         self._notify(line)
 
     def header_comments(self) -> list[str]:
-        """The header is written before a second lane is reached, so it gives only a sole lane's limit."""
+        """Returns the limit's line if there is only one lane. The header is written before a second is
+        reached.
+        """
         return [] if self._several_lanes else list(self._lines)

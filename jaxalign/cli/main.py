@@ -30,7 +30,8 @@ class _Printer(logging.Handler):
 def _messages(quiet: bool) -> Iterator[None]:
     """Prints the package's log on standard error. Under --quiet, only its warnings are left."""
     printer = _Printer()
-    level, propagate = _log.level, _log.propagate
+    level = _log.level
+    propagate = _log.propagate
     _log.setLevel(logging.WARNING if quiet else logging.INFO)
     _log.propagate = False  # a library may have given the root logger a handler
     _log.addHandler(printer)
@@ -43,6 +44,7 @@ def _messages(quiet: bool) -> Iterator[None]:
 
 
 def main(argv: list[str]) -> int:
+    """Runs one command in this process, and returns its exit code."""
     try:
         given = parse_arguments(argv)
         with _messages(gathered(Common, given).quiet):
@@ -78,6 +80,7 @@ def _fail(message: str, exit_code: int, argv: list[str]) -> int:
 
 
 def run(command: Sequence[str] = ()) -> NoReturn:
+    """Runs the installed command, with its own handling of signals and streams, and ends the process."""
     guard_standard_streams()
     stop_on_signals()
     exit_code = main([*command, *sys.argv[1:]])

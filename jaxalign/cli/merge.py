@@ -16,7 +16,8 @@ from jaxalign.support.timing import Clock
 
 
 def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:
-    output, threads = gathered(Output, given | {"sort": True}), gathered(Common, given).threads
+    output = gathered(Output, given | {"sort": True})
+    threads = gathered(Common, given).threads
     with ExitStack() as stack:
         sorter = Sorter(output, claims(stack, [*index_inputs(given["index"]), *given["shards"]]), stack)
         index = open_index(given["index"], threads, notify)

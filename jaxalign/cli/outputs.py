@@ -18,8 +18,12 @@ from jaxalign.sink import Claim, Sink
 
 
 def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
-    """The outputs get their names when `stack` closes without an error."""
-    sources, claimed = list(inputs), set()
+    """Returns the function by which sinks open their files. It refuses an input's name, or one used twice.
+
+    The outputs get their names when `stack` closes without an error.
+    """
+    sources = list(inputs)
+    claimed = set()
 
     def claim(path: Path) -> BinaryIO:
         for source in sources:
@@ -37,7 +41,10 @@ def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
 def open_alignment_file(
     source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1
 ) -> Sink:
-    """`threads` inflate an unaligned BAM from a pipe, if that must be opened now for its read groups."""
+    """Returns the sink that writes SAM, BAM or CRAM, in input order or sorted.
+
+    `threads` inflate an unaligned BAM from a pipe, if that must be opened now for its read groups.
+    """
     check_read_groups(output.read_groups, len(source.lanes))
     if output.sorts and source.shard:
         raise UsageError("--shard cannot go with --sort or --mark-duplicates; `jaxalign merge` does both")
@@ -51,7 +58,7 @@ def open_alignment_file(
 
 
 def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1) -> list[Sink]:
-    """Each is imported only if it is wanted, since their libraries take a while to load."""
+    """Returns all of a run's sinks. Each is imported only if it is wanted, since that takes a while."""
     sinks: list[Sink] = [open_alignment_file(source, output, claim, stack, threads)]
     if output.un or output.al or output.un_conc or output.al_conc:
         from jaxalign.output.read_files import ReadFiles

@@ -16,11 +16,15 @@ from jaxalign.index.store import map_file
 WORD_BYTES = {".bt2": 4, ".bt2l": 8}
 PARTS = "1", "2", "3", "4", "rev.1", "rev.2"
 # The four letters that each byte of PREFIX.4.bt2 stands for, as one word.
-FOUR_LETTERS = np.frombuffer(b"ACGT", np.uint8)[np.arange(256)[:, None] >> [0, 2, 4, 6] & 3].view(np.uint32)
+_FOUR_BASES = (np.arange(256)[:, None] >> [0, 2, 4, 6]) & 3
+FOUR_LETTERS = np.frombuffer(b"ACGT", np.uint8)[_FOUR_BASES].view(np.uint32)
 
 
 class _Catalogue(NamedTuple):
-    """What the first file says. A fragment is a run of unambiguous bases; all else is N."""
+    """Holds what the first file says of the sequences.
+
+    A fragment here is a run of unambiguous bases. All between fragments is N.
+    """
 
     headers: list[bytes]
     lengths: list[int]
@@ -30,7 +34,12 @@ class _Catalogue(NamedTuple):
 
 
 def first_file(prefix: Path) -> Path | None:
-    return next((path for ending in WORD_BYTES if (path := Path(f"{prefix}.1{ending}")).exists()), None)
+    """Returns PREFIX.1.bt2 or PREFIX.1.bt2l, whichever exists, or None."""
+    for ending in WORD_BYTES:
+        path = Path(f"{prefix}.1{ending}")
+        if path.exists():
+            return path
+    return None
 
 
 def is_first_file(path: Path) -> bool:
@@ -38,11 +47,14 @@ def is_first_file(path: Path) -> bool:
 
 
 def part_of(first: Path, part: str) -> Path:
+    """Returns the path of another file of the same index, such as "4" or "rev.1"."""
     return first.with_name(f"{first.stem[:-1]}{part}{first.suffix}")
 
 
 def read_bowtie2(first: Path, notify: Callable[[str], None]) -> Reference:
-    catalogue, fourth = _read_catalogue(first), part_of(first, "4")
+    """Returns the reference that a Bowtie2 index holds, from its first and fourth files."""
+    catalogue = _read_catalogue(first)
+    fourth = part_of(first, "4")
     packed = np.frombuffer(map_file(fourth), np.uint8)
     if len(packed) != (catalogue.bases + 3) // 4 or not _counts_agree(packed, catalogue):
         raise _damaged(fourth, f"is truncated, damaged or from another build than {first.name}")
@@ -59,24 +71,33 @@ def _damaged(path: Path, how: str = "is truncated or damaged") -> DataError:
 
 
 def _read_catalogue(first: Path) -> _Catalogue:
-    content, word = map_file(first), WORD_BYTES[first.suffix]
+    content = map_file(first)
+    word = WORD_BYTES[first.suffix]
     at = 0
 
     def take(count: int, size: int = word) -> np.ndarray:
         nonlocal at
-        start, at = at, at + count * size
+        start = at
+        at = at + count * size
         if at > len(content):
             raise _damaged(first)
         return np.frombuffer(content[start:at], f"<u{size}")
 
-    marker, bases = take(1, 4).item(), take(1).item()
+    marker = take(1, 4).item()
+    bases = take(1).item()
     side_bits, _, _, table_length, _ = take(5, 4).tolist()
     if marker != 1 or not (4 * word).bit_length() <= side_bits < 32 or table_length > 16:
         raise _damaged(first)
     lengths = take(take(1).item()).astype(np.int64)
     starts, sequences, offsets = take(3 * take(1).item()).astype(np.int64).reshape(-1, 3).T
-    side = 1 << side_bits
-    take(-(-(bases // 4 + 1) // (side - 4 * word)) * side, 1)  # the BWT
+    # The BWT is passed over. It is stored in "sides", each of which spends four words on counts.
+    side_bytes = 1 << side_bits
+    bwt_bytes = bases // 4 + 1
+    sides, rest = divmod(bwt_bytes, side_bytes - 4 * word)
+    if rest:
+        sides += 1
+    take(sides * side_bytes, 1)
+    # One row number, five running totals of the bases, and two look-up tables follow.
     smaller_bases = take(7 + 4**table_length + 2 * table_length)[1:6].astype(np.int64)
     *headers, ending = bytes(content[at:]).split(b"\n")
 
@@ -99,12 +120,13 @@ def _read_catalogue(first: Path) -> _Catalogue:
 
 
 def _counts_agree(packed: np.ndarray, catalogue: _Catalogue) -> bool:
+    """Says whether the fourth file has as many of each base as the first file states."""
     if catalogue.base_counts is None:
         return True
     counts = np.zeros(3, np.int64)  # of C, G and T, since the last byte is filled up with A
     for start in range(0, len(packed), BASES_PACKED_AT_ONCE):
         some = packed[start : start + BASES_PACKED_AT_ONCE]
-        low, high = some & 0x55, some >> 1 & 0x55
+        low, high = some & 0x55, (some >> 1) & 0x55
         counts += [
             np.bitwise_count(bits).sum(dtype=np.int64) for bits in (low & ~high, high & ~low, low & high)
         ]
@@ -112,6 +134,7 @@ def _counts_agree(packed: np.ndarray, catalogue: _Catalogue) -> bool:
 
 
 def _pack(catalogue: _Catalogue, packed: np.ndarray) -> ReferencePacker:
+    """Lays the fragments' bases out in their sequences, with Ns between them."""
     packer = ReferencePacker()
 
     def add_ns_up_to(end: int) -> None:

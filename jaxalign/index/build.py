@@ -10,14 +10,18 @@ from jaxalign.errors import UsageError
 from jaxalign.index.export import sequence_checksums
 from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
 from jaxalign.index.reference import Reference
-from jaxalign.index.search import rows_with_base, step_back
+from jaxalign.index.search import HIGH_WORDS, LOW_WORDS, rows_with_base, step_back
 from jaxalign.index.suffix_sort.partition import Piece
 from jaxalign.index.suffix_sort.sort import map_sorted_pieces
 from jaxalign.index.suffix_sort.suffixes import new_suffix, pack_words, position_of, symbol_of
-from jaxalign.native import native
+from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones
 
 LONGEST_DENSELY_SAMPLED = 2**28
+# The suffix array's sampling rates, for the text and for its reversal.
+DENSE_RATES = 1, 8
+SPARSE_RATES = 4, 32
+SHORTEST_JUMP, LONGEST_JUMP = 4, 12
 WORDS_ZEROED_PER_TASK = 2**23
 
 
@@ -27,9 +31,13 @@ def build_index(
     sample_rates: tuple[int, int] | None = None,
     jump_length: int | None = None,
 ) -> Index:
+    """Builds the index of a reference in memory. The sampling and jump length default to suit its size."""
     length = 32 * len(reference.text)
-    sample_rates = sample_rates or ((1, 8) if length <= LONGEST_DENSELY_SAMPLED else (4, 32))
-    jump_length = jump_length or min(max(int(math.log2(length) / 2) - 1, 4), 12)
+    if not sample_rates:
+        sample_rates = DENSE_RATES if length <= LONGEST_DENSELY_SAMPLED else SPARSE_RATES
+    if not jump_length:
+        unique_length = int(math.log2(length) / 2)  # at which a random k-mer occurs about once
+        jump_length = min(max(unique_length - 1, SHORTEST_JUMP), LONGEST_JUMP)
     sample_counts = [length // rate + 1 for rate in sample_rates]
     if sum(sample_counts) >= 2**31:
         raise UsageError(f"sampling rates {sample_rates} are too dense for {length:,} bases; raise them")
@@ -58,7 +66,7 @@ def build_index(
 
 
 def _zeros(shape: tuple[int, ...], pool: Executor) -> np.ndarray:
-    """Written by all threads, since the first touch of a page can cost more than filling it."""
+    """Returns an array that all threads have zeroed, since first touching a page can cost more than that."""
     words = np.empty(math.prod(shape), np.uint32)
     parts = np.array_split(words, len(words) // WORDS_ZEROED_PER_TASK + 1)
     list(pool.map(lambda part: part.fill(0), parts))
@@ -66,7 +74,9 @@ def _zeros(shape: tuple[int, ...], pool: Executor) -> np.ndarray:
 
 
 def _fill_direction(index: Index, pool: Executor, direction: int, first_sample: int) -> None:
-    tables, rate = index.tables, index.sample_rates[direction]
+    """Sorts the suffixes of the text, or of its reversal, and fills that direction's rows of the tables."""
+    tables = index.tables
+    rate = index.sample_rates[direction]
     length = 32 * len(tables.text)
     blocks, marks = tables.blocks[direction::2], tables.marks[direction::2]
     words = pack_words(tables.text, direction, pool)
@@ -89,7 +99,7 @@ def _fill_direction(index: Index, pool: Executor, direction: int, first_sample: 
 
     last_base = words[length // 32] & np.uint64(3)
     empty_suffix = np.array([new_suffix(np.uint64(0), length, last_base)], np.uint64)
-    next_sample = place(first_sample, *encode(Piece(empty_suffix, 0, -1)))
+    next_sample = place(first_sample, *encode(Piece(empty_suffix, shared_bases=0, earlier_suffixes=-1)))
     for encoded in map_sorted_pieces(encode, words, pool):
         next_sample = place(next_sample, *encoded)
 
@@ -106,35 +116,41 @@ def _encode_rows(
 
     Returns the count of samples, and the place of the whole text or -1.
     """
-    sampled, whole_text = 0, -1
+    sampled = 0
+    whole_text = -1
     for word in range(len(bits)):
         low = high = marked = 0
         for place in range(max(32 * word - offset, 0), min(32 * word + 32 - offset, len(suffixes))):
-            position, symbol = position_of(suffixes[place]), int(np.int64(symbol_of(suffixes[place])))
-            is_sampled = position % rate == 0
+            position = position_of(suffixes[place])
+            symbol = int(np.int64(symbol_of(suffixes[place])))
+            is_sampled = (position % rate) == 0
             bit = (place + offset) & 31
             low |= (symbol & 1) << bit
             high |= (symbol >> 1) << bit
             marked |= is_sampled << bit
-            samples[sampled] = position
+            samples[sampled] = position  # it is overwritten unless it is sampled, which spares a branch
             sampled += is_sampled
             if position == 0:
                 whole_text = place
-        bits[word, 0], bits[word, 1], bits[word, 2] = low, high, marked
+        bits[word, 0] = low
+        bits[word, 1] = high
+        bits[word, 2] = marked
     return sampled, whole_text
 
 
 @native
 def _merge_bits(bits: np.ndarray, first_word: int, blocks: np.ndarray, marks: np.ndarray) -> None:
+    """Adds the words from `_encode_rows` to one direction's blocks and marks."""
     for place in range(len(bits)):
         word = first_word + place
-        blocks[word >> 1, 4 + (word & 1)] |= bits[place, 0]
-        blocks[word >> 1, 6 + (word & 1)] |= bits[place, 1]
+        blocks[word >> 1, LOW_WORDS + (word & 1)] |= bits[place, 0]
+        blocks[word >> 1, HIGH_WORDS + (word & 1)] |= bits[place, 1]
         marks[word, 0] |= bits[place, 2]
 
 
 @native
 def _write_counts(blocks: np.ndarray, marks: np.ndarray, length: int, first_sample: int) -> None:
+    """Fills in the running counts of sampled rows in `marks`, and of each base in `blocks`."""
     for word in range(len(marks)):
         marks[word, 1] = first_sample
         first_sample += count_ones(np.int64(marks[word, 0]))
@@ -146,26 +162,38 @@ def _write_counts(blocks: np.ndarray, marks: np.ndarray, length: int, first_samp
         gs += count_ones(rows_with_base(blocks, block, 2))
         ts += count_ones(rows_with_base(blocks, block, 3))
     rows = length + 1
-    blocks[0, 0], blocks[0, 1], blocks[0, 2], blocks[0, 3] = 1, rows - ts - gs - cs, rows - ts - gs, rows - ts
+    blocks[0, 0] = 1
+    blocks[0, 1] = rows - ts - gs - cs
+    blocks[0, 2] = rows - ts - gs
+    blocks[0, 3] = rows - ts
     for block in range(len(blocks) - 1):
         for base in range(4):
             blocks[block + 1, base] = blocks[block, base] + count_ones(rows_with_base(blocks, block, base))
+
+
+@inlined
+def _jump_key(low_bits: int, high_bits: int, jump_length: int) -> int:
+    """Returns a k-mer's key in `Tables.jumps`, from the low bits and the high bits of its bases."""
+    return low_bits | (high_bits << jump_length)
 
 
 @native
 def _write_jumps(
     jumps: np.ndarray, jump_length: int, direction: int, blocks: np.ndarray, whole_text_row: int, length: int
 ) -> None:
-    """Backward search of all k-mers at once, in place: a base not yet searched for is an A in the key."""
+    """Fills in the range of rows of every k-mer, by a backward search of all of them at once.
+
+    It works in place: a base that has not yet been searched for stands as an A in the key.
+    """
     jumps[0, 1] = length + 1
     for searched in range(jump_length):
         bit = jump_length - 1 - searched if direction == FORWARD else searched
         searched_shift = bit + 1 if direction == FORWARD else 0
         for high in range(1 << searched):
             for low in range(1 << searched):
-                key = (low | high << jump_length) << searched_shift
+                key = _jump_key(low, high, jump_length) << searched_shift
                 for side in range(2):
                     row = int(np.int64(jumps[key, side]))
                     for base in range(4):
-                        longer_key = key | (base & 1 | base >> 1 << jump_length) << bit
+                        longer_key = key | (_jump_key(base & 1, base >> 1, jump_length) << bit)
                         jumps[longer_key, side] = step_back(blocks, whole_text_row, row, base)

@@ -33,7 +33,7 @@ Notify = Callable[[str], None]
 
 
 def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Notify) -> Index:
-    """What `jaxalign index` does. An output that cannot be written is found before the work starts."""
+    """Builds and stores an index, for `jaxalign index`. A path that cannot be written is found first."""
     origin = _find_origin(Path(fasta), ours_first=False) or Path(fasta)
     with atomic_output(index_path(prefix)) as stream:
         source = _identify(origin, threads)
@@ -43,8 +43,9 @@ def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Not
 
 
 def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Index:
-    """What `-x` takes: our index or its prefix, or an origin, which is indexed unless it has been."""
-    given, stored = Path(prefix_or_fasta), index_path(prefix_or_fasta)
+    """Opens what `-x` names: our index or its prefix, or an origin, which is indexed unless it has been."""
+    given = Path(prefix_or_fasta)
+    stored = index_path(prefix_or_fasta)
     if origin := _find_origin(given, ours_first=True):
         return _open_origin(origin, threads, notify)
     if not stored.exists():
@@ -58,12 +59,16 @@ def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Ind
 
 
 def index_inputs(given: Path) -> list[Path]:
-    """The files that `-x` may stand for, which no output should replace."""
+    """Returns the files that `-x` may stand for, which no output should replace."""
     firsts = [Path(f"{given}.1{ending}") for ending in bowtie2.WORD_BYTES]
     return [given, index_path(given), *(bowtie2.part_of(f, part) for f in firsts for part in bowtie2.PARTS)]
 
 
 def _find_origin(given: Path, ours_first: bool) -> Path | None:
+    """Returns the FASTA file, or the first file of the Bowtie2 index, that `given` names, or None.
+
+    With `ours_first`, our own index wins over a Bowtie2 index with the same prefix.
+    """
     stored = index_path(given)
     try:
         if given != stored and (given.is_file() or given.is_fifo() or given.is_char_device()):
@@ -74,6 +79,7 @@ def _find_origin(given: Path, ours_first: bool) -> Path | None:
 
 
 def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
+    """Returns the index that lies beside the origin or in the cache, or else builds one and caches it."""
     source = _identify(origin, threads)
     if source is None:
         notify(f"Indexing {origin} for this run only, since it is not a regular file")
@@ -125,7 +131,7 @@ def _changed_ns(origin: Path) -> int:
 
 
 def _identify(origin: Path, threads: int) -> Source | None:
-    """None for a pipe, which can be read only once."""
+    """Returns the path, checksum and time of an origin, or None for a pipe, which can be read only once."""
     if not os.path.isfile(origin):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
         return None
     contents = [map_file(file) for file in _files_of(origin)]
@@ -136,7 +142,8 @@ def _identify(origin: Path, threads: int) -> Source | None:
 
 
 def _build(origin: Path, source: Source | None, threads: int, notify: Notify) -> Index:
-    reference = (bowtie2.read_bowtie2 if bowtie2.is_first_file(origin) else read_fasta)(origin, notify)
+    read = bowtie2.read_bowtie2 if bowtie2.is_first_file(origin) else read_fasta
+    reference = read(origin, notify)
     if source and _has_changed(source, threads):
         raise DataError(f"{origin}: the file changed while it was being read; run again once it is complete")
     from jaxalign.index.build import build_index  # imports Numba, which a stored index does not need
@@ -150,7 +157,7 @@ def _has_changed(source: Source, threads: int) -> bool:
 
 
 def _refuse_if_stale(stored: Path, threads: int) -> None:
-    """An index may outlive its origin, or be copied to a machine that lacks it."""
+    """Refuses an index whose origin has changed. An origin that is gone or elsewhere is no fault."""
     if (source := source_of(stored)) is None:
         return
     try:

@@ -22,7 +22,7 @@ def reference_of(index: Index) -> Reference:
 
 
 def write_fasta(index: Index, stream: BinaryIO) -> None:
-    """Every line of bases but a sequence's last has LINE_WIDTH letters."""
+    """Writes the reference that an index holds as FASTA, with LINE_WIDTH letters to a line."""
     named = -1
     for number, letters in _pieces(reference_of(index), 0, len(index.names)):
         if number != named:
@@ -37,6 +37,8 @@ def write_fasta(index: Index, stream: BinaryIO) -> None:
 
 
 def sequence_checksums(reference: Reference, pool: Executor) -> list[str]:
+    """Returns the MD5 of each sequence's letters in upper case, as SAM's M5 field has it."""
+
     def of_sequences(bounds: tuple[int, int]) -> list[str]:
         hashes = {number: hashlib.md5(usedforsecurity=False) for number in range(*bounds)}
         for number, letters in _pieces(reference, *bounds):
@@ -49,28 +51,32 @@ def sequence_checksums(reference: Reference, pool: Executor) -> list[str]:
 
 
 def _pieces(reference: Reference, first: int, stop: int) -> Iterator[tuple[int, memoryview]]:
-    """The sequences' numbers and letters, cut every BASES_AT_ONCE. Short ones are unpacked together."""
+    """Yields the letters of sequences `first` to `stop`, in pieces, each with its sequence's number.
+
+    A piece has at most BASES_AT_ONCE letters. Short sequences are unpacked together.
+    """
     starts = reference.starts[first : stop + 1].tolist()
-    window, offset = memoryview(b""), 0
+    window = memoryview(b"")
+    offset = 0
     for number, (sequence_start, sequence_end) in enumerate(pairwise(starts), first):
         for start in range(sequence_start, sequence_end, BASES_AT_ONCE):
             end = min(start + BASES_AT_ONCE, sequence_end)
             if end > offset + len(window):
-                window, offset = (
-                    letters_between(reference, start, min(start + BASES_AT_ONCE, starts[-1])).data,
-                    start,
-                )
+                window = letters_between(reference, start, min(start + BASES_AT_ONCE, starts[-1])).data
+                offset = start
             yield number, window[start - offset : end - offset]
 
 
 def letters_between(reference: Reference, start: int, end: int) -> np.ndarray:
+    """Returns the reference's own letters, in upper case, between two positions in the text."""
     words = reference.text[start // 32 : (end + 31) // 32]
     low, high, ambiguous = np.ascontiguousarray(words.T, "<u4").view(np.uint8)
-    letters = _eight_letters().take(low | high.astype(np.uint16) << 8).view(np.uint8)
+    letters = _eight_letters().take(low | (high.astype(np.uint16) << 8)).view(np.uint8)
     if ambiguous.any():
         letters[np.unpackbits(ambiguous, bitorder="little").view(bool)] = ord("N")
     letters = letters[start % 32 :][: end - start]
 
+    # The text holds U and IUPAC's codes as T or N. Put back those whose runs overlap this stretch.
     starts, ends, _ = reference.rare_letters
     overlapping = slice(ends.searchsorted(np.uint32(start), "right"), starts.searchsorted(np.uint32(end)))
     runs = reference.rare_letters[:, overlapping].astype(np.int64)
@@ -84,6 +90,6 @@ def letters_between(reference: Reference, start: int, end: int) -> np.ndarray:
 
 @functools.cache
 def _eight_letters() -> np.ndarray:
-    """The letters of eight bases as one word, by their low bits and, above those, their high bits."""
+    """Returns a table of eight letters to a word, indexed by their low bits and then their high bits."""
     bits = np.unpackbits(np.arange(2**16, dtype="<u2").view(np.uint8), bitorder="little").reshape(-1, 2, 8)
     return np.frombuffer(b"ACGT", np.uint8)[bits[:, 0] + 2 * bits[:, 1]].view(np.uint64).ravel()

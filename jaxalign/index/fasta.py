@@ -17,10 +17,10 @@ SHORT_BYTES = 2**12
 
 
 def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message: None) -> Reference:
-    """`notify` is told of sequences that are left out for having no bases."""
+    """Reads and packs a FASTA reference. `notify` is told of sequences left out for having no bases."""
     name = input_name(Path(path))
     with open_input(path) as stream:
-        packer = _Parser().parse(stream, name)
+        packer = _FastaParser().parse(stream, name)
     try:
         return packer.finish(lambda message: notify(f"{name}: {message}"))
     except DataError as error:
@@ -28,11 +28,14 @@ def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message:
 
 
 def sequence_name(header: bytes) -> str:
+    """Returns the first word of a header line."""
     words = header.split(maxsplit=1)
     return words[0].decode(errors="replace") if words else ""
 
 
-class _Parser:
+class _FastaParser:
+    """Feeds headers and bases to a packer as blocks arrive, and counts lines for the messages."""
+
     def __init__(self) -> None:
         self.packer = ReferencePacker()
         self.line = 1
@@ -104,7 +107,7 @@ def _find(block: bytes, character: bytes, start: int) -> int:
 
 
 def _count_lines(content: bytes) -> int:
-    """NumPy is several times as fast, once it has started."""
+    """Counts newlines. On long content NumPy is several times as fast as `bytes.count`."""
     if len(content) < SHORT_BYTES:
         return content.count(b"\n")
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))

@@ -19,7 +19,10 @@ LONGEST_TEXT = 2**32 - 64
 
 
 class Tables(NamedTuple):
-    """All are uint32, on the host or on a device. Bit i of a word is the word's i-th base or row."""
+    """Holds the arrays that the search reads. All are uint32, on the host or on a device.
+
+    Bit i of a word is the word's i-th base or row.
+    """
 
     # [sequences + 1]: where each sequence starts in the text, and where the last one ends.
     starts: Any
@@ -50,6 +53,8 @@ def no_rare_letters() -> np.ndarray:
 
 @dataclass(frozen=True)
 class Index:
+    """Holds a reference's sequences and the FM-indexes by which they are searched."""
+
     names: list[str]
     tables: Tables
     jump_length: int  # k

@@ -15,7 +15,7 @@ _log = logging.getLogger("jaxalign")
 
 
 def open_index(path: str | Path) -> Index:
-    """Takes what `-x` does: an index's prefix, ours or Bowtie2's, or a FASTA file."""
+    """Opens an index from what `-x` takes: an index's prefix, ours or Bowtie2's, or a FASTA file."""
     index = cache.open_index(path, usable_cores(), _log.info)
     for warning in index_warnings(index):  # a program does not see the log unless it asks to
         warnings.warn(f"{path}: {warning}", stacklevel=2)
@@ -23,5 +23,5 @@ def open_index(path: str | Path) -> Index:
 
 
 def build_index(sequences: Mapping[str, str | bytes]) -> Index:
-    """From each sequence's name and letters, with no file involved."""
+    """Builds an index in memory from each sequence's name and letters."""
     return build.build_index(Reference.from_sequences(sequences), usable_cores())

@@ -56,7 +56,7 @@ class ForbiddenLetterError(DataError):
 
 @dataclass(frozen=True)
 class Reference:
-    """The arrays are as in `layout`. Neither end of the text is an A."""
+    """Holds a reference's names and packed text, as `layout` describes them. Neither end of the text is A."""
 
     names: list[str]
     starts: np.ndarray
@@ -69,7 +69,7 @@ class Reference:
     def from_sequences(
         sequences: Mapping[str, str | bytes], notify: Callable[[str], None] = warnings.warn
     ) -> "Reference":
-        """Names and letters are held to the rules for a FASTA file."""
+        """Packs sequences that are in memory. Names and letters are held to the rules for a FASTA file."""
         packer = ReferencePacker()
         for name, letters in sequences.items():
             packer.begin_sequence(name)
@@ -93,7 +93,7 @@ class ReferencePacker:
         self._fill = np.random.PCG64(0)
 
     def begin_sequence(self, name: str) -> None:
-        """A sequence with no name is given its number, and one with no bases is left out."""
+        """Starts a sequence. One with no name is given its number, and one that gets no bases is left out."""
         self._end_sequence()
         name = name or str(len(self.starts))
         if not WRITABLE_NAME.fullmatch(name):
@@ -107,7 +107,7 @@ class ReferencePacker:
         self.starts[name] = self.bases
 
     def add_bases(self, letters: bytes) -> None:
-        """In either case. Blanks are skipped."""
+        """Adds letters, in upper or lower case, to the current sequence. Blanks are skipped."""
         codes = letters.translate(CODES, BLANKS)
         if FORBIDDEN in codes:
             raise ForbiddenLetterError(letters, self._name)
@@ -124,6 +124,7 @@ class ReferencePacker:
             self._pack_whole_words()
 
     def finish(self, notify: Callable[[str], None]) -> Reference:
+        """Pads the text and returns the reference. `notify` is given any warnings."""
         self._end_sequence()
         self._refuse_protein()
         if not self.bases:
@@ -133,7 +134,7 @@ class ReferencePacker:
         names = list(self.starts)
         for warning in name_warnings(names):
             notify(warning)
-        self._unpacked += bytes([AMBIGUOUS]) * (PADDING + -self.bases % 32)
+        self._unpacked += bytes([AMBIGUOUS]) * (PADDING + (-self.bases % 32))  # up to a whole word
         self._pack_whole_words()
         text = np.concatenate(self._packed)
         # Both ends are padding, so any base will do, and the suffix sort needs one that is not an A.

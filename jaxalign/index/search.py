@@ -10,12 +10,15 @@ from jaxalign.index.layout import FORWARD, Index
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, signed
 
+# The columns of `Tables.blocks` where the two words of the symbols' low bits start, and of their high bits.
+LOW_WORDS, HIGH_WORDS = 4, 6
+
 
 @inlined
 def rows_with_base(blocks: np.ndarray, block: int, base: int) -> int:
     """Returns a bit for each of the block's 64 rows, which is set where the BWT has that base."""
-    low = signed(blocks[block, 4]) | (signed(blocks[block, 5]) << 32)
-    high = signed(blocks[block, 6]) | (signed(blocks[block, 7]) << 32)
+    low = signed(blocks[block, LOW_WORDS]) | (signed(blocks[block, LOW_WORDS + 1]) << 32)
+    high = signed(blocks[block, HIGH_WORDS]) | (signed(blocks[block, HIGH_WORDS + 1]) << 32)
     # Each plane is inverted where the base has a 0 bit, since x ^ -1 is ~x.
     return (low ^ ((base & 1) - 1)) & (high ^ ((base >> 1) - 1))
 

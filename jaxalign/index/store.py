@@ -30,7 +30,7 @@ REMEDY = "build it again with `jaxalign index`"
 
 
 class Source(NamedTuple):
-    """The FASTA file, or the first file of the Bowtie2 index, that an index was built from."""
+    """Identifies the FASTA file, or the first file of the Bowtie2 index, that an index was built from."""
 
     path: str
     checksum: str
@@ -69,15 +69,19 @@ def write_index(index: Index, stream: BinaryIO, threads: int, source: Source | N
 
 
 def load_index(prefix: str | Path, threads: int, source: Source | None = None) -> Index:
-    """The tables are read-only views of the file. If a source is given, the index must be of its content."""
+    """Maps a stored index into memory and checks it. The tables are read-only views of the file.
+
+    If a source is given, the index must have been built from that content.
+    """
     path = index_path(prefix)
     content = map_file(path)
     description, end = _read_description(content, path)
     if source and not (description["source"] and Source(*description["source"]).checksum == source.checksum):
         raise DataError(f"{path}: the index is not that of {source.path} as it is now; {REMEDY}")
-    gaps, contents = [], []
+    gaps = []
+    contents = []
     for shape in description["shapes"]:
-        start = end + -end % PAGE_BYTES
+        start = end + (-end % PAGE_BYTES)  # the next page boundary
         gaps.append(content[end:start])
         end = start + 4 * math.prod(shape)
         contents.append(content[start:end])
@@ -87,9 +91,15 @@ def load_index(prefix: str | Path, threads: int, source: Source | None = None) -
         raise DataError(f"{path}: the index is damaged; {REMEDY}")
     shaped = zip(contents, description["shapes"], strict=True)
     *tables, rare_letters = (np.frombuffer(array, "<u4").reshape(shape) for array, shape in shaped)
-    jump_length, rates = description["jump_length"], tuple(description["sample_rates"])
-    checksums = _sure_checksums(description)
-    return Index(description["names"], Tables(*tables), jump_length, rates, checksums, rare_letters, path)
+    return Index(
+        names=description["names"],
+        tables=Tables(*tables),
+        jump_length=description["jump_length"],
+        sample_rates=tuple(description["sample_rates"]),
+        checksums=_sure_checksums(description),
+        rare_letters=rare_letters,
+        path=path,
+    )
 
 
 def _sure_checksums(description: dict[str, Any]) -> list[str]:
@@ -110,6 +120,7 @@ def release_pages(index: Index) -> None:
 
 
 def source_of(prefix: str | Path) -> Source | None:
+    """Returns what a stored index says that it was built from, or None if that was no regular file."""
     path = index_path(prefix)
     source = _read_description(map_file(path), path)[0]["source"]
     return Source(*source) if source else None
@@ -130,7 +141,7 @@ def map_file(path: Path) -> memoryview:
 
 
 def checksum(contents: Iterable[memoryview], threads: int) -> str:
-    """A hash of the hashes of fixed parts, so that threads can share the work."""
+    """Returns a hash of the contents. It is a hash of the hashes of fixed parts, so threads can share it."""
     parts = [part for content in contents for part in _parts(content)]
     with ThreadPoolExecutor(threads) as pool:
         return xxhash.xxh3_128_hexdigest(b"".join(pool.map(_hash_without_gil, parts)))
@@ -147,7 +158,7 @@ def _parts(content: memoryview) -> list[memoryview]:
 
 
 def _read_description(content: memoryview, path: Path) -> tuple[dict[str, Any], int]:
-    """The description, and where it ends."""
+    """Checks the start of an index file, and returns its JSON description and where that ends."""
     if not MAGIC.startswith(content[: len(MAGIC)]):
         raise DataError(f"{path}: this is not a jaxalign index, or its start is damaged; {REMEDY}")
     if len(content) < PREAMBLE.size:

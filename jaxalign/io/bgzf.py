@@ -13,7 +13,7 @@ _FIXED_BYTES = tuple((place, byte) for place, byte in enumerate(HEADER) if not 4
 
 
 def block_size(data: Any, start: int = 0) -> int:
-    """The size of the block whose header is at `start`, or 0 if that is no BGZF header.
+    """Returns the size of the block whose header is at `start`, or 0 if that is no BGZF header.
 
     `data` is bytes or a memoryview; Numba compiles this too, for an array.
     """

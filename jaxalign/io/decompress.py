@@ -31,7 +31,7 @@ GZIP_MAGIC = bgzf.HEADER[:2]
 
 
 def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
-    """The content of `file`. Reading it may raise any of CODEC_ERRORS."""
+    """Returns a stream of the file's content, decompressed. Reading it may raise any of CODEC_ERRORS."""
     head = b""
     while len(head) < bgzf.SIZED_HEADER_BYTES and (more := file.read(bgzf.SIZED_HEADER_BYTES - len(head))):
         head += more
@@ -44,10 +44,11 @@ def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
 
 
 class _Rewound(io.RawIOBase):
-    """A file with its first bytes put back, as a pipe cannot seek. It has no name to mislead xopen."""
+    """Reads a file with its first bytes put back, as a pipe cannot seek. It has no name to mislead xopen."""
 
     def __init__(self, head: bytes, rest: io.RawIOBase) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
+        self._head = io.BytesIO(head)
+        self._rest = rest
         self.exhausted = False
 
     def readable(self) -> bool:
@@ -63,6 +64,8 @@ class _Rewound(io.RawIOBase):
 
 
 class _Decoded(io.RawIOBase):
+    """Reads a file through the codec that xopen picks by its first bytes."""
+
     def __init__(self, file: _Rewound) -> None:
         self._file = file
         self._content: Any = xopen.xopen(cast(BinaryIO, file), "rb", threads=0)
@@ -79,10 +82,11 @@ class _Decoded(io.RawIOBase):
 
 
 class Concatenated(io.RawIOBase):
-    """A stream of the parts that a generator yields."""
+    """Reads the parts that a generator yields as one stream."""
 
     def __init__(self, parts: Generator[memoryview, None, None]) -> None:
-        self._parts, self._unread = parts, memoryview(b"")
+        self._parts = parts
+        self._unread = memoryview(b"")
 
     def readable(self) -> bool:
         return True
@@ -101,7 +105,7 @@ class Concatenated(io.RawIOBase):
 
 
 def _inflate_ahead(content: io.RawIOBase) -> Generator[memoryview, None, None]:
-    """One gzip stream cannot be shared out, so it gets a thread that does nothing else."""
+    """Yields a gzip stream's content. That cannot be shared out, so one thread inflates it ahead of use."""
     buffers = BufferPool(GZIP_PART_BYTES)
 
     def next_part() -> memoryview:
@@ -119,14 +123,17 @@ def _inflate_ahead(content: io.RawIOBase) -> Generator[memoryview, None, None]:
 
 
 def _inflate_blocks(head: bytes, file: io.RawIOBase, threads: int) -> Generator[memoryview, None, None]:
-    """The content of a BGZF stream that begins with `head` and goes on in `file`."""
+    """Yields, in order, the content of a BGZF stream that begins with `head` and goes on in `file`."""
     from jaxalign.io.inflate import inflate_run, leading_run  # Numba is slow to import, and --help needs none
 
-    runs, contents = BufferPool(bgzf.LARGEST_BLOCK + RUN_BYTES), BufferPool(RUN_CONTENT_BYTES)
+    runs = BufferPool(bgzf.LARGEST_BLOCK + RUN_BYTES)
+    contents = BufferPool(RUN_CONTENT_BYTES)
     inflating: deque[Future[memoryview]] = deque()
     arrivals = select.poll()
     arrivals.register(file, select.POLLIN)
-    may_idle, ended, rest = not file.seekable(), False, memoryview(head)
+    may_idle = not file.seekable()
+    ended = False  # whether the last block so far is the empty one that ends a file
+    rest = memoryview(head)  # what has been read, but is not yet a whole block
     with ThreadPoolExecutor(threads, "inflate") as pool:
         while True:
             data = runs.take()

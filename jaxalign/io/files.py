@@ -27,7 +27,7 @@ deferred_errors: list[OSError] = []
 
 
 def input_name(path: Path) -> str:
-    """What messages call an input."""
+    """Returns what messages call an input."""
     return "standard input" if path == STANDARD_STREAM else str(path)
 
 
@@ -38,7 +38,7 @@ def input_status(path: Path) -> os.stat_result:
 
 @contextmanager
 def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader]:
-    """The decompressed content of a file, a pipe or "-". `threads` inflate it if it is BGZF."""
+    """Opens a file, a pipe or "-", and yields its decompressed content. `threads` inflate BGZF."""
     path = Path(path)
     with ExitStack() as stack:
         with _reading(path):
@@ -47,12 +47,12 @@ def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader
             with suppress(OSError, AttributeError):  # fewer, larger reads, if this is a pipe on Linux
                 fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             content = stack.enter_context(decompressed(file, threads))
-        yield stack.enter_context(io.BufferedReader(_Input(content, path), BUFFER_BYTES))
+        yield stack.enter_context(io.BufferedReader(_NamedInput(content, path), BUFFER_BYTES))
 
 
 @contextmanager
 def atomic_output(path: Path | str) -> Iterator[BinaryIO]:
-    """A file that gets its name only if the block succeeds. Streams are written in place."""
+    """Yields a file that gets its name only if the block succeeds. Streams are written in place."""
     path = Path(path)
     with writing(path):
         in_place = is_stream(path)
@@ -90,9 +90,12 @@ def _open_stream(path: Path) -> RawOutput:
         return kind(os.dup(number), path)
 
 
-class _Input(io.RawIOBase):
+class _NamedInput(io.RawIOBase):
+    """Passes reads on to a stream, and turns their failures into errors that name the file."""
+
     def __init__(self, content: io.RawIOBase, path: Path) -> None:
-        self._content, self._path = content, path
+        self._content = content
+        self._path = path
 
     def readable(self) -> bool:
         return True
@@ -113,6 +116,7 @@ class _OutputToStandardError(RawOutput):
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Turns a failure to read or decompress into a DataError that names the file."""
     try:
         yield
     except CODEC_ERRORS as error:

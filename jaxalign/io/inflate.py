@@ -18,7 +18,10 @@ def _payload_size(data: np.ndarray, block_end: int) -> int:
 
 @native
 def leading_run(data: np.ndarray, room: int) -> tuple[int, int]:
-    """Of the whole blocks that `data` begins with and `room` can hold: where the last starts and ends."""
+    """Finds as many whole blocks at the start of `data` as will inflate into `room` bytes.
+
+    Returns where the last of them starts and where it ends.
+    """
     last = end = 0
     while True:
         size = _block_size(data, end)
@@ -27,11 +30,12 @@ def leading_run(data: np.ndarray, room: int) -> tuple[int, int]:
         room -= _payload_size(data, end + size)
         if room < 0:
             return last, end
-        last, end = end, end + size
+        last = end
+        end = end + size
 
 
 def inflate_run(out: np.ndarray, run: np.ndarray) -> memoryview:
-    """The content of the blocks that `leading_run` found, at the start of `out`."""
+    """Inflates the blocks that `leading_run` found into `out`, and returns the part that was filled."""
     size = _inflate_run(FUNCTIONS, out, run)
     if size < 0:
         raise OSError("a BGZF block fails its check")
@@ -48,6 +52,7 @@ def _inflate_run(functions: Functions, out: np.ndarray, run: np.ndarray) -> int:
         if not inflate_member(functions, inflater, out[at : at + size], run[start:end]):
             at = -1
             break
-        start, at = end, at + size
+        start = end
+        at = at + size
     free_inflater(functions, inflater)
     return at

@@ -12,10 +12,11 @@ from jaxalign.support.atomic import writing
 
 
 class TemporaryData:
-    """One thread appends, and any number read. It lasts until it is closed, or `stack` is."""
+    """Holds bytes on disk until it is closed, or `stack` is. One thread appends, and any number read."""
 
     def __init__(self, folder: Path, stack: ExitStack) -> None:
-        self.size, self._folder = 0, folder
+        self.size = 0
+        self._folder = folder
         with writing(folder):
             self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         stack.callback(self.close)
@@ -27,13 +28,14 @@ class TemporaryData:
         self.size = self.file.tell()
 
     def read(self, start: int, out: np.ndarray) -> np.ndarray:
-        """Fills `out`, and returns it."""
+        """Fills `out` with the bytes from offset `start` on, and returns it."""
         rest = out.view(np.uint8).data
         while rest:
             size = os.preadv(self.file.fileno(), [rest], start)
             if not size:
                 raise OSError(f"a temporary file in {self._folder} has lost its end")
-            rest, start = rest[size:], start + size
+            rest = rest[size:]
+            start = start + size
         return out
 
     def close(self) -> None:

@@ -17,7 +17,8 @@ from jaxalign.native.instructions import call, signed
 
 GZIP_HEADER_BYTES = 10
 
-_ISAL, _LIBDEFLATE = ctypes.CDLL(igzip_lib.__file__), ctypes.CDLL(_deflate.__file__)
+_ISAL = ctypes.CDLL(igzip_lib.__file__)
+_LIBDEFLATE = ctypes.CDLL(_deflate.__file__)
 _ISAL_ZSTREAM = np.dtype(
     [
         ("next_in", np.uintp),
@@ -40,7 +41,8 @@ _ISAL_ZSTREAM = np.dtype(
 )
 _ISAL_DEF_LVL1_DEFAULT = 276 * 1024
 # More than an isal_huff_histogram and an isal_hufftables take, with either size of distance table.
-_ISAL_HISTOGRAM_BYTES, _ISAL_HUFFTABLES_BYTES = 24 * 1024, 40 * 1024
+_ISAL_HISTOGRAM_BYTES = 24 * 1024
+_ISAL_HUFFTABLES_BYTES = 40 * 1024
 _IGZIP_GZIP = 1
 _SUCCESS = 0  # COMP_OK and LIBDEFLATE_SUCCESS
 
@@ -55,6 +57,8 @@ def _address(function: Any) -> int:
 
 
 class Functions(NamedTuple):
+    """Holds the address of each C function that the loops call."""
+
     isal_deflate_stateless_init: int
     isal_deflate_stateless: int
     isal_update_histogram: int
@@ -71,7 +75,7 @@ FUNCTIONS = Functions(
 
 
 class Deflater(NamedTuple):
-    """A library's working memory, for one thread at a time."""
+    """Holds a compression library's working memory, for one thread at a time."""
 
     level: int
     compressor: int  # libdeflate's, or 0 for ISA-L
@@ -81,7 +85,7 @@ class Deflater(NamedTuple):
 
 
 def isal_deflater(level: int) -> Deflater:
-    """For level 0 or 1."""
+    """Makes a deflater that uses ISA-L, at its level 0 or 1."""
     tables = np.zeros(0 if level else _ISAL_HUFFTABLES_BYTES, np.uint8)
     return Deflater(level, 0, np.zeros(1, _ISAL_ZSTREAM), np.zeros(_ISAL_DEF_LVL1_DEFAULT, np.uint8), tables)
 
@@ -100,7 +104,10 @@ def libdeflate_deflater(level: int) -> Deflater:
 
 @inlined
 def fit_codes(functions: Functions, deflater: Deflater, sample: np.ndarray) -> None:
-    """Must come before `put_member`. Every symbol gets a code, whether or not the sample holds it."""
+    """Fits the Huffman codes of ISA-L's level 0 to a sample. It must be called before `put_member`.
+
+    Every symbol gets a code, whether or not the sample holds it.
+    """
     if len(deflater.huffman_tables):
         histogram = deflater.level_buffer[:_ISAL_HISTOGRAM_BYTES]  # which level 0 has no other use for
         histogram[:] = 0
@@ -119,7 +126,9 @@ def put_member(functions: Functions, deflater: Deflater, out: np.ndarray, payloa
     stream.next_in, stream.avail_in = payload.ctypes.data, len(payload)
     stream.next_out, stream.avail_out = out.ctypes.data, len(out)
     stream.level_buf, stream.level_buf_size = deflater.level_buffer.ctypes.data, len(deflater.level_buffer)
-    stream.level, stream.end_of_stream, stream.gzip_flag = deflater.level, 1, _IGZIP_GZIP
+    stream.level = deflater.level
+    stream.end_of_stream = 1
+    stream.gzip_flag = _IGZIP_GZIP
     if len(deflater.huffman_tables):
         stream.hufftables = deflater.huffman_tables.ctypes.data
     status = np.int32(call(functions.isal_deflate_stateless, (deflater.stream.ctypes.data,)))
@@ -141,7 +150,10 @@ def free_inflater(functions: Functions, inflater: int) -> None:
 
 @inlined
 def inflate_member(functions: Functions, inflater: int, out: np.ndarray, member: np.ndarray) -> bool:
-    """Whether `member` is exactly one gzip member, with the right CRC-32 and size, that has filled `out`."""
+    """Inflates one gzip member into `out`.
+
+    Returns whether it was exactly one member, had the right CRC-32 and size, and has filled `out`.
+    """
     used = np.zeros(1, np.intp)
     arguments = inflater, member.ctypes.data, len(member), out.ctypes.data, len(out), used.ctypes.data, 0
     status = np.int32(call(functions.libdeflate_gzip_decompress_ex, arguments))

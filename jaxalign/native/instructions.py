@@ -21,7 +21,7 @@ signed: Any = np.int64
 
 
 class Code(NamedTuple):
-    """Where an instruction is being written, and the Numba types of its arguments."""
+    """Holds the place where an instruction is being written, and the Numba types of its arguments."""
 
     context: Any
     builder: ir.IRBuilder
@@ -66,7 +66,7 @@ def instruction(result: types.Type | None) -> Callable[[Callable], Any]:
 
 @instruction(None)
 def borrowed(code: Code, memory: ir.Value) -> ir.Value:
-    """The same array with no reference count, so free to pass around. The caller keeps it alive."""
+    """Returns the same array with no reference count, so free to pass around. The caller keeps it alive."""
     array = code.context.make_array(code.argument_types[0])(code.context, code.builder, memory)
     array.meminfo = array.meminfo.type(None)
     return array._getvalue()
@@ -110,7 +110,7 @@ def count_ones(code: Code, bits: ir.Value) -> ir.Value:
 
 @instruction(types.int64)
 def lowest_one(code: Code, bits: ir.Value) -> ir.Value:
-    """The place of the lowest set bit, or 64 if there is none."""
+    """Returns the place of the lowest set bit, or 64 if there is none."""
     return code.builder.cttz(bits, cgutils.false_bit)
 
 

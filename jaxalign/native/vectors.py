@@ -17,7 +17,7 @@ VECTOR = ir.VectorType(BYTE, LANES)
 
 
 class VectorType(types.Type):
-    """LANES bytes in a register."""
+    """This is Numba's type for LANES bytes in a register."""
 
     def __init__(self) -> None:
         super().__init__("ByteVector")
@@ -74,7 +74,7 @@ def add_to_lanes(code: Code, vector: ir.Value, number: ir.Value) -> ir.Value:
 
 @instruction(VectorType())
 def where_letter(code: Code, text: ir.Value, letter: ir.Value, number: ir.Value, other: ir.Value) -> ir.Value:
-    """`number` in the lanes where `text` has the lower-case `letter` in either case, else `other`."""
+    """Returns `number` in the lanes where `text` has the lower-case `letter` in either case, else `other`."""
     lower_case = code.builder.or_(text, VECTOR(0x20))
     found = code.builder.icmp_unsigned("==", lower_case, _in_every_lane(code, letter))
     return code.builder.select(found, _in_every_lane(code, number), other)
@@ -82,14 +82,14 @@ def where_letter(code: Code, text: ir.Value, letter: ir.Value, number: ir.Value,
 
 @instruction(types.int64)
 def lanes_with(code: Code, vector: ir.Value, bits: ir.Value) -> ir.Value:
-    """A bit for each lane that has any of `bits` set."""
+    """Returns a bit for each lane, which is set if the lane has any of `bits`."""
     found = code.builder.icmp_unsigned("!=", code.builder.and_(vector, _in_every_lane(code, bits)), VECTOR(0))
     return code.builder.zext(code.builder.bitcast(found, ir.IntType(LANES)), LONG)
 
 
 @instruction(types.int64)
 def between(code: Code, text: ir.Value, at: ir.Value, low: ir.Value, high: ir.Value) -> ir.Value:
-    """SPAN bits, of which bit i says that low <= text[at + i] <= high."""
+    """Tests SPAN bytes at once. Bit i of the result says that low <= text[at + i] <= high."""
     span = code.load(text, at, ir.VectorType(BYTE, SPAN), SPAN)
     excess = code.builder.sub(span, _in_every_lane(code, low, SPAN))
     most = _in_every_lane(code, code.builder.sub(high, low), SPAN)

@@ -44,7 +44,9 @@ class Input:
         | {"--phred33-quals": "phred33", "--phred64-quals": "phred64", "--solexa1.3-quals": "phred64"},
         "how qualities are written [Phred+33, but a file that looks like Phred+64 is refused]",
     )
-    integer_qualities: bool = switch(False, "--int-quals --integer-quals", "as numbers between spaces")
+    integer_qualities: bool = switch(
+        False, "--int-quals --integer-quals", "qualities are numbers between spaces"
+    )
     qc_filter: bool = switch(False, "--qc-filter", "filter reads that qseq marks as failed")
     whole_names: bool = switch(False, "--sam-no-qname-trunc", "keep what follows a space in a name")
     append_comment: bool = switch(False, "--sam-append-comment", "append each read's comment as tags")
@@ -74,8 +76,12 @@ class Input:
                 raise UsageError(message)
 
     def _rules(self) -> list[tuple[Any, str]]:
-        """No option may be left with nothing to act on."""
-        tabbed, in_format = self.tab5 or self.tab6, self.first or self.unpaired or self.interleaved
+        """Lists each combination that is refused, as whether it was given and what to say.
+
+        No option may be left with nothing to act on.
+        """
+        tabbed = self.tab5 or self.tab6
+        in_format = self.first or self.unpaired or self.interleaved
         form = "windows" if self.windows else self.format
         flag = "-F" if self.windows else {name: flag for flag, name in FORMATS.items()}[form]
         has_qualities = tabbed or (in_format and form in ("fastq", "literal", "qseq"))
@@ -124,8 +130,14 @@ class Input:
     @property
     def quality_flags(self) -> list[str]:
         """The options that say how qualities differ from Phred+33 letters."""
-        scale = {"phred64": ["--phred64"], "solexa": ["--solexa-quals"]}.get(self.qualities or "", [])
-        return scale + ["--int-quals"] * self.integer_qualities
+        flags = []
+        if self.qualities == "phred64":
+            flags.append("--phred64")
+        if self.qualities == "solexa":
+            flags.append("--solexa-quals")
+        if self.integer_qualities:
+            flags.append("--int-quals")
+        return flags
 
     @property
     def is_plain_fastq(self) -> bool:
@@ -139,7 +151,10 @@ class Input:
 
     @property
     def lanes(self) -> list[tuple[str, tuple[str, ...]]]:
-        """Each source of reads in the order that they are read: the field that names it, and its files."""
+        """Lists each source of reads, in the order that they are read, as its kind and its files.
+
+        The kind is "mates" for -1 and -2, and otherwise the name of the field.
+        """
 
         def listed(kind: str) -> tuple[str, ...]:
             names = getattr(self, kind)

@@ -10,16 +10,20 @@ from jaxalign.support.limits import usable_memory
 from jaxalign.support.sizes import byte_count
 
 CODECS = "gz", "bz2", "zst"
-USUAL_SORT_MEMORY = 4 << 30
+USUAL_SORT_MEMORY = 4 * 1024**3
 OPTICAL_DISTANCE = 100  # Picard's default
 
 
 class ReadGroup(NamedTuple):
+    """Holds one @RG line of the header."""
+
     id: str
     fields: tuple[str, ...] = ()  # each TAG:VALUE
 
 
 class ReadFile(NamedTuple):
+    """Names a file that --un, --al or their paired forms write reads to."""
+
     path: Path
     compression: str | None = None  # one of CODECS
 
@@ -35,7 +39,7 @@ class Output:
     path: Path | None = value(None, "-o --output FILE", "FILE.bam, FILE.cram or FILE.sam", Path)
     sam: Path | None = value(None, "-S FILE", "write SAM, whatever the file's name", Path)
     compression_level: int | None = number(
-        None, "--compression-level", "higher is smaller and slower", most=9
+        None, "--compression-level", "of BAM or CRAM, from 0 to 9; higher is smaller and slower", most=9
     )
     # From --rg-id and --rg: one for all lanes, or one for each.
     read_groups: tuple[ReadGroup, ...] = ()
@@ -58,11 +62,17 @@ class Output:
     )
     sort: bool = switch(False, "--sort", "write coordinate order, and an index beside it")
     bam_index: str | None = value(
-        None, "--bam-index bai|csi", "[bai, unless a sequence is too long for it]", choices=("bai", "csi")
+        None,
+        "--bam-index bai|csi",
+        "the kind of index beside a sorted BAM [bai, or csi if a sequence is too long for bai]",
+        choices=("bai", "csi"),
     )
     mark_duplicates: bool = switch(False, "--mark-duplicates", "sort, and flag duplicates by Picard's rule")
     duplicate_metrics: Path | None = value(
-        None, "--duplicate-metrics FILE", "[the output's name, ending in .duplicates.txt]", Path
+        None,
+        "--duplicate-metrics FILE",
+        "where the counts of duplicates go [the output's name, ending in .duplicates.txt]",
+        Path,
     )
     optical_distance: int = number(
         OPTICAL_DISTANCE,
@@ -75,9 +85,11 @@ class Output:
         "records held before they spill to disk [4G, or a quarter of the job's memory if less]",
         byte_count,
     )
-    tmp_dir: Path | None = value(None, "--tmp-dir FOLDER", "where they spill [beside the output]", Path)
+    tmp_dir: Path | None = value(
+        None, "--tmp-dir FOLDER", "where the sort spills to disk [beside the output]", Path
+    )
     metrics: Path | None = value(None, "--metrics FILE", "write counts, histograms and times as JSON", Path)
-    report: Path | None = value(None, "--report FILE", "write them as a page of HTML with plots", Path)
+    report: Path | None = value(None, "--report FILE", "write the metrics as a page of HTML with plots", Path)
 
     def __post_init__(self) -> None:
         check_limits(self)

@@ -17,7 +17,10 @@ _waiting_pipes: dict[str, tuple[BufferedIOBase, ExitStack]] = {}
 
 
 def header_text_of(given: str, threads: int, stack: ExitStack) -> str:
-    """The header's lines. A pipe stays open until `open_records` takes it over, or `stack` closes."""
+    """Returns the text of a BAM file's header.
+
+    A pipe stays open until `open_records` takes it over, or `stack` closes.
+    """
     with ExitStack() as own:
         stream = own.enter_context(open_input(given, threads))
         text = _read_header(stream, given)
@@ -29,7 +32,7 @@ def header_text_of(given: str, threads: int, stack: ExitStack) -> str:
 
 @contextmanager
 def open_records(given: str, threads: int) -> Iterator[BufferedIOBase]:
-    """The content of the file after its header."""
+    """Opens a BAM file, and yields its decompressed content from the first record on."""
     if given in _waiting_pipes:
         pipe, closing = _waiting_pipes.pop(given)
         with closing:
@@ -42,10 +45,12 @@ def open_records(given: str, threads: int) -> Iterator[BufferedIOBase]:
 
 def _close_if_waiting(given: str) -> None:
     if waiting := _waiting_pipes.pop(given, None):
-        waiting[1].close()
+        _, closing = waiting
+        closing.close()
 
 
 def _read_header(stream: BufferedIOBase, given: str) -> bytes:
+    """Reads past the whole header, and returns its text."""
     name = input_name(Path(given))
 
     def take(size: int) -> bytes:

@@ -26,6 +26,8 @@ READ = np.dtype(
 
 @dataclass(frozen=True)
 class ReadBatch:
+    """Holds checked reads as one array of text, and a table of where each read's parts lie in it."""
+
     text: np.ndarray  # uint8: letters as in the file but T for U, qualities as Phred+33; 64 spare bytes
     reads: np.ndarray  # READ; mates lie side by side, so pair i is reads 2 i and 2 i + 1
     paired: bool
@@ -36,9 +38,12 @@ class ReadBatch:
     as_read: tuple[Records, ...] = ()  # the input's own records, untrimmed: single ones, or each mate's
 
     def shard(self, number: int, count: int) -> "ReadBatch":
-        """Every `count`th read or pair of the run, from the `number`th, which counts from 1."""
+        """Returns this batch's share of every `count`th read or pair, starting at the run's `number`th.
+
+        `number` counts from 1, as it does in --shard.
+        """
         skipped = (number - 1 - self.first) % count
-        reads = self.reads.reshape(-1, 1 + self.paired)[skipped::count].flatten()
+        reads = self.reads.reshape(-1, 2 if self.paired else 1)[skipped::count].flatten()
         as_read = tuple(records[skipped::count] for records in self.as_read)
         return replace(self, reads=reads, first=self.first + skipped, stride=count, as_read=as_read)
 
@@ -50,11 +55,13 @@ def pack_symbols(batch: ReadBatch, rows: np.ndarray, out: np.ndarray) -> None:
 
 @inlined
 def _symbol(letter: int, quality: int) -> np.uint8:
+    """Packs a base and its quality into a byte: the base in the low two bits, and the quality above."""
     # Every step is cut back to a byte, so that the loop around it is compiled to byte vectors.
     upper = np.uint8(letter & 0xDF)
     is_base = (upper == ord("A")) | (upper == ord("C")) | (upper == ord("G")) | (upper == ord("T"))
-    base = np.uint8(((upper >> 1) ^ (upper >> 2)) & 3)
-    return np.uint8(base + 4 * min(np.uint8(quality - 33), np.uint8(62))) if is_base else np.uint8(N_SYMBOL)
+    base = np.uint8(((upper >> 1) ^ (upper >> 2)) & 3)  # the ASCII codes of A, C, G and T give 0 to 3
+    phred = min(np.uint8(quality - 33), np.uint8(62))
+    return np.uint8(base + 4 * phred) if is_base else np.uint8(N_SYMBOL)
 
 
 @native
@@ -63,5 +70,6 @@ def _pack_symbols(text: np.ndarray, reads: np.ndarray, rows: np.ndarray, out: np
         read = reads[rows[row]]
         bases, qualities = np.uint64(read["bases"]), np.uint64(read["qualities"])
         # Whole vectors are quicker than a tail of single bytes, and the text has bytes to spare.
-        for column in range(np.uint64(min((read["length"] + 31) & -32, out.shape[1]))):
+        rounded_length = (read["length"] + 31) & ~31  # up to a multiple of 32
+        for column in range(np.uint64(min(rounded_length, out.shape[1]))):
             out[row, column] = _symbol(text[bases + column], text[qualities + column])

@@ -16,6 +16,8 @@ MOST_REWRITTEN_BYTES = 1 << 27  # of each mate; does the same for a text that gr
 
 @dataclass(frozen=True)
 class Chunk:
+    """Holds the records for one batch. They have been found in their files, but not yet parsed or checked."""
+
     mates: Mates
     source: Input
     lane: int = 0  # its place in `source.lanes`
@@ -36,14 +38,16 @@ class Chunk:
 
 
 def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Chunk, None, None]:
-    """Chunks of `batch_reads` reads.
+    """Yields all of the input in order, as chunks of `batch_reads` reads.
 
     A chunk is smaller where a lane ends, where pairs give way to single reads or the reverse, and where
     records are so long that a full one would overflow its buffer.
     """
     checked_files(source)
     batch_reads = min(batch_reads, MOST_READS)
-    to_skip, wanted, taken = source.skip, source.upto or sys.maxsize, 0
+    to_skip = source.skip
+    wanted = source.upto or sys.maxsize
+    taken = 0
     for lane in range(len(source.lanes)):
         with closing(read_lane(source, lane, batch_reads, to_skip + wanted - taken, threads)) as stretches:
             for mates in stretches:
@@ -62,5 +66,6 @@ def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Chun
 
 
 def _end_of_rewritable(mates: Mates, start: int) -> int:
+    """Returns where a chunk that begins at record `start` must end to keep within MOST_REWRITTEN_BYTES."""
     limits = (int(records.lines[start, HEADER]) + MOST_REWRITTEN_BYTES for records in mates)
     return min(bisect(records.lines[:, END], limit) for records, limit in zip(mates, limits, strict=True))

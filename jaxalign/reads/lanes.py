@@ -1,5 +1,6 @@
 """Reads one lane, which is a file or two files of mates, and keeps the mates in step."""
 
+import math
 import os
 import re
 import stat
@@ -28,7 +29,10 @@ SMALLEST_LOAD = 4 * SAMPLED_RECORDS
 
 
 def checked_files(source: Input) -> list[Path]:
-    """Finds a missing file of any lane before the first is read. It opens none, as a pipe would notice."""
+    """Returns the paths of all read files, having made sure that each exists and is not its own mate.
+
+    It opens none of them, as the writer of a pipe would notice.
+    """
     if source.format == "literal":
         return []
     for _, names in source.lanes:
@@ -49,12 +53,21 @@ def _is_empty(status: os.stat_result) -> bool:
 def read_lane(
     source: Input, lane: int, batch_reads: int, most: int, threads: int
 ) -> Generator[Mates, None, None]:
-    """Stretches that are mostly a whole number of batches. Little is read past `most` reads or pairs."""
+    """Yields a lane's records in stretches, most of which fill a whole number of batches.
+
+    Little is read past the first `most` reads or pairs.
+    """
     kind, names = source.lanes[lane]
     layout = layout_of(source, kind)
     adjacent_mates = kind in ("interleaved", "bam")
-    records = max(batch_reads // 2, 1) * 2 if adjacent_mates else max(batch_reads // len(names), 1)
-    shelves = Shelves(len(names), records * -(-SMALLEST_LOAD // records), most * (1 + adjacent_mates))
+    if adjacent_mates:
+        chunk_records = 2 * max(batch_reads // 2, 1)
+        most_records = 2 * most
+    else:
+        chunk_records = max(batch_reads // len(names), 1)
+        most_records = most
+    load_records = chunk_records * math.ceil(SMALLEST_LOAD / chunk_records)
+    shelves = Shelves(len(names), load_records, most_records)
     undeclared = layout.has_qualities and not (source.qualities or source.integer_qualities)
     with ExitStack() as stack:
         readers: list[ReadAhead] = []
@@ -72,6 +85,7 @@ def read_lane(
 
 
 def _loads(reader: ReadAhead, readers: Sequence[ReadAhead], undeclared_qualities: bool) -> Iterator[Records]:
+    """Yields one file's loads of records. The first is checked for Phred+64 if no encoding was named."""
     while load := reader.take(readers):
         if undeclared_qualities and load.first == 0:
             refuse_phred64(load)
@@ -79,6 +93,7 @@ def _loads(reader: ReadAhead, readers: Sequence[ReadAhead], undeclared_qualities
 
 
 def _of_two_files(files: Sequence[Iterator[Records]], sources: Sequence[str]) -> Iterator[Mates]:
+    """Yields equally many records from each mate file at a time, and says so if one ends early."""
     loads = [next(file, None) for file in files]
     while len(present := list(filter(None, loads))) == len(files):
         count = min(map(len, present))
@@ -108,6 +123,8 @@ def _refuse_copies(first: Records, second: Records) -> None:
 
 
 def _of_one_file(loads: Iterator[Records], interleaved: bool) -> Iterator[Mates]:
+    """Yields the single reads and the pairs of a file that may hold both, with each pair's mates apart."""
+
     def pairs(first: Records, second: Records) -> Mates:
         return replace(first, mate=1), replace(second, mate=2)
 
@@ -123,7 +140,7 @@ def _of_one_file(loads: Iterator[Records], interleaved: bool) -> Iterator[Mates]
             if waiting:
                 yield pairs(waiting, run[:1])
                 run = run[1:]
-            whole = len(run) & -2
+            whole = len(run) - (len(run) % 2)  # the records of whole pairs
             yield pairs(run[:whole:2], run[1:whole:2])
             waiting = run[whole:]
     if waiting:
@@ -131,7 +148,7 @@ def _of_one_file(loads: Iterator[Records], interleaved: bool) -> Iterator[Mates]
 
 
 def _runs(load: Records, interleaved: bool) -> Iterator[tuple[Records, bool]]:
-    """Cuts it wherever pairs give way to single reads, or the reverse."""
+    """Cuts a load into runs of only pairs or only single reads, and yields each with whether it is pairs."""
     paired = load.layout.paired(load) | interleaved
     changes = np.flatnonzero(paired[1:] != paired[:-1]) + 1
     for start, end in pairwise([0, *changes.tolist(), len(load)]):

@@ -21,9 +21,10 @@ Texts = Sequence[str | bytes]
 def batch_from_sequences(
     bases: Texts, qualities: Texts | None = None, names: Texts | None = None, paired: bool = False
 ) -> ReadBatch:
-    """One entry of each for each read, with mates side by side. All is checked as in a FASTQ file.
+    """Makes a batch from lists that have an entry for each read, with mates side by side.
 
-    Qualities are Phred+33, or Q40 if there are none. Nameless reads, or pairs, are numbered from 0.
+    All is checked as in a FASTQ file. Qualities are Phred+33, or Q40 if there are none. Nameless reads, or
+    pairs, are numbered from 0.
     """
     for what, texts in ("bases", bases), ("qualities", qualities), ("names", names):
         if isinstance(texts, str | bytes):
@@ -53,7 +54,10 @@ def _encoded(texts: Texts) -> list[bytes]:
 
 
 def _laid_out(records: Iterable[tuple[bytes, ...]]) -> tuple[np.ndarray, np.ndarray]:
-    """The table comes from the lengths, so that a newline inside a string cannot start a record."""
+    """Joins records of four lines into a text, and returns it with its table of lines.
+
+    The table comes from the lengths, so that a newline inside a string cannot start a record.
+    """
     parts = list(itertools.chain.from_iterable(records))
     ends = np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)) + 1)
     if ends[-1] > MOST_BYTES:

@@ -13,7 +13,10 @@ SLASH, ONE, TWO, THREE, FOUR, AT, UPPER_R, FIRST_VISIBLE, LAST_VISIBLE = b"/1234
 
 @inlined
 def name_end(text: np.ndarray, position: int) -> int:
-    """The next byte that SAM forbids in a QNAME. In a valid name, that is the white space after it."""
+    """Returns the position of the next byte that SAM forbids in a QNAME.
+
+    In a valid name, that is the white space after it.
+    """
     while True:
         forbidden = ~between(text, position, FIRST_VISIBLE, LAST_VISIBLE) | between(text, position, AT, AT)
         if forbidden:
@@ -29,18 +32,19 @@ def has_mate_suffix(text: np.ndarray, start: int, length: int) -> bool:
 
 @inlined
 def length_without_suffix(text: np.ndarray, start: int, length: int) -> int:
-    """The length of a mate's name, less one final /1, /2 or /3."""
+    """Returns the length of a mate's name, less one final /1, /2 or /3."""
     return length - 2 if has_mate_suffix(text, start, length) else length
 
 
 @inlined
 def leading_bytes(word: np.uint64, count: int) -> np.uint64:
-    """The first `count` bytes of a word, from 1 up, moved to its top."""
+    """Keeps only the first `count` bytes of a little-endian word, at its top. `count` is at least 1."""
     return word << np.uint64(8 * max(8 - count, 0))
 
 
 @inlined
 def name_hash(text: np.ndarray, start: int, length: int) -> np.uint64:
+    """Returns a 32-bit hash of the `length` bytes at `start`, which are usually a read's name."""
     state = np.uint64(length)
     for offset in range(0, length, 8):
         state ^= leading_bytes(load64(text, start + offset), length - offset)
@@ -51,11 +55,11 @@ def name_hash(text: np.ndarray, start: int, length: int) -> np.uint64:
 
 @native
 def _are_mate_numbers(text: np.ndarray, first: int, second: int, length: int, place: int) -> bool:
-    """Whether two names that differ at this place have mate numbers there.
+    """Says whether two names that differ at this place have mate numbers there.
 
-    A mate number is a single digit after punctuation, or after punctuation and an R. One mate's is 1 and
-    the other's 2, 3 or 4. Files that have slipped by a record may pass with reads 1 and 2, but then fail
-    with reads 2 and 3.
+    A mate number is a single digit after punctuation, or after punctuation and an R. One mate's is 1 and the
+    other's 2, 3 or 4. Files that have slipped by a record may pass with reads 1 and 2, but then fail with
+    reads 2 and 3.
     """
     one, other = text[first + place], text[second + place]
     if min(one, other) != ONE or not TWO <= max(one, other) <= FOUR:
@@ -70,7 +74,7 @@ def _are_mate_numbers(text: np.ndarray, first: int, second: int, length: int, pl
 
 @inlined
 def in_step(text: np.ndarray, first: int, first_length: int, second: int, second_length: int) -> bool:
-    """Whether two names, as the files have them, differ only in their suffixes and mate numbers."""
+    """Says whether two names, as the files have them, differ only in their suffixes and mate numbers."""
     if first_length != second_length:  # only one of them may have a suffix
         first_length = length_without_suffix(text, first, first_length)
         if first_length != length_without_suffix(text, second, second_length):
@@ -79,8 +83,8 @@ def in_step(text: np.ndarray, first: int, first_length: int, second: int, second
     while has_mate_suffix(text, first, length) and has_mate_suffix(text, second, length):
         length -= 2
     for offset in range(0, length, 8):
-        words = load64(text, first + offset) ^ load64(text, second + offset)
-        if leading_bytes(words, length - offset):
+        differences = load64(text, first + offset) ^ load64(text, second + offset)
+        if leading_bytes(differences, length - offset):
             for place in range(offset, min(offset + 8, length)):
                 differs = text[first + place] != text[second + place]
                 if differs and not _are_mate_numbers(text, first, second, length, place):

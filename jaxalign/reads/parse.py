@@ -12,7 +12,7 @@ from jaxalign.options import LONGEST_READ, Input
 from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.reads.chunks import Chunk
 from jaxalign.reads.lanes import Mates
-from jaxalign.reads.layouts.bam import Bam
+from jaxalign.reads.layouts.bam import UnalignedBam
 from jaxalign.reads.layouts.columns import Qseq, failed_qc
 from jaxalign.reads.names import (
     FIRST_VISIBLE,
@@ -40,11 +40,16 @@ from jaxalign.reads.tags import room_for_comments, tags_from_bam, tags_from_comm
 UPPER_A, UPPER_T, UPPER_U, UPPER_Z, LOWER_U = b"ATUZu"
 NUMBER_DIGITS = 20
 
-NO_FAULT, NO_ROOM, BAD_NAME, LONG_NAME, LONG_READ, UNEQUAL, BAD_BASE, BAD_QUALITY, OUT_OF_STEP = range(9)
-BAD_WHOLE_NAME, HAS_URACIL = 9, 10
+# What the compiled loops report. They cannot word a message, so `_problem` does that from the number.
+NO_FAULT, BAD_NAME, BAD_WHOLE_NAME, LONG_NAME, LONG_READ = range(5)
+UNEQUAL, BAD_BASE, BAD_QUALITY, OUT_OF_STEP = range(5, 9)
+# These two are no errors. They say that the text must be changed, and so must be copied first.
+NO_ROOM, HAS_URACIL = 9, 10
 
 
 class _Trimming(NamedTuple):
+    """Holds -5, -3 and --trim-to in a form that a compiled loop can take."""
+
     from_start: int
     from_end: int
     to_length: int
@@ -57,14 +62,17 @@ class _Trimming(NamedTuple):
 
 
 def parse(chunk: Chunk) -> ReadBatch:
-    source, layout = chunk.source, chunk.mates[0].layout
+    """Checks and trims a chunk's reads, and returns them as a batch. A bad record raises DataError."""
+    source = chunk.source
+    layout = chunk.mates[0].layout
     mates = tuple(layout.as_fastq(records) for records in chunk.mates)
     reads = np.zeros(chunk.reads, READ)
     converts = layout.has_qualities and bool(source.quality_flags)
-    takes_comments = source.append_comment and not isinstance(layout, Bam)
+    takes_comments = source.append_comment and not isinstance(layout, UnalignedBam)
 
     def fill(mates: Mates, room: int) -> tuple[int, int]:
-        text, number = mates[0].text, source.skip + chunk.first
+        text = mates[0].text
+        number = source.skip + chunk.first
         return _parse(text, mates[0].lines, mates[-1].lines, number, room, _Trimming.of(source), reads)
 
     # The text is shared with other chunks and with --un, so whatever must be written needs a copy.
@@ -72,10 +80,13 @@ def parse(chunk: Chunk) -> ReadBatch:
     if mates[0].text is mates[-1].text and not (converts or takes_comments):
         read, fault = fill(mates, 0)
     if fault == NO_ROOM:
-        room = NUMBER_DIGITS * len(reads) + (sum(map(room_for_comments, mates)) if takes_comments else 0)
+        room = NUMBER_DIGITS * len(reads)
+        if takes_comments:
+            room += sum(map(room_for_comments, mates))
         mates = copied_together(mates, room)
-        for records in mates if converts else ():
-            convert_qualities(records, source)
+        if converts:
+            for records in mates:
+                convert_qualities(records, source)
         read, fault = fill(mates, room)
     if source.whole_names and not fault:
         read, fault = _take_whole_names(mates[0].text, mates[0].lines, reads)
@@ -88,7 +99,7 @@ def parse(chunk: Chunk) -> ReadBatch:
         own = reads[mate :: len(mates)]
         if takes_comments:
             tags_end = tags_from_comments(records, own, tags_end)
-        if source.preserve_tags and isinstance(layout, Bam):
+        if source.preserve_tags and isinstance(layout, UnalignedBam):
             tags_from_bam(records, own)
         if source.qc_filter and isinstance(layout, Qseq):
             own["failed_qc"] = failed_qc(records)
@@ -97,6 +108,7 @@ def parse(chunk: Chunk) -> ReadBatch:
 
 
 def _problem(fault: int, mates: Mates, mate: int, record: int) -> str:
+    """Words the fault that a compiled loop found in a record, with its remedy."""
     header, bases, qualities = (mates[mate].line(record, column) for column in (HEADER, BASES, QUALITIES))
 
     def first_match(pattern: bytes, line: bytes) -> str:
@@ -130,9 +142,11 @@ def _problem(fault: int, mates: Mates, mate: int, record: int) -> str:
 
 @inlined
 def _check_letters(text: np.ndarray, bases: int, qualities: int, length: int) -> int:
+    """Checks one read's bases and qualities, SPAN at a time. Returns a fault, HAS_URACIL or NO_FAULT."""
     has_uracil = False
     for offset in range(0, length, SPAN):
-        start, within = bases + offset, min(length - offset, SPAN)
+        start = bases + offset
+        within = min(length - offset, SPAN)
         letters = between(text, start, UPPER_A, UPPER_Z) | between(text, start, LOWER_A, LOWER_Z)
         if lowest_one(~(letters | between(text, start, DOT, DOT))) < within:
             return BAD_BASE
@@ -152,10 +166,10 @@ def _replace_uracil(text: np.ndarray, bases: int, length: int) -> None:
 
 @inlined
 def _write_number(text: np.ndarray, end: int, number: int) -> int:
-    """Writes the digits before `end`, and returns where they start."""
+    """Writes a number's digits so that they stop at `end`, and returns where they start."""
     while True:
         end -= 1
-        text[end] = ZERO + number % 10
+        text[end] = ZERO + (number % 10)
         number //= 10
         if number == 0:
             return end
@@ -171,17 +185,21 @@ def _parse(
     trimming: _Trimming,
     reads: np.ndarray,
 ) -> tuple[int, int]:
-    """Fills `reads`. Returns the first faulty read and its fault.
+    """Fills `reads` from the mates' tables of lines. Returns the first faulty read and its fault.
 
-    The text is changed only if there is `room`: the nameless are named in text[:room], and U becomes T.
+    For single reads, the two tables are the same. `first` is the number of the first record, by which
+    nameless reads are named. The text is changed only if there is `room`: those names are written to
+    text[:room], and U becomes T.
     """
     text, first_mates, last_mates = borrowed(text), borrowed(first_mates), borrowed(last_mates)
-    paired = len(reads) // len(first_mates) - 1
-    first_name = first_name_length = qname = qname_length = qname_hash = 0
+    paired = len(reads) // len(first_mates) - 1  # 1 or 0
+    first_name = first_name_length = 0  # the first mate's, as the file has it
+    qname = qname_length = qname_hash = 0
     for index in range(len(reads)):
-        record, is_second = index >> paired, index & paired
+        record, is_second = index >> paired, index & paired  # divmod by the number of mates
         lines = last_mates if is_second else first_mates
-        name, bases = lines[record, HEADER] + 1, lines[record, BASES]
+        name = lines[record, HEADER] + 1
+        bases = lines[record, BASES]
         qualities = lines[record, QUALITIES]
 
         name_length = name_end(text, name) - name
@@ -221,7 +239,9 @@ def _parse(
 
         read = reads[index]
         read["name"], read["name_length"] = qname, qname_length
-        read["bases"], read["qualities"], read["length"] = bases + cut, qualities + cut, kept
+        read["bases"] = bases + cut
+        read["qualities"] = qualities + cut
+        read["length"] = kept
         read["name_hash"] = qname_hash
     return 0, NO_FAULT
 

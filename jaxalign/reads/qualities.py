@@ -17,7 +17,7 @@ OFFSET = 64  # of Phred+64 and Solexa letters, and so of the tables that convert
 
 
 def refuse_phred64(leading: Records) -> None:
-    """Such qualities would pass for excellent Phred+33 ones."""
+    """Refuses a file whose first records look like Phred+64, which would pass for excellent Phred+33."""
     sample = leading.sample()
     qualities = sample.layout.qualities(sample)
     qualities = qualities[qualities > SPACE]
@@ -31,14 +31,20 @@ def refuse_phred64(leading: Records) -> None:
 
 
 def convert_qualities(records: Records, source: Input) -> None:
-    """Overwrites the qualities of FASTQ records."""
-    solexa, integers = source.qualities == "solexa", source.integer_qualities
-    lowest, highest = ((-40 if integers else -5) if solexa else 0), (93 if integers else 62)
+    """Overwrites the qualities of FASTQ records with Phred+33, from the encoding that `source` names."""
+    solexa = source.qualities == "solexa"
+    integers = source.integer_qualities
+    lowest = 0
+    if solexa:
+        lowest = -40 if integers else -5
+    highest = 93 if integers else 62
     values = np.arange(lowest, highest + 1)
-    table = np.zeros(256, np.uint8)
     # Solexa's scale is that of the odds of an error, and Phred's that of its probability.
-    table[values + OFFSET] = 33 + (np.rint(10 * np.log10(1 + 10 ** (values / 10))) if solexa else values)
-    record, place = (_convert_integers if integers else _convert_letters)(records.text, records.lines, table)
+    phred = np.rint(10 * np.log10(1 + 10 ** (values / 10))) if solexa else values
+    table = np.zeros(256, np.uint8)
+    table[values + OFFSET] = 33 + phred
+    convert = _convert_integers if integers else _convert_letters
+    record, place = convert(records.text, records.lines, table)
     if record >= 0:
         rest = records.text[place : records.lines[record, END]].tobytes()
         found = quoted(rest.split(b" ")[0].rstrip(b"\r\n") if integers else rest[:1])
@@ -50,7 +56,10 @@ def convert_qualities(records: Records, source: Input) -> None:
 
 @native
 def _convert_letters(text: np.ndarray, lines: np.ndarray, table: np.ndarray) -> tuple[int, int]:
-    """Returns the record and the place of the first quality that has no entry in `table`, or -1."""
+    """Replaces each quality letter by its entry in `table`.
+
+    Returns the record and the place of the first quality that has no entry, or -1 for the record.
+    """
     text = borrowed(text)
     for record in range(len(lines)):
         start = lines[record, QUALITIES]
@@ -63,7 +72,10 @@ def _convert_letters(text: np.ndarray, lines: np.ndarray, table: np.ndarray) -> 
 
 @native
 def _convert_integers(text: np.ndarray, lines: np.ndarray, table: np.ndarray) -> tuple[int, int]:
-    """The same. The letters take less room than the numbers, and spaces fill the rest of the line."""
+    """Replaces each quality that is written as a number by its letter in `table`, and pads with spaces.
+
+    Returns the record and the place of the first quality that has no entry, or -1 for the record.
+    """
     text = borrowed(text)
     for record in range(len(lines)):
         place = written = signed(lines[record, QUALITIES])
@@ -77,6 +89,7 @@ def _convert_integers(text: np.ndarray, lines: np.ndarray, table: np.ndarray) ->
             if not (in_table and is_blank(text[following])):
                 return record, place
             text[written] = table[int(value) + OFFSET]
-            place, written = following, written + 1
+            place = following
+            written = written + 1
         text[written:end] = SPACE
     return -1, 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxalign.errors import DataError
 from jaxalign.native.vectors import SPAN
-from jaxalign.reads.records import END, LONGEST_RECORD, Layout, Records
+from jaxalign.reads.records import END, LONGEST_RECORD, ReadLayout, Records
 from jaxalign.support.buffers import BufferPool
 from jaxalign.support.descriptors import STANDARD_STREAM
 
@@ -24,10 +24,14 @@ PATIENCE_SECONDS = 0.4
 
 
 class Shelves:
-    """Buffers with a region for each file, so that load n of both mates is read into one array."""
+    """Lends buffers that have a region for each file, so that load n of both mates lands in one array.
+
+    A *load* is the records that a reader hands on at one time, which are enough for one or more chunks.
+    """
 
     def __init__(self, files: int, load_records: int, most_records: int) -> None:
-        self.load_records, self.most_records = load_records, most_records
+        self.load_records = load_records
+        self.most_records = most_records
         self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + FILE_READ_BYTES
         self._files = files
         self._pool = BufferPool(files * (self._region_bytes + SPAN))
@@ -35,7 +39,10 @@ class Shelves:
         self._lock = threading.Lock()
 
     def region(self, file: int, load: int | None) -> tuple[np.ndarray, int, int]:
-        """A buffer and the range that this file may fill. With no `load`, the buffer is not shared."""
+        """Returns a buffer, and the start and end of the part of it that this file may fill.
+
+        Files that ask for the same `load` get the same buffer. With None, the buffer is not shared.
+        """
         with self._lock:
             if load is None or self._files == 1:
                 text = self._pool.take()
@@ -48,9 +55,13 @@ class Shelves:
 
 
 class ReadAhead:
-    def __init__(self, name: str, layout: Layout, file: int, shelves: Shelves, threads: int) -> None:
+    """Reads one file on a thread of its own, and keeps a few loads of its records waiting."""
+
+    def __init__(self, name: str, layout: ReadLayout, file: int, shelves: Shelves, threads: int) -> None:
         self.source = layout.name(name)
-        self._layout, self._file, self._shelves = layout, file, shelves
+        self._layout = layout
+        self._file = file
+        self._shelves = shelves
         self._ready: queue.Queue[Records | Exception | None] = queue.Queue(WAITING_LOADS)
         self._failure: Exception | None = None
         self._stopped = threading.Event()
@@ -59,7 +70,10 @@ class ReadAhead:
         self._thread.start()
 
     def take(self, readers: Sequence["ReadAhead"]) -> Records | None:
-        """The next records, at least one; None after the last. A failure of any of `readers` ends a wait."""
+        """Returns the next records, of which there is at least one, or None after the last.
+
+        While it waits, a failure of any of `readers` is raised.
+        """
         while True:
             try:
                 item = self._ready.get(timeout=PATIENCE_SECONDS)
@@ -72,6 +86,7 @@ class ReadAhead:
             return item
 
     def stop(self) -> None:
+        """Tells the thread to end, and empties the queue so that it is not left waiting to add to it."""
         self._stopped.set()
         with suppress(queue.Empty):
             while True:
@@ -97,12 +112,19 @@ class ReadAhead:
                 self._stopped.wait()
 
     def _loads(self, stream: BufferedIOBase, read_bytes: int) -> Iterator[Records]:
-        """Loads of `load_records` records. One that outgrows its region comes in parts."""
-        layout, load_records, most = self._layout, self._shelves.load_records, self._shelves.most_records
+        """Yields the file's records, `load_records` at a time. A load that outgrows its region comes in
+        parts.
+        """
+        layout = self._layout
+        load_records = self._shelves.load_records
+        most = self._shelves.most_records
         left_over = np.empty(0, np.uint8)
-        total, shared_loads, ended = 0, 0, False
+        total = 0  # records handed on
+        shared_loads = 0  # loads begun
+        ended = False
         while True:
             load = total // load_records
+            # Only the first part of a load shares its buffer with the mate's file.
             text, start, limit = self._shelves.region(self._file, load if load == shared_loads else None)
             shared_loads = load + 1
             end = start + len(left_over)
@@ -118,7 +140,8 @@ class ReadAhead:
                 if self._stopped.is_set():
                     return
                 if size == 0:
-                    size, ended = len(layout.ending), True
+                    size = len(layout.ending)
+                    ended = True
                     text.data[end : end + size] = layout.ending
                 end += size
             left_over = text[start:end]

@@ -38,8 +38,11 @@ _OPENINGS = {
 }
 
 
-class Layout(ABC):
-    """A format of reads. `find` runs on the thread that reads a file, and `as_fastq` on the workers."""
+class ReadLayout(ABC):
+    """A layout is a format of read files. It finds the records in a text, and rewrites them as FASTQ.
+
+    `find` runs on the thread that reads a file, and `as_fastq` on the workers.
+    """
 
     description: str  # of a valid file, for remedies
     has_qualities = True  # as text, in the encoding that the user names
@@ -47,7 +50,7 @@ class Layout(ABC):
     mates_share_record = False
 
     def name(self, given: str) -> str:
-        """What messages call the file."""
+        """Returns what messages call the file."""
         return input_name(Path(given))
 
     def open(self, given: str, threads: int) -> AbstractContextManager[BufferedIOBase]:
@@ -57,31 +60,35 @@ class Layout(ABC):
     def find(
         self, text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray
     ) -> tuple[int, int, int]:
-        """Fills `lines` from text[start:end]. Returns the count, the start of what is left, and a fault."""
+        """Fills a row of `lines` for each whole record in text[start:end].
+
+        `ended` says that the file has no more. Returns the number of records, the start of what is left, and
+        the fault that stopped the search, if any.
+        """
 
     @abstractmethod
     def as_fastq(self, records: "Records") -> "Records":
-        """The same reads as four lines each, to be checked as FASTQ is."""
+        """Returns the same reads as four lines each, to be checked as FASTQ is."""
 
     def paired(self, records: "Records") -> np.ndarray:
-        """Which records say that they belong to a pair."""
+        """Returns, for each record, whether it says that it belongs to a pair."""
         return np.zeros(len(records), bool)
 
     def qualities(self, records: "Records") -> np.ndarray:
-        """The qualities of each record's first read, with white space between them."""
+        """Returns the qualities of each record's first read, with white space between them."""
         reads = self.as_fastq(records)
         return joined(reads.text, reads.lines[:, QUALITIES:])
 
     def copied(self, records: "Records") -> np.ndarray:
-        """The text for --un and its kin."""
+        """Returns the text that --un, --al and their paired forms write for these records."""
         return joined(records.text, records.lines[:, [HEADER, END]])
 
     def label(self, record: bytes) -> bytes:
-        """What a message quotes to identify the record."""
+        """Returns the part of a record that a message quotes to identify it."""
         return b"".join(record.splitlines()[:1]).rstrip(BLANKS)
 
     def problem(self, fault: int, text: bytes) -> str:
-        """Why `text` does not begin with a record. With NO_FAULT, it is all that is left of the file."""
+        """Words why `text` does not begin with a record. With NO_FAULT, the file ends where `text` does."""
         if fault == TOO_LONG:
             limits = f"{self.description} and reads of at most {LONGEST_READ:,} bases"
             return f"it runs past {LONGEST_RECORD:,} bytes; give {limits}"
@@ -91,15 +98,18 @@ class Layout(ABC):
         return next(likely, f"it does not start as a record should; give {self.description}")
 
     def refusal(self, source: str, record: int, text: bytes, problem: str) -> DataError:
-        """An error about the record with that 0-based number, which begins with `text`."""
+        """Makes the error about the record with that 0-based number, which begins with `text`."""
         return DataError(f"{source}: record {record + 1:,} ({quoted(self.label(text))}): {problem}")
 
 
 @dataclass(frozen=True)
 class Records:
-    """Record i is number `first + i * step` of its file, counting from 0."""
+    """Holds some records of one file, unparsed, as a text and a table of where they lie in it.
 
-    layout: Layout
+    Record i is number `first + i * step` of its file, counting from 0.
+    """
+
+    layout: ReadLayout
     source: str
     first: int
     text: np.ndarray  # uint8, with SPAN spare bytes at the end
@@ -116,7 +126,7 @@ class Records:
         return replace(self, first=self.first + start * self.step, step=self.step * step, lines=lines)
 
     def sample(self) -> Self:
-        """The leading records, by which a whole file is judged."""
+        """Returns the leading records, by which a whole file is judged."""
         ends = self.lines[:SAMPLED_RECORDS, END] - self.lines[0, HEADER]
         return self[: np.count_nonzero(ends <= SAMPLED_BYTES)]
 
@@ -132,14 +142,16 @@ class Records:
 
 
 def quoted(text: bytes, longest: int = 60) -> str:
+    """Returns bytes from a file as a message shows them: in quotes, escaped, and cut short."""
     return repr(text[:longest])[1:] + ("..." if len(text) > longest else "")
 
 
 def copied_together(mates: Sequence[Records], room: int) -> tuple[Records, ...]:
-    """FASTQ records in one new text, which begins with `room` free bytes."""
+    """Copies the mates' FASTQ records into one new text, which begins with `room` free bytes."""
     spans = [(int(records.lines[0, HEADER]), int(records.lines[-1, END])) for records in mates]
     text = np.empty(room + sum(end - start for start, end in spans) + SPAN, np.uint8)
-    copies, position = [], room
+    copies = []
+    position = room
     for records, (start, end) in zip(mates, spans, strict=True):
         text[position : position + end - start] = records.text[start:end]
         copies.append(replace(records, text=text, lines=records.lines - start + position))
@@ -148,7 +160,7 @@ def copied_together(mates: Sequence[Records], room: int) -> tuple[Records, ...]:
 
 
 def joined(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """The parts of `text` between each start and end of `spans`, one after the other."""
+    """Returns the parts of `text` between each start and end in `spans`, one after the other."""
     spans = np.ascontiguousarray(spans).reshape(-1, 2)
     out = np.empty(np.diff(spans).sum() + SPAN, np.uint8)
     return out[: _join(text, spans, out)]
@@ -156,7 +168,8 @@ def joined(text: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 @native
 def _join(text: np.ndarray, spans: np.ndarray, out: np.ndarray) -> int:
-    text, out, at = borrowed(text), borrowed(out), 0
+    text, out = borrowed(text), borrowed(out)
+    at = 0
     for span in range(len(spans)):
         at = put_bytes(out, at, text, spans[span, 0], spans[span, 1] - spans[span, 0])
     return at

@@ -28,7 +28,7 @@ def is_letter(byte: int) -> bool:
 
 @inlined
 def after_next(text: np.ndarray, position: int, end: int, byte: int) -> int:
-    """The position after the next such byte; past `end` if there is none before that."""
+    """Returns the position after the next such byte, or one past `end` if there is none before that."""
     while position < end:
         found = between(text, position, byte, byte)
         if found:
@@ -39,11 +39,11 @@ def after_next(text: np.ndarray, position: int, end: int, byte: int) -> int:
 
 @inlined
 def after_gap(text: np.ndarray, position: int, end: int, tabs_too: bool) -> int:
-    """Passes over what may lie between records: white space and byte-order marks."""
+    """Returns the position after any white space and byte-order marks, which may lie between records."""
     while position < end:
         if is_blank(text[position]) and (tabs_too or text[position] != TAB):
             position += 1
-        elif end - position >= 3 and np.int64(load64(text, position)) & 0xFFFFFF == BYTE_ORDER_MARK:
+        elif end - position >= 3 and (np.int64(load64(text, position)) & 0xFFFFFF) == BYTE_ORDER_MARK:
             position += 3
         else:
             break
@@ -52,7 +52,7 @@ def after_gap(text: np.ndarray, position: int, end: int, tabs_too: bool) -> int:
 
 @inlined
 def before_blanks(text: np.ndarray, start: int, end: int) -> int:
-    """Where text[start:end] ends without the white space at its end."""
+    """Returns where text[start:end] would end without the white space at its end."""
     while end > start and is_blank(text[end - 1]):
         end -= 1
     return end
@@ -60,6 +60,7 @@ def before_blanks(text: np.ndarray, start: int, end: int) -> int:
 
 @native
 def _digits(text: np.ndarray, position: int, end: int, value: float) -> tuple[float, int]:
+    """Appends the digits at `position` to `value`, and returns it with the position after them."""
     while position < end and is_digit(text[position]):
         value = 10 * value + (text[position] - ZERO)
         position += 1
@@ -75,7 +76,10 @@ def _sign(text: np.ndarray, position: int, end: int) -> tuple[float, int]:
 
 @native
 def read_number(text: np.ndarray, position: int, end: int, real: bool) -> tuple[float, int]:
-    """A decimal number, which is NaN if it has no digits, and where it ends. It is whole unless `real`."""
+    """Reads a decimal number, and returns it and where it ends. It is NaN if it has no digits.
+
+    A fraction and an exponent are read only if `real` is true.
+    """
     sign, start = _sign(text, position, end)
     value, position = _digits(text, start, end, 0.0)
     power = 0.0
@@ -83,8 +87,10 @@ def read_number(text: np.ndarray, position: int, end: int, real: bool) -> tuple[
         start = position + 1
         value, position = _digits(text, start, end, value)
         power = start - position
-    if real and start < position < end and text[position] | 0x20 == LOWER_E:
+    if real and start < position < end and (text[position] | 0x20) == LOWER_E:
         exponent_sign, start = _sign(text, position + 1, end)
         exponent, position = _digits(text, start, end, 0.0)
         power += exponent_sign * exponent
-    return (sign * value * 10.0**power if position > start else np.nan), position
+    if position <= start:
+        return np.nan, position
+    return sign * value * 10.0**power, position

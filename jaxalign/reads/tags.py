@@ -6,9 +6,19 @@ Each is checked as SAM would have it, so that none can forge a field or a line o
 import numpy as np
 
 from jaxalign.bam.fields import as_number
-from jaxalign.bam.tags import ARRAY, CHARACTER, FLOAT, HEXADECIMAL, OUR_TAGS, STRING
+from jaxalign.bam.tags import (
+    ARRAY,
+    CHARACTER,
+    FLOAT,
+    HEXADECIMAL,
+    OUR_TAGS,
+    STRING,
+    TAG_HEAD_BYTES,
+    VALUE_SIZES,
+    claimed_tag_end,
+)
 from jaxalign.native import native
-from jaxalign.native.instructions import borrowed, load8, load16, load32, signed, store16, store32
+from jaxalign.native.instructions import borrowed, load8, load16, signed, store16, store32
 from jaxalign.reads.names import FIRST_VISIBLE, LAST_VISIBLE, name_end
 from jaxalign.reads.records import BASES, HEADER, QUALITIES, SEPARATOR, Records, quoted
 from jaxalign.reads.scanning import (
@@ -28,11 +38,15 @@ BARCODE = as_number("BC")
 # under the name of a number is something else, such as Drop-seq's molecular barcode in XM.
 OUR_INTEGERS = tuple(tag for tag in OUR_TAGS if tag not in map(as_number, ["MD", "YT", "YF", "MC"]))
 
-# By the letter of a numeric type.
-SIZES, LEAST, MOST = np.zeros(256, np.int64), np.zeros(256), np.zeros(256)
-for _letter, _type in zip(b"cCsSiIf", "bBhHiIf", strict=True):
-    _limits = np.finfo(_type) if _letter == FLOAT else np.iinfo(_type)
-    SIZES[_letter], LEAST[_letter], MOST[_letter] = _limits.bits // 8, _limits.min, _limits.max
+# These go by the letter of a type: whether it is a number, and the least and most that it can hold.
+IS_NUMERIC = np.zeros(256, bool)
+LEAST = np.zeros(256)
+MOST = np.zeros(256)
+for _letter, _numpy_type in zip(b"cCsSiIf", "bBhHiIf", strict=True):
+    _limits = np.finfo(_numpy_type) if _letter == FLOAT else np.iinfo(_numpy_type)
+    IS_NUMERIC[_letter] = True
+    LEAST[_letter] = _limits.min
+    MOST[_letter] = _limits.max
 
 NO_FAULT, BAD_COMMENT, BAD_TAG, REPEATED, CLASH = range(5)
 _PROBLEMS = {
@@ -44,12 +58,15 @@ _PROBLEMS = {
 
 
 def room_for_comments(records: Records) -> int:
-    """An item of an array may grow from 2 bytes to 4, and a word of 1 to a tag of 5."""
+    """Returns enough bytes to hold the records' comments as binary tags.
+
+    An item of an array may grow from 2 bytes to 4, and a word of 1 byte to a tag of 5.
+    """
     return 3 * int((records.lines[:, BASES] - records.lines[:, HEADER]).sum())
 
 
 def tags_from_comments(records: Records, reads: np.ndarray, at: int) -> int:
-    """Writes them to records.text[at:], and returns where they end."""
+    """Gives each read the tags in its comment. Writes them to records.text[at:], and returns their end."""
     spans = np.empty((len(records), 2), np.int32)
     record, place = _encode_comments(records.text, records.lines, at, spans)
     if record >= 0:
@@ -60,15 +77,18 @@ def tags_from_comments(records: Records, reads: np.ndarray, at: int) -> int:
 
 
 def tags_from_bam(records: Records, reads: np.ndarray) -> None:
+    """Gives each read the tags of its BAM record, which the layout has put on the '+' line."""
     spans = np.stack([records.lines[:, SEPARATOR] + 1, records.lines[:, QUALITIES] - 1], axis=1)
     _attach(records, reads, spans, "--preserve-tags")
 
 
 def _attach(records: Records, reads: np.ndarray, spans: np.ndarray, option: str) -> None:
+    """Checks the tags in each read's span of the text, and notes the spans in `reads`."""
     record, place, fault = _check(records.text, spans)
     if fault:
         raise _refusal(records, record, fault, records.text[place : place + 2].tobytes(), option)
-    reads["tags"], reads["tags_length"] = spans[:, 0], spans[:, 1] - spans[:, 0]
+    reads["tags"] = spans[:, 0]
+    reads["tags_length"] = spans[:, 1] - spans[:, 0]
 
 
 def _refusal(records: Records, record: int, fault: int, part: bytes, option: str) -> Exception:
@@ -77,8 +97,9 @@ def _refusal(records: Records, record: int, fault: int, part: bytes, option: str
 
 @native
 def _put_number(text: np.ndarray, at: int, kind: int, value: float) -> int:
-    store32(text, at, np.int64(np.float32(value).view(np.uint32)) if kind == FLOAT else np.int64(value))
-    return at + SIZES[kind]
+    bits = np.int64(np.float32(value).view(np.uint32)) if kind == FLOAT else np.int64(value)
+    store32(text, at, bits)
+    return at + VALUE_SIZES[kind]
 
 
 @native
@@ -91,29 +112,40 @@ def _put_value(text: np.ndarray, at: int, kind: int, start: int, end: int) -> in
             text[at] = text[place]
             if not text[place]:  # it would end the string, and what follows would pass for a tag
                 return -1
+        if kind == CHARACTER:
+            return at + 1
         text[at + 1] = 0
-        return at + 1 + (kind != CHARACTER)
+        return at + 2
     if kind in (SIGNED, FLOAT):
         value, start = read_number(text, start, end, kind == FLOAT)
-        text[at] = kind = UNSIGNED if kind == SIGNED and value > MOST[SIGNED] else kind
+        if kind == SIGNED and value > MOST[SIGNED]:
+            kind = signed(UNSIGNED)
+            text[at] = kind
         is_valid = start == end and LEAST[kind] <= value <= MOST[kind]
         return _put_number(text, at + 1, kind, value) if is_valid else -1
-    if kind != ARRAY or start == end or not SIZES[text[start]]:
+    if kind != ARRAY or start == end or not IS_NUMERIC[text[start]]:
         return -1
-    text[at + 1] = kind = load8(text, start)
-    count_at, at, start = at + 2, at + 6, start + 1
+    # An array is B, the type of its items, their count in four bytes, and the items.
+    kind = load8(text, start)
+    text[at + 1] = kind
+    count_at = at + 2
+    at = count_at + 4
+    start += 1
     while start < end and text[start] == COMMA:
         value, start = read_number(text, start + 1, end, kind == FLOAT)
         if not LEAST[kind] <= value <= MOST[kind]:
             return -1
         at = _put_number(text, at, kind, value)
-    store32(text, count_at, (at - count_at - 4) // SIZES[kind])
+    store32(text, count_at, (at - count_at - 4) // VALUE_SIZES[kind])
     return at if start == end else -1
 
 
 @native
 def _encode_comments(text: np.ndarray, lines: np.ndarray, at: int, spans: np.ndarray) -> tuple[int, int]:
-    """Returns the record and the place of the first invalid field, or -1."""
+    """Writes each record's comment as binary tags from text[at] on, and their bounds to `spans`.
+
+    Returns the record and the place of the first invalid field, or -1 for the record.
+    """
     text = borrowed(text)
     for record in range(len(lines)):
         start = name_end(text, lines[record, HEADER] + 1)
@@ -137,25 +169,27 @@ def _encode_comments(text: np.ndarray, lines: np.ndarray, at: int, spans: np.nda
 
 
 @native
-def _valid_tag_end(text: np.ndarray, tag: int, end: int) -> int:
-    """Past `end` if the tag is not valid."""
-    if tag + 4 > end or not is_letter(text[tag]):
-        return end + 1
-    if not (is_letter(text[tag + 1]) or is_digit(text[tag + 1])):
-        return end + 1
-    kind, value = text[tag + 2], tag + 3
+def _sam_allows(text: np.ndarray, tag: int, stop: int) -> bool:
+    """Says whether the whole tag in text[tag:stop] has a name and a value that SAM allows."""
+    if not (is_letter(text[tag]) and (is_letter(text[tag + 1]) or is_digit(text[tag + 1]))):
+        return False
+    kind = text[tag + 2]
+    value = tag + TAG_HEAD_BYTES
+    value_end = stop - 1  # of text, which is followed by a zero
     if kind == CHARACTER:
-        return value + 1 if FIRST_VISIBLE <= text[value] <= LAST_VISIBLE else end + 1
+        return FIRST_VISIBLE <= text[value] <= LAST_VISIBLE
     if kind == ARRAY:
-        return value + 5 + SIZES[text[value]] * load32(text, value + 1) if SIZES[text[value]] else end + 1
-    if kind != STRING and kind != HEXADECIMAL:
-        return value + SIZES[kind] if SIZES[kind] else end + 1
-    place = value
-    while place < end and SPACE <= text[place] <= LAST_VISIBLE:
-        if kind == HEXADECIMAL and not (is_digit(text[place]) or UPPER_A <= text[place] <= UPPER_F):
-            break
-        place += 1
-    return end + 1 if text[place] or (kind == HEXADECIMAL and (place - value) & 1) else place + 1
+        return IS_NUMERIC[text[value]]
+    if kind == STRING:
+        for place in range(value, value_end):
+            if not SPACE <= text[place] <= LAST_VISIBLE:
+                return False
+    if kind == HEXADECIMAL:
+        for place in range(value, value_end):
+            if not (is_digit(text[place]) or UPPER_A <= text[place] <= UPPER_F):
+                return False
+        return (value_end - value) % 2 == 0
+    return True
 
 
 @native
@@ -164,14 +198,17 @@ def _check(text: np.ndarray, spans: np.ndarray) -> tuple[int, int, int]:
     text = borrowed(text)
     last_record_with = np.full(1 << 16, -1, np.int32)
     for record in range(len(spans)):
-        tag, end = signed(spans[record, 0]), signed(spans[record, 1])
+        tag = signed(spans[record, 0])
+        end = signed(spans[record, 1])
         while tag < end:
-            following, name = _valid_tag_end(text, tag, end), load16(text, tag)
-            if following > end:
+            following = claimed_tag_end(text, tag, end)
+            name = load16(text, tag)
+            if following > end or not _sam_allows(text, tag, following):
                 return record, tag, BAD_TAG
             if last_record_with[name] == record:
                 return record, tag, REPEATED
             if text[tag + 2] == STRING and name in OUR_INTEGERS:
                 return record, tag, CLASH
-            last_record_with[name], tag = record, following
+            last_record_with[name] = record
+            tag = following
     return 0, 0, NO_FAULT

@@ -23,6 +23,8 @@ USUAL_PERMISSIONS = 0o666  # less the umask
 
 
 class RawOutput(io.FileIO):
+    """Writes to a descriptor, and turns failures into errors that name the file."""
+
     def __init__(self, descriptor: int, path: Path) -> None:
         super().__init__(descriptor, "w")
         self._path = path
@@ -66,7 +68,10 @@ def atomic_file(
 
 
 def _partial_prefix(target: Path) -> str:
-    """Differs between hosts, as a shared file system may not show one host the locks of another."""
+    """Returns how the names of a target's unfinished files start.
+
+    It differs between hosts, as a shared file system may not show one host the locks of another.
+    """
     digest = xxhash.xxh32_hexdigest(os.fsencode(f"{os.uname().nodename}/{target.name}"))
     return f".{target.name[:40]}.{digest}-"
 
@@ -83,6 +88,7 @@ def _remove_abandoned(folder: Path, prefix: str) -> None:
 
 @contextmanager
 def buffered_output(raw: RawOutput, path: Path) -> Iterator[BinaryIO]:
+    """Yields a buffered stream, which is flushed only if the block succeeds."""
     stream = io.BufferedWriter(raw, BUFFER_BYTES)
     try:
         yield stream
@@ -95,6 +101,7 @@ def buffered_output(raw: RawOutput, path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turns a failure to write into a DataError that names the file. A closed pipe is let through."""
     try:
         yield
     except BrokenPipeError:

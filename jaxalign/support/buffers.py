@@ -7,12 +7,14 @@ import numpy as np
 
 
 class BufferPool:
+    """Lends byte arrays of one size, and takes each back by itself when it is no longer used."""
+
     def __init__(self, size: int) -> None:
         self._size = size
         self._free: deque[np.ndarray] = deque()
 
     def take(self) -> np.ndarray:
-        """Bytes of any content, which return to the pool when the last view of them is dropped."""
+        """Returns an array of any content, which goes back to the pool when its last view is dropped."""
         try:
             memory = self._free.pop()
         except IndexError:

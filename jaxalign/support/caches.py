@@ -82,7 +82,8 @@ def read_code(path: Path) -> bytes | None:
     with suppress(OSError), eviction.open_entry(path) as file:
         # The open file is judged, not its name, which could be given to another file in the meantime.
         if _is_trusted(os.fstat(file.fileno())):
-            checksum, content = file.read(CHECKSUM_BYTES), file.read()
+            checksum = file.read(CHECKSUM_BYTES)
+            content = file.read()
             if checksum == _checksum(path, content):
                 eviction.keep_code(path)
                 return content
@@ -123,11 +124,12 @@ def _report_unusable(folder: Path, cause: str) -> None:
 
 def _is_trusted(status: os.stat_result) -> bool:
     """Says whether only this user and root can write the file or folder."""
-    return status.st_uid in (os.geteuid(), 0) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    others_may_write = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return status.st_uid in (os.geteuid(), 0) and not others_may_write
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
-    """Covers the name too, so that a sound file under another's name counts as damaged."""
+    """Returns a checksum of content and name, so that a sound file under another's name counts as damaged."""
     return xxhash.xxh3_128_digest(content, seed=xxhash.xxh3_64_intdigest(path.name.encode()))
 
 
@@ -140,14 +142,14 @@ def _digest(modules: Iterable[str]) -> str:
 
 
 @functools.cache
-def _summaries() -> dict[str, sources.Summary]:
+def _summaries() -> dict[str, sources.ModuleSummary]:
     """Summarizes each module. The result is kept under a digest of the text, so warm runs parse nothing."""
     texts = sources.read_sources()
     path = None
     if folder := _code_folder():
         path = _entry(folder, "sources", (list(texts), sources.digest_of(texts.values())))
     if path and (stored := read_code(path)):
-        return {module: sources.Summary(*fields) for module, fields in json.loads(stored).items()}
+        return {module: sources.ModuleSummary(*fields) for module, fields in json.loads(stored).items()}
     summaries = {module: sources.summarize(module, text) for module, text in texts.items()}
     if path:
         write_code(path, json.dumps(summaries).encode())

@@ -41,7 +41,7 @@ def descriptor_named(path: Path) -> Descriptor | None:
 
 def check_writable(number: int) -> None:
     """Raises OSError now, and not after the work is done, if the descriptor is no place for an output."""
-    is_read_only = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
+    is_read_only = (fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE) == os.O_RDONLY
     if is_read_only or (_only_inherited and not os.get_inheritable(number)):
         raise OSError(errno.EBADF, os.strerror(errno.EBADF))
 

@@ -21,6 +21,7 @@ partial_files: set[Path] = set()
 
 
 def stop_on_signals() -> None:
+    """Makes each of SIGNALS interrupt the run, and end the process if it is still there a moment later."""
     _handle_signals_with(_interrupt_once)
     sys.unraisablehook = _report_all_but_interrupts
     arrivals, wakeup = os.pipe()
@@ -37,7 +38,7 @@ def _handle_signals_with(handler: Callable[[int, object], None]) -> None:
 
 
 def _interrupt_once(number: int, frame: object) -> None:
-    """A second exception would break off the clean-up, or the message."""
+    """Raises KeyboardInterrupt for the first signal only, as a second would break off the clean-up."""
     _handle_signals_with(lambda *_: None)
     raise KeyboardInterrupt
 

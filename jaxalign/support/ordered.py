@@ -11,7 +11,10 @@ Result = TypeVar("Result")
 
 
 def already_begun(jobs: Iterator[Job]) -> Iterator[Job]:
-    """Takes the first job now, and returns all of them. It holds none that it has handed on."""
+    """Takes the first item from `jobs` now, and returns an iterator that still starts with that item.
+
+    The iterator keeps no item that it has handed on, so a large one can be freed.
+    """
     first = list(itertools.islice(jobs, 1))
     return itertools.chain((first.pop() for _ in range(len(first))), jobs)
 
@@ -19,7 +22,7 @@ def already_begun(jobs: Iterator[Job]) -> Iterator[Job]:
 def in_order(
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
 ) -> Generator[Result, None, None]:
-    """`map` on threads, with few jobs taken on ahead of the one that is awaited."""
+    """Yields `work(job)` for each job in order, while threads work on the next few."""
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:

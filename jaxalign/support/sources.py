@@ -18,8 +18,8 @@ _STORAGE = "jaxalign.support.caches"
 _DYNAMIC_IMPORTS = {"import_module", "__import__"}
 
 
-class Summary(NamedTuple):
-    """What is known of a module once it has been parsed."""
+class ModuleSummary(NamedTuple):
+    """Holds what is known of a module once it has been parsed."""
 
     digest: str
     imports: list[str]  # the modules of the package that it can take values from
@@ -65,19 +65,19 @@ def digest_of(parts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:32]
 
 
-def summarize(module: str, source: bytes) -> Summary:
+def summarize(module: str, source: bytes) -> ModuleSummary:
     """Parses a module. That is slow, so the caller keeps the result between runs."""
     try:
         tree = _DocstringRemover().visit(ast.parse(source))
     except SyntaxError:  # it will be reported if the module is ever imported
-        return Summary(digest_of([source]), [])
+        return ModuleSummary(digest_of([source]), [])
     imports = set()
     if module != PACKAGE:  # what that imports is counted for the modules that take its names
         imports = {imported for node in ast.walk(tree) for imported in _reached_by(node, module)}
-    return Summary(digest_of([ast.unparse(tree).encode()]), sorted(imports & _FILES.keys()))
+    return ModuleSummary(digest_of([ast.unparse(tree).encode()]), sorted(imports & _FILES.keys()))
 
 
-def dependencies(modules: Iterable[str], summaries: Mapping[str, Summary]) -> set[str]:
+def dependencies(modules: Iterable[str], summaries: Mapping[str, ModuleSummary]) -> set[str]:
     """Returns these modules, and all that they import directly or through others."""
     found: set[str] = set()
     waiting = set(modules)

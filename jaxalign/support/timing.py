@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 
 class Clock:
+    """Adds up the seconds spent in each `with clock("stage"):` block."""
+
     def __init__(self, exact: bool = False) -> None:
         """With `exact`, the search waits for each of its stages, which costs a GPU a little overlap."""
         self.exact = exact

@@ -21,7 +21,7 @@ SET_BY_RULES = (
 
 
 def check_extra(extra: str, mark_duplicates: bool) -> None:
-    """Tries them on the aligner's own parser, so that a slip costs no wait for an index or in a queue."""
+    """Refuses bad `extra` options by the aligner's own parser, before any wait for an index or in a queue."""
     try:
         words = shlex.split(extra)
         changed = _fields_set(ALIGN, words)

@@ -26,7 +26,8 @@ BOWTIE2_ENDING = re.compile(r"(\.rev)?\.[1-4]\.bt2l?$")
 
 def index(job: Any) -> None:
     with launcher(job) as launch:
-        references, outputs = _files(job.input, "ref"), list(job.output)
+        references = _files(job.input, "ref")
+        outputs = list(job.output)
         if len(references) != 1:
             raise UsageError("the input ref must be one FASTA file; join several with cat")
         if len(outputs) != 1 or not outputs[0].endswith(".jxi"):
@@ -108,7 +109,7 @@ def read_options(job: Any, links: Path) -> Iterator[str]:
 
 
 def _without_commas(file: str, links: Path) -> str:
-    """To the command, a comma in a path would start the next lane."""
+    """Returns the path, or a link to it if it has a comma, which to the command would start the next lane."""
     if "," not in file:
         return file
     link = Path(tempfile.mkdtemp(dir=links)) / Path(file).name.replace(",", "_")
@@ -139,22 +140,26 @@ def _outputs(job: Any) -> Iterator[str]:
 
 
 def _read_outputs(job: Any, links: Path) -> Iterator[str]:
+    """Yields --un, --al and their paired forms, for those of them that the rule has as outputs."""
     for name, flag in (SINGLE_READ_OUTPUTS | PAIRED_READ_OUTPUTS).items():
         if not (files := _files(job.output, name)):
             continue
         paired = name in PAIRED_READ_OUTPUTS
         codecs = {Path(file).suffix[1:] for file in files}.intersection(CODECS)
-        if len(files) != 1 + paired or not all(file.endswith(codec) for file in files for codec in codecs):
+        compressed_alike = all(file.endswith(codec) for file in files for codec in codecs)
+        if len(files) != (2 if paired else 1) or not compressed_alike:
             raise UsageError(
                 f"the output {name} must be {'two files, compressed alike' if paired else 'one file'}"
             )
         if paired:  # the command takes one name with a % for the mate, and the rule's two may be any
             for mate, file in enumerate(files, 1):
                 (links / f"{name}.{mate}").symlink_to(Path(file).resolve())
-        yield f"{'-'.join([flag, *codecs])}={links / f'{name}.%' if paired else files[0]}"
+        option = "-".join([flag, *codecs])  # such as --un-conc-gz
+        target = links / f"{name}.%" if paired else files[0]
+        yield f"{option}={target}"
 
 
 def _deliver_alignment_index(job: Any) -> None:
-    """The command names the index itself."""
+    """Moves the BAM or CRAM index from the name that the command gave it to the one that the rule wants."""
     if wanted := job.output.get("idx"):
         Path(f"{job.output[0]}{Path(wanted).suffix}").replace(wanted)

@@ -18,7 +18,10 @@ Launch = Callable[..., None]
 
 @contextmanager
 def launcher(job: Any) -> Iterator[Launch]:
-    """`job` is a script's `snakemake` object. A failure goes to the log, and also to Snakemake's output."""
+    """Yields a function that runs jaxalign with given arguments. `job` is a script's `snakemake` object.
+
+    A failure goes to the job's log, and also to Snakemake's output.
+    """
     with ExitStack() as stack:
         log = stack.enter_context(Path(job.log[0]).open("w+")) if job.log else None
 

@@ -13,12 +13,16 @@ SORT_MB_PER_THREAD = 150
 BUILD_MB_PER_THREAD = 20
 # The index samples densely up to this size; docs/index.md has the bytes for each base.
 DENSE_MEGABASES = 268
-BUILD_BYTES_PER_BASE, DENSE_BUILD_BYTES_PER_BASE = 7, 14
+BUILD_BYTES_PER_BASE = 7
+DENSE_BUILD_BYTES_PER_BASE = 14
 PACKING = 4  # of FASTA or FASTQ by gzip, and of bases in a Bowtie2 index
 PLAIN_SUFFIXES = ".fa", ".fasta", ".fna", ".fq", ".fastq"
 LEAST_MINUTES = 20
 # Of plain FASTA or FASTQ, in a minute. They are far under what is usual, since a job that overruns is lost.
-INDEXED_MB_PER_THREAD, ALIGNED_MB_PER_THREAD, ALIGNED_MB_PER_GPU, MERGED_MB = 30, 30, 1000, 1000
+INDEXED_MB_PER_THREAD = 30
+ALIGNED_MB_PER_THREAD = 30
+ALIGNED_MB_PER_GPU = 1000
+MERGED_MB = 1000
 
 
 def _size_mb(path: str) -> float:
@@ -30,6 +34,7 @@ def _unpacked_mb(paths: Iterable[str]) -> float:
 
 
 def _for_attempt(amount: float, attempt: int) -> int:
+    """Returns the amount for a first attempt, and half as much more for each further one."""
     return round(amount * (1 + attempt) / 2)
 
 
@@ -55,7 +60,7 @@ def align_memory(index: str, device: str, sorts: bool, threads: int, attempt: in
 
 
 def align_minutes(reads: Iterable[str], device: str, threads: int, shards: int, attempt: int) -> int:
-    """Each shard reads all of the input."""
+    """Returns the time limit of one shard, which aligns its share of the reads but must read them all."""
     size = _unpacked_mb(reads)
     rate = ALIGNED_MB_PER_GPU if device == "gpu" else ALIGNED_MB_PER_THREAD * threads
     return _for_attempt(LEAST_MINUTES + size / rate / shards + size / MERGED_MB, attempt)

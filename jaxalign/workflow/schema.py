@@ -21,7 +21,10 @@ class Schema:
         self._validator = jsonschema.Draft202012Validator(schema)
 
     def checked(self, given: Mapping[str, Any], place: Callable[[str], str]) -> dict[str, Any]:
-        """The schema's keys, with defaults for empty ones. `place` says where the user will find a key."""
+        """Returns a checked value for each of the schema's keys, with defaults for the empty ones.
+
+        `place` words where the user will find a key.
+        """
         record = {key: rule["default"] for key, rule in self.properties.items() if "default" in rule}
         for key, rule in self.properties.items():
             if given.get(key) not in (None, ""):
@@ -41,7 +44,7 @@ class Schema:
 
 
 def _as_meant(value: Any, rule: Mapping[str, Any]) -> Any:
-    """A sheet and `--config` give text, in any letter case."""
+    """Converts text from a sheet or `--config`, in any letter case, to the type that the rule wants."""
     if not isinstance(value, str):
         return value
     # In a column with empty cells, pandas writes 2 as 2.0.

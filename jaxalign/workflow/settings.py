@@ -16,7 +16,7 @@ from jaxalign.workflow.sheet import Sample, read_sheet
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """Where the config came from, which Snakemake's merged `config` does not tell."""
+    """Says where the config came from, which Snakemake's merged `config` does not tell."""
 
     typed_keys: Collection[str] = ()  # given by --config
     borrowed_keys: Collection[str] = ()  # from the checkout's config, as the working folder has none
@@ -26,8 +26,8 @@ class Origin:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """workflow/schemas/config.schema.yaml describes the fields."""
+class WorkflowSettings:
+    """Holds the checked config and samples. workflow/schemas/config.schema.yaml describes the fields."""
 
     samples: dict[str, Sample]
     reference: str | None = None
@@ -47,7 +47,7 @@ class Settings:
 
 def load_settings(
     config: Mapping[str, Any], checkout: Path, origin: Origin, warn: Callable[[str], None]
-) -> Settings:
+) -> WorkflowSettings:
     """Checks the config, finds the files that it names, and reads the sheet."""
     schemas = checkout / "workflow" / "schemas"
     values = _checked_values(config, Schema(schemas / "config.schema.yaml"), origin.is_module)
@@ -85,7 +85,7 @@ def load_settings(
     values.pop("reference", None)  # an index takes its place
     values[genome_key] = locate_value(genome_key, genome)
     values["samples"] = samples
-    return Settings(**values)
+    return WorkflowSettings(**values)
 
 
 def _checked_values(config: Mapping[str, Any], schema: Schema, is_module: bool) -> dict[str, Any]:

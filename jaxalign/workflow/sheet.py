@@ -46,6 +46,7 @@ class Sample:
     shards: int | None = None
 
     def files(self, mates: int, mate: int) -> list[str]:
+        """Lists file number `mate`, from 0, of each lane that has `mates` files."""
         return [lane.files[mate] for lane in self.lanes if len(lane.files) == mates]
 
     @property

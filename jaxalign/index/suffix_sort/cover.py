@@ -19,6 +19,8 @@ COVERED = np.isin(np.arange(PERIOD), COVER)
 SLOTS = np.cumsum(COVERED) - 1
 # For each distance, a member of the cover that has another member that far ahead.
 MEETINGS = COVER[COVERED[(COVER + np.arange(PERIOD)[:, None]) % PERIOD].argmax(axis=1)]
+# A key of prefix doubling holds a suffix's own rank above this bit, and that of a later suffix below it.
+OWN_RANK_SHIFT = 32
 
 
 def blank_ranks(text_length: int) -> np.ndarray:
@@ -27,12 +29,13 @@ def blank_ranks(text_length: int) -> np.ndarray:
 
 @inlined
 def slot_of(position: int) -> int:
-    return position // PERIOD * SLOTS_PER_PERIOD + SLOTS[position % PERIOD]
+    """Returns the place in `ranks` of the suffix at a covered position."""
+    return (position // PERIOD) * SLOTS_PER_PERIOD + SLOTS[position % PERIOD]
 
 
 @inlined
 def ranks_before(ranks: np.ndarray, first: int, second: int) -> bool:
-    """Whether the suffix at `first` is the smaller of two that share PERIOD bases."""
+    """Says whether the suffix at `first` is the smaller of two that share PERIOD bases."""
     step = (MEETINGS[(second - first) % PERIOD] - first) % PERIOD
     return ranks[slot_of(first + step)] < ranks[slot_of(second + step)]
 
@@ -51,19 +54,23 @@ def separate_ranks(ranks: np.ndarray, tied_slots: list[np.ndarray], pool: Execut
 
 
 def _rank_pairs(ranks: np.ndarray, stride: int, slots: np.ndarray) -> np.ndarray:
-    return ranks.take(slots).astype(np.uint64) << 32 | ranks.take(slots + np.int64(stride), mode="clip")
+    """Returns a key for each slot that orders its suffix by twice as many bases as its rank does."""
+    own = ranks.take(slots).astype(np.uint64)
+    further_on = ranks.take(slots + np.int64(stride), mode="clip")
+    return (own << OWN_RANK_SHIFT) | further_on
 
 
 def _split_groups(ranks: np.ndarray, slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Ranks the slots by their keys, and returns those that are still tied."""
     order = keys.argsort()
     slots, keys = slots[order], keys[order]
-    old_ranks = (keys >> 32).astype(np.int64)
+    old_ranks = (keys >> OWN_RANK_SHIFT).astype(np.int64)
     ranks[slots] = old_ranks + _run_starts(keys) - _run_starts(old_ranks)
     same = keys[1:] == keys[:-1]
     return slots[np.append(same, False) | np.append(False, same)]
 
 
 def _run_starts(values: np.ndarray) -> np.ndarray:
-    """For each of the sorted values, the first place that holds it."""
-    return np.maximum.accumulate(np.append(False, values[1:] != values[:-1]) * np.arange(len(values)))
+    """Returns, for each of the sorted values, the first place that holds it."""
+    starts_run = np.append(False, values[1:] != values[:-1])
+    return np.maximum.accumulate(starts_run * np.arange(len(values)))

@@ -23,6 +23,8 @@ Result = TypeVar("Result")
 
 
 class Piece(NamedTuple):
+    """Holds suffixes that start with the same few bases, and so are neighbours in the suffix array."""
+
     suffixes: np.ndarray  # unsorted, and overwritten some time after the piece's result is taken
     shared_bases: int  # the keys hold the bases that follow these
     earlier_suffixes: int  # in all the pieces before this one
@@ -31,7 +33,7 @@ class Piece(NamedTuple):
 def map_pieces(
     work: Callable[[Piece], Result], words: np.ndarray, chosen: np.ndarray, pool: Executor
 ) -> Iterator[Result]:
-    """The results of `work` on each piece, in suffix order.
+    """Deals the chosen suffixes into pieces, and yields the result of `work` on each, in suffix order.
 
     The suffix at p is taken if `chosen[p % len(chosen)]`, whose length is a power of two from 32 up.
     """
@@ -39,6 +41,7 @@ def map_pieces(
     shared_bases = 2
     while length * chosen.mean() > SUFFIXES_PER_PIECE * 4**shared_bases:
         shared_bases += 1
+    # A mask has two bits for each base, as a word does. The low one is set if that suffix is chosen.
     masks = np.packbits(np.stack([np.zeros_like(chosen), chosen], axis=1)).view(">u8").astype(np.uint64)
     spans = _spans(length // 32)
 
@@ -71,14 +74,16 @@ def _spans(words: int) -> list[tuple[int, int]]:
 
 @inlined
 def _last_position(word: int, mask: np.uint64) -> int:
-    """A mask marks a word's bases at their low bits."""
-    return 32 * word + 31 - (count_ones(~mask & (mask - np.uint64(1))) >> 1)
+    """Returns the position in the text of the last base of this word that the mask marks."""
+    trailing_zeros = count_ones(~mask & (mask - np.uint64(1)))
+    return 32 * word + 31 - (trailing_zeros >> 1)
 
 
 @native
 def _count_prefixes(
     words: np.ndarray, masks: np.ndarray, shared_bases: int, span: tuple[int, int], counts: np.ndarray
 ) -> None:
+    """Counts the chosen suffixes in a span of words by their first `shared_bases` bases."""
     for word in range(span[0], span[1]):
         mask = masks[word & (len(masks) - 1)]
         while mask:
@@ -104,8 +109,8 @@ def _deal(
     for batch in range(span[0], span[1], WORDS_PER_BATCH):
         found = 0
         for word in range(batch, min(batch + WORDS_PER_BATCH, span[1])):
-            differences = bases_at(words, 32 * word) ^ firsts | bases_at(words, 32 * word + 1) ^ seconds
-            mask = masks[word & (len(masks) - 1)] & ~(differences | differences >> 1)
+            differences = (bases_at(words, 32 * word) ^ firsts) | (bases_at(words, 32 * word + 1) ^ seconds)
+            mask = masks[word & (len(masks) - 1)] & ~(differences | (differences >> 1))
             place = found
             found += count_ones(mask)
             # Four at a time, wanted or not, since a branch on each would be mispredicted in every word.
@@ -118,7 +123,7 @@ def _deal(
                     break
         for place in range(found):
             position = positions[place]
-            bases = bases_at(words, position - 1)
-            piece = bases >> (62 - 2 * shared_bases) & piece_bits
+            bases = bases_at(words, position - 1)  # the BWT symbol, and then the suffix
+            piece = (bases >> (62 - 2 * shared_bases)) & piece_bits
             held[cursors[piece]] = new_suffix(bases << (2 + 2 * shared_bases), position, bases >> 62)
             cursors[piece] += 1

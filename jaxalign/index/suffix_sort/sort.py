@@ -23,8 +23,8 @@ from jaxalign.index.suffix_sort.cover import (
 from jaxalign.index.suffix_sort.partition import Piece, Result, map_pieces
 from jaxalign.index.suffix_sort.suffixes import (
     KEY_BASES,
-    KEY_SHIFT,
     bases_at,
+    have_equal_keys,
     new_suffix,
     position_of,
     symbol_of,
@@ -37,7 +37,7 @@ NO_RANKS = np.empty(0, np.uint32)
 
 
 def map_sorted_pieces(work: Callable[[Piece], Result], words: np.ndarray, pool: Executor) -> Iterator[Result]:
-    """The results of `work` on each piece once it is sorted, in order. The empty suffix is left out."""
+    """Sorts each piece, and yields the result of `work` on it, in order. The empty suffix is left out."""
     ranks = _rank_cover(words, pool)
 
     def sort_and_work(piece: Piece) -> Result:
@@ -48,6 +48,7 @@ def map_sorted_pieces(work: Callable[[Piece], Result], words: np.ndarray, pool: 
 
 
 def _rank_cover(words: np.ndarray, pool: Executor) -> np.ndarray:
+    """Sorts the suffixes of the difference cover among themselves, and returns their ranks."""
     ranks = blank_ranks(text_length(words))
 
     def rank(piece: Piece) -> np.ndarray:
@@ -60,7 +61,10 @@ def _rank_cover(words: np.ndarray, pool: Executor) -> np.ndarray:
 
 
 def _sort_piece(piece: Piece, words: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Returns the ties at PERIOD bases or more. With NO_RANKS their groups are left in any order."""
+    """Sorts a piece in place, and returns its ties at PERIOD bases or more.
+
+    `ranks` puts each such group in order. With NO_RANKS it is left in any order.
+    """
     piece.suffixes.sort()
     ties = np.arange(1, len(piece.suffixes), dtype=np.uint32)
     spare = np.empty_like(piece.suffixes)
@@ -76,14 +80,17 @@ def _break_ties(
     ranks: np.ndarray,
     spare: np.ndarray,
 ) -> int:
-    """Takes suffixes sorted to `depth` bases and the places that may tie. Returns how many still do."""
+    """Goes on sorting suffixes that are in order to `depth` bases, at the places that may tie.
+
+    The places that still tie are left at the start of `ties`, and their number is returned.
+    """
     count = len(ties)
     while True:
         kept = 0
         for tie in range(count):
             place = ties[tie]
             ties[kept] = place
-            kept += (suffixes[place] ^ suffixes[place - 1]) >> KEY_SHIFT == 0
+            kept += have_equal_keys(suffixes[place], suffixes[place - 1])  # with no branch
         count = kept
         by_rank = depth >= PERIOD
         if count == 0 or (by_rank and len(ranks) == 0):
@@ -117,7 +124,10 @@ def _before(first: np.uint64, second: np.uint64, by_rank: bool, ranks: np.ndarra
 def _merge_sort(
     suffixes: np.ndarray, start: int, end: int, by_rank: bool, ranks: np.ndarray, spare: np.ndarray
 ) -> None:
-    """Linear on a group that is in order, as one is when its new keys are all equal."""
+    """Sorts suffixes[start:end] in place, by their keys or by the cover's ranks.
+
+    It takes linear time on a group that is in order, as one is when its new keys are all equal.
+    """
     for place in range(start + 1, end):
         suffix = suffixes[place]
         while (place - start) % INSERTION_RUN and _before(suffix, suffixes[place - 1], by_rank, ranks):
@@ -132,7 +142,9 @@ def _merge_sort(
                 continue
             for left in range(width):
                 spare[left] = suffixes[middle - width + left]
-            left, right, stop = 0, middle, min(middle + width, end)
+            left = 0
+            right = middle
+            stop = min(middle + width, end)
             while left < width and right < stop:
                 from_left, from_right = spare[left], suffixes[right]
                 take_right = _before(from_right, from_left, by_rank, ranks)

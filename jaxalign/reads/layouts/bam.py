@@ -21,15 +21,17 @@ from jaxalign.reads.records import (
     QUALITIES,
     SEPARATOR,
     TOO_LONG,
-    Layout,
+    ReadLayout,
     Records,
 )
 from jaxalign.reads.scanning import SPACE
 
 FLAGS = 1  # the column of the table that holds them
-NOT_PRIMARY = 0x900
-NO_QUALITY, BEST_QUALITY = 0xFF, 93
-LETTERS = np.frombuffer(b"=ACMGRSVTWYHKDBN" + b"=TGKCYSBAWRDMHVN", np.uint8)  # and then their complements
+NOT_PRIMARY = 0x100 | 0x800  # secondary or supplementary
+NO_QUALITY = 0xFF
+BEST_QUALITY = 93
+LETTERS = np.frombuffer(b"=ACMGRSVTWYHKDBN" + b"=TGKCYSBAWRDMHVN", np.uint8)
+COMPLEMENTS = 16  # where the complements start in LETTERS
 
 DAMAGED, ALIGNED, NOT_PAIRED, WRONG_MATE, BAD_NAME, BAD_QUALITY = range(OWN_FAULTS, OWN_FAULTS + 6)
 _PROBLEMS = {
@@ -42,13 +44,14 @@ _PROBLEMS = {
 }
 
 
-class Bam(Layout):
+class UnalignedBam(ReadLayout):
     description = "unaligned BAM"
     has_qualities = False
     ending = b""
 
     def __init__(self, with_tags: bool, only_pairs: bool) -> None:
-        self._with_tags, self._only_pairs = with_tags, only_pairs
+        self._with_tags = with_tags
+        self._only_pairs = only_pairs
 
     def open(self, given: str, threads: int) -> AbstractContextManager[BufferedIOBase]:
         return open_records(given, threads)
@@ -62,10 +65,10 @@ class Bam(Layout):
         return rewritten(records, _write, records.mate, self._with_tags)
 
     def paired(self, records: Records) -> np.ndarray:
-        return records.lines[:, FLAGS] & PAIRED != 0
+        return (records.lines[:, FLAGS] & PAIRED) != 0
 
     def copied(self, records: Records) -> np.ndarray:
-        """As FASTQ, since BAM records mean nothing without their file."""
+        """Returns the reads as FASTQ, since BAM records mean nothing without their file."""
         return FASTQ.copied(rewritten(records, _write, records.mate, False))
 
     def label(self, record: bytes) -> bytes:
@@ -79,7 +82,8 @@ class Bam(Layout):
 def _find(
     text: np.ndarray, start: int, end: int, lines: np.ndarray, only_pairs: bool
 ) -> tuple[int, int, int]:
-    text, count = borrowed(text), 0
+    text = borrowed(text)
+    count = 0
     while count < len(lines) and start + 4 <= end:
         size = 4 + load32(text, start)
         if not NAME < size <= LONGEST_RECORD:
@@ -87,11 +91,13 @@ def _find(
         if start + size > end:
             break
         flags = load16(text, start + FLAG)
-        if flags & (UNMAPPED | NOT_PRIMARY) != UNMAPPED:
+        if (flags & (UNMAPPED | NOT_PRIMARY)) != UNMAPPED:
             return count, start, ALIGNED
-        if only_pairs and not flags & PAIRED:
+        if only_pairs and not (flags & PAIRED):
             return count, start, NOT_PAIRED
-        lines[count, HEADER], lines[count, FLAGS], lines[count, END] = start, flags, start + size
+        lines[count, HEADER] = start
+        lines[count, FLAGS] = flags
+        lines[count, END] = start + size
         count += 1
         start += size
     return count, start, NO_FAULT
@@ -101,26 +107,36 @@ def _find(
 def _write(
     text: np.ndarray, lines: np.ndarray, out: np.ndarray, out_lines: np.ndarray, mate: int, with_tags: bool
 ) -> tuple[int, int]:
-    text, out, out_lines, at = borrowed(text), borrowed(out), borrowed(out_lines), 0
+    """Rewrites BAM records as FASTQ, as `rewritten` asks. `mate` is 1 or 2, or 0 for single reads."""
+    text, out, out_lines = borrowed(text), borrowed(out), borrowed(out_lines)
+    at = 0
     for record in range(len(lines)):
-        start, flags, end = lines[record, HEADER], lines[record, FLAGS], lines[record, END]
+        start = lines[record, HEADER]
+        flags = lines[record, FLAGS]
+        end = lines[record, END]
         cigar, bases, qualities, tags = record_parts(text, start)
-        name, name_length, length = start + NAME, cigar - 1 - start - NAME, tags - qualities
+        name = start + NAME
+        name_length = cigar - 1 - name  # less the zero that ends it
+        length = tags - qualities
         if name_length < 0 or tags > end or text[name + name_length]:
             return record, DAMAGED
-        if mate and flags & (FIRST | LAST) != (FIRST if mate == 1 else LAST):
+        if mate and (flags & (FIRST | LAST)) != (FIRST if mate == 1 else LAST):
             return record, WRONG_MATE
         for place in range(name, name + name_length):
             if text[place] < SPACE:
                 return record, BAD_NAME
         # An unaligned mate may be stored on its partner's strand.
-        first, step, letters = (length - 1, -1, 16) if flags & REVERSE else (0, 1, 0)
+        is_reversed = (flags & REVERSE) != 0
+        first = length - 1 if is_reversed else 0
+        step = -1 if is_reversed else 1
+        letters = COMPLEMENTS if is_reversed else 0
 
         at = begin_line(out, at, out_lines, record, HEADER)
         at = put_bytes(out, at, text, name, name_length)
         at = begin_line(out, at, out_lines, record, BASES)
         for base in range(length):
-            code = load8(text, bases + (base >> 1)) >> 4 * (~base & 1) & 15
+            shift = 4 * (~base & 1)  # a byte holds two bases, the first in its high half
+            code = (load8(text, bases + (base >> 1)) >> shift) & 15
             out[np.uint64(at + first + step * base)] = LETTERS[letters + code]
         at = begin_line(out, at + length, out_lines, record, SEPARATOR)
         at = put_bytes(out, at, text, tags, end - tags if with_tags else 0)

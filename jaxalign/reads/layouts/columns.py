@@ -19,7 +19,7 @@ from jaxalign.reads.records import (
     QUALITIES,
     SEPARATOR,
     TOO_LONG,
-    Layout,
+    ReadLayout,
     Records,
     joined,
 )
@@ -33,7 +33,7 @@ WRONG_COLUMNS, BAD_FILTER = range(OWN_FAULTS, OWN_FAULTS + 2)
 
 
 class Columns(NamedTuple):
-    """How many columns a line has, and which of them hold what."""
+    """Says how many columns a line has, and which of them hold what."""
 
     total: int
     bases: int
@@ -43,9 +43,10 @@ class Columns(NamedTuple):
     passed: int = ABSENT  # 1 or 0
 
 
-class _Lines(Layout):
+class _Lines(ReadLayout):
     @abstractmethod
-    def columns(self, mate: int) -> Columns: ...
+    def columns(self, mate: int) -> Columns:
+        """Returns the columns of mate 1 or 2, or of a single read if `mate` is 0."""
 
     def find(
         self, text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray
@@ -81,21 +82,25 @@ class Qseq(_Lines):
 
 
 def failed_qc(rewritten_qseq: Records) -> np.ndarray:
+    """Returns, for each read, whether qseq's last column says that it failed the sequencer's checks."""
     return rewritten_qseq.text[rewritten_qseq.lines[:, SEPARATOR] + 1] == ZERO
 
 
 class Tabbed(_Lines):
+    """In tab5 and tab6, a line holds one read or a whole pair. Only tab6 names each mate."""
+
     mates_share_record = True
 
     def __init__(self, named_mates: bool) -> None:
         self._named_mates = named_mates
-        self.description = f"3 columns between tabs for a read, or {5 + named_mates} for a pair"
+        self._pair_columns = 6 if named_mates else 5
+        self.description = f"3 columns between tabs for a read, or {self._pair_columns} for a pair"
 
     def columns(self, mate: int) -> Columns:
-        total = 5 + self._named_mates if mate else 3
+        total = self._pair_columns if mate else 3
         if mate < 2:
             return Columns(total, bases=1, qualities=2)
-        return Columns(total, bases=total - 2, qualities=total - 1, name=3 * self._named_mates)
+        return Columns(total, bases=total - 2, qualities=total - 1, name=3 if self._named_mates else 0)
 
     def paired(self, records: Records) -> np.ndarray:
         return _has_fifth_column(records.text, records.lines)
@@ -104,20 +109,23 @@ class Tabbed(_Lines):
         return joined(records.text, records.lines[:, THIRD : FOURTH + 1])
 
     def copied(self, records: Records) -> np.ndarray:
-        """A mate becomes a line of three columns."""
+        """Returns the text for --un and its kin, in which each mate is a line of three columns."""
         if not records.mate:
             return super().copied(records)
         start, second, _, fourth, end = records.lines.T
-        if records.mate == 1:
+        if records.mate == 1:  # the first three columns, and the newline
             spans = start, fourth - 1, end - 1, end
-        else:
-            spans = start, start if self._named_mates else second, fourth, end
+        elif self._named_mates:  # nothing, and the last three columns
+            spans = start, start, fourth, end
+        else:  # the shared name, and the last two columns
+            spans = start, second, fourth, end
         return joined(records.text, np.stack(spans, axis=1))
 
 
 @native
 def _find(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[int, int, int]:
-    text, count = borrowed(text), 0
+    text = borrowed(text)
+    count = 0
     while count < len(lines):
         start = after_gap(text, start, end, False)  # a tab ends an empty first column
         limit = min(end, start + LONGEST_RECORD)
@@ -127,7 +135,8 @@ def _find(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[in
         if before_blanks(text, start, following) == start:
             start = following
             continue
-        lines[count, HEADER], lines[count, END] = start, following
+        lines[count, HEADER] = start
+        lines[count, END] = following
         for column in range(SECOND, FOURTH + 1):
             lines[count, column] = min(after_next(text, lines[count, column - 1], following, TAB), following)
         count += 1
@@ -153,10 +162,13 @@ def _put_column(out: np.ndarray, at: int, text: np.ndarray, starts: np.ndarray, 
 def _write(
     text: np.ndarray, lines: np.ndarray, out: np.ndarray, out_lines: np.ndarray, columns: Columns
 ) -> tuple[int, int]:
-    text, out, out_lines, at = borrowed(text), borrowed(out), borrowed(out_lines), 0
+    """Rewrites lines of columns as FASTQ, as `rewritten` asks."""
+    text, out, out_lines = borrowed(text), borrowed(out), borrowed(out_lines)
+    at = 0
     starts = np.empty(columns.total + 1, np.int64)
     for record in range(len(lines)):
-        starts[0], end = lines[record, HEADER], lines[record, END]
+        starts[0] = lines[record, HEADER]
+        end = lines[record, END]
         for column in range(columns.total):
             starts[column + 1] = min(after_next(text, starts[column], end, TAB), end)
         if starts[-2] == end or before_blanks(text, starts[-1], end) > starts[-1]:

@@ -17,7 +17,7 @@ from jaxalign.reads.records import (
     QUALITIES,
     SEPARATOR,
     TOO_LONG,
-    Layout,
+    ReadLayout,
     Records,
 )
 from jaxalign.reads.scanning import NEWLINE, RETURN, after_gap, after_next, before_blanks, is_blank
@@ -26,7 +26,7 @@ MARK = ord(">")
 RETURN_IN_HEADER = OWN_FAULTS
 
 
-class Fasta(Layout):
+class Fasta(ReadLayout):
     description = "FASTA as ASCII text"
     has_qualities = False
 
@@ -44,7 +44,8 @@ class Fasta(Layout):
 
 @native
 def _find(text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray) -> tuple[int, int, int]:
-    text, count = borrowed(text), 0
+    text = borrowed(text)
+    count = 0
     while count < len(lines):
         start = after_gap(text, start, end, True)
         if start == end or text[start] != MARK:  # fewer than 3 bytes may be part of a byte-order mark
@@ -57,7 +58,9 @@ def _find(text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray
             following = after_gap(text, last, limit, True)
         if following >= limit and not (ended and limit == end):
             return count, start, TOO_LONG if limit < end else NO_FAULT
-        lines[count, HEADER], lines[count, BASES], lines[count, END] = start, bases, last
+        lines[count, HEADER] = start
+        lines[count, BASES] = bases
+        lines[count, END] = last
         count += 1
         start = following
     return count, start, NO_FAULT
@@ -65,7 +68,9 @@ def _find(text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray
 
 @native
 def _write(text: np.ndarray, lines: np.ndarray, out: np.ndarray, out_lines: np.ndarray) -> tuple[int, int]:
-    text, out, out_lines, at = borrowed(text), borrowed(out), borrowed(out_lines), 0
+    """Rewrites FASTA records as FASTQ with qualities of 40, as `rewritten` asks."""
+    text, out, out_lines = borrowed(text), borrowed(out), borrowed(out_lines)
+    at = 0
     for record in range(len(lines)):
         name = lines[record, HEADER] + 1
         name_end = before_blanks(text, name, lines[record, BASES])
@@ -78,7 +83,7 @@ def _write(text: np.ndarray, lines: np.ndarray, out: np.ndarray, out_lines: np.n
         at = begin_line(out, at, out_lines, record, BASES)
         for place in range(np.uint64(lines[record, BASES]), np.uint64(lines[record, END])):
             out[np.uint64(at)] = text[place]
-            at += not is_blank(text[place])
+            at += not is_blank(text[place])  # the next byte overwrites a blank, which spares a branch
         at = begin_line(out, at, out_lines, record, SEPARATOR)
         at = begin_line(out, at, out_lines, record, QUALITIES)
         at = put_default_qualities(out, at, out_lines, record)

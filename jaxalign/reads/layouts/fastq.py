@@ -20,7 +20,7 @@ from jaxalign.reads.records import (
     QUALITIES,
     SEPARATOR,
     TOO_LONG,
-    Layout,
+    ReadLayout,
     Records,
 )
 from jaxalign.reads.scanning import NEWLINE, PLUS, after_gap, after_next
@@ -30,7 +30,7 @@ NO_SEPARATOR = OWN_FAULTS
 RETURNS_ALONE = "its lines end in carriage returns alone; convert them with `tr '\\r' '\\n'`"
 
 
-class Fastq(Layout):
+class Fastq(ReadLayout):
     description = "FASTQ as ASCII text, with four lines to a record"
 
     def find(
@@ -58,7 +58,8 @@ FASTQ = Fastq()
 
 @native
 def _find(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[int, int, int]:
-    text, count = borrowed(text), 0
+    text = borrowed(text)
+    count = 0
     while count < len(lines) and start < end:
         if text[start] != AT:
             start = after_gap(text, start, end, True)
@@ -84,13 +85,15 @@ def _find(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[in
 
 
 def rewritten(records: Records, write: Callable[..., tuple[int, int]], *settings: Any) -> Records:
-    """`write(text, lines, out, out_lines, *settings)` returns the first faulty record and its fault.
+    """Returns records of another format as FASTQ in a new text, which the compiled loop `write` fills.
 
-    It may make a record twice as long, and 8 bytes more. What a format has to pass on besides the name,
-    bases and qualities follows the '+'.
+    `write(text, lines, out, out_lines, *settings)` returns the first faulty record and its fault. It may make
+    a record twice as long, and 8 bytes more. What a format has to pass on besides the name, bases and
+    qualities follows the '+'.
     """
     size = int((records.lines[:, END] - records.lines[:, HEADER]).sum())
-    out, out_lines = np.empty(2 * size + 8 * len(records) + SPAN, np.uint8), np.empty_like(records.lines)
+    out = np.empty(2 * size + 8 * len(records) + SPAN, np.uint8)
+    out_lines = np.empty_like(records.lines)
     record, fault = write(records.text, records.lines, out, out_lines, *settings)
     if fault:
         raise records.refusal(record, records.layout.problem(fault, records.whole(record)))

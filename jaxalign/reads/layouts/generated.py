@@ -1,5 +1,6 @@
 """Reads that are in no file as such: those on the command line, and windows of a FASTA file's sequences."""
 
+import math
 import os
 from collections.abc import Generator
 from contextlib import AbstractContextManager
@@ -20,7 +21,7 @@ WINDOW_BASES_AT_ONCE = 1 << 20
 
 
 class Literal(Fastq):
-    """A comma list of BASES or BASES:QUALITIES."""
+    """Under -c, the reads are on the command line, as a comma list of BASES or BASES:QUALITIES."""
 
     def __init__(self, source: Input) -> None:
         letter = b"h" if source.qualities in ("phred64", "solexa") else b"I"
@@ -39,20 +40,26 @@ class Literal(Fastq):
         return BytesIO(b"".join(records))
 
 
-class Windows(Fasta):
-    """The file is read as a reference is, since its sequences may be as long."""
+class FastaWindows(Fasta):
+    """Under -F, the reads are windows of one length, cut at regular steps from a FASTA file's sequences.
+
+    The file is read as a reference is, since its sequences may be as long.
+    """
 
     def __init__(self, length: int, interval: int) -> None:
-        self._length, self._interval = length, interval
+        self._length = length
+        self._interval = interval
 
     def open(self, given: str, threads: int) -> AbstractContextManager[BufferedIOBase]:
         return BufferedReader(Concatenated(self._records(read_fasta(given))))
 
     def _records(self, reference: Reference) -> Generator[memoryview, None, None]:
-        length, interval = self._length, self._interval
-        at_once = -(-WINDOW_BASES_AT_ONCE // max(length, interval))
+        length = self._length
+        interval = self._interval
+        at_once = math.ceil(WINDOW_BASES_AT_ONCE / max(length, interval))
         for name, (start, end) in zip(reference.names, pairwise(reference.starts.tolist()), strict=True):
-            label, offsets = name.encode(), range(0, end - start - length + 1, interval)
+            label = name.encode()
+            offsets = range(0, end - start - length + 1, interval)
             for taken in range(0, len(offsets), at_once):
                 part = offsets[taken : taken + at_once]
                 first = part[0]
