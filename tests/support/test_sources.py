@@ -67,8 +67,8 @@ def test_every_form_of_import_is_followed(code):
 
 
 def test_an_import_leads_no_further_than_it_can_reach():
-    assert imports_of("from jaxalign import bgzf\nimport numpy") == {"bgzf"}
-    assert imports_of("from jaxalign import __version__") == {"jaxalign.version"}
+    assert imports_of("from jaxalign import errors\nimport numpy") == {"errors"}
+    assert imports_of("from jaxalign import __version__") == {"version"}
     assert imports_of("from jaxalign.options import Options") == {"options"}
     assert imports_of("from . import search", "jaxalign.options") == {"options", "options.search"}
     assert imports_of("# import jaxalign\n'''\nimport jaxalign\n'''") == set()
