@@ -10,7 +10,7 @@ from jaxalign.aligner import Aligner
 from jaxalign.errors import JaxalignError
 from jaxalign.output.summary import Summary
 from jaxalign.reads.batch import ReadBatch
-from jaxalign.reads.chunks import Chunk
+from jaxalign.reads.chunks import ReadChunk
 from jaxalign.reads.parse import parse
 from jaxalign.search.together import align_together
 from jaxalign.sink import Run, Sink
@@ -53,13 +53,13 @@ def _encode_ahead(parts: Iterator[EncodedPart], most_records: int) -> Iterator[E
     return itertools.chain(ready, parts)
 
 
-def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk] | JaxalignError]:
+def _grouped(chunks: Iterable[ReadChunk], batch_reads: int) -> Iterator[list[ReadChunk] | JaxalignError]:
     """Yields lists of chunks from one lane, each enough to fill half a batch.
 
     A list has several chunks only where a lane mixes pairs and single reads. An error in reading is yielded
     last, not raised, since parsing an earlier chunk may yet find its real cause.
     """
-    group: list[Chunk] = []
+    group: list[ReadChunk] = []
     reads = 0
     fault = None
     try:
@@ -83,7 +83,7 @@ def _grouped(chunks: Iterable[Chunk], batch_reads: int) -> Iterator[list[Chunk] 
 def align_chunks(
     run: Run,
     aligner: Aligner,
-    chunks: Iterable[Chunk],
+    chunks: Iterable[ReadChunk],
     fragments: Mapping[int, Fragments],
     sinks: Sequence[Sink],
     progress: Callable[[int], None],
@@ -104,7 +104,7 @@ def align_chunks(
                 part = EncodedPart(writes, Summary.of(alignments.records), len(alignments.records))
             yield part
 
-    def work(group: list[Chunk] | JaxalignError) -> AlignedGroup:
+    def work(group: list[ReadChunk] | JaxalignError) -> AlignedGroup:
         if isinstance(group, JaxalignError):
             raise group
         with clock("parse"):

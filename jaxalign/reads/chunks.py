@@ -15,7 +15,7 @@ MOST_REWRITTEN_BYTES = 1 << 27  # of each mate; does the same for a text that gr
 
 
 @dataclass(frozen=True)
-class Chunk:
+class ReadChunk:
     """Holds the records for one batch. They have been found in their files, but not yet parsed or checked."""
 
     mates: Mates
@@ -37,7 +37,7 @@ class Chunk:
         return self.fragments * len(self.mates)
 
 
-def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Chunk, None, None]:
+def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[ReadChunk, None, None]:
     """Yields all of the input in order, as chunks of `batch_reads` reads.
 
     A chunk is smaller where a lane ends, where pairs give way to single reads or the reverse, and where
@@ -58,7 +58,7 @@ def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Chun
                     end = min(stop, start + max(batch_reads // len(mates), 1))
                     if not source.is_plain_fastq:
                         end = min(end, _end_of_rewritable(mates, start))
-                    yield Chunk(tuple(records[start:end] for records in mates), source, lane, taken)
+                    yield ReadChunk(tuple(records[start:end] for records in mates), source, lane, taken)
                     taken += end - start
                     start = end
                 if taken == wanted:

@@ -9,7 +9,7 @@ from jaxalign.errors import UsageError
 from jaxalign.native.vectors import SPAN
 from jaxalign.options import Input
 from jaxalign.reads.batch import READ, ReadBatch
-from jaxalign.reads.chunks import Chunk
+from jaxalign.reads.chunks import ReadChunk
 from jaxalign.reads.layouts.fastq import FASTQ
 from jaxalign.reads.parse import parse
 from jaxalign.reads.records import END, HEADER, Records
@@ -46,7 +46,7 @@ def batch_from_sequences(
         Records(FASTQ, source, 0, text, lines[mate :: len(sources)].copy())
         for mate, source in enumerate(sources)
     )
-    return parse(Chunk(tuple(mates), Input(unpaired=("-",))))
+    return parse(ReadChunk(tuple(mates), Input(unpaired=("-",))))
 
 
 def _encoded(texts: Texts) -> list[bytes]:

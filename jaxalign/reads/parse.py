@@ -10,7 +10,7 @@ from jaxalign.native.instructions import borrowed, lowest_one, signed
 from jaxalign.native.vectors import SPAN, between
 from jaxalign.options import LONGEST_READ, Input
 from jaxalign.reads.batch import READ, ReadBatch
-from jaxalign.reads.chunks import Chunk
+from jaxalign.reads.chunks import ReadChunk
 from jaxalign.reads.lanes import Mates
 from jaxalign.reads.layouts.bam import UnalignedBam
 from jaxalign.reads.layouts.columns import Qseq, failed_qc
@@ -61,7 +61,7 @@ class _Trimming(NamedTuple):
         return cls(source.trim5, source.trim3, min(length, LONGEST_RECORD), end == 5)
 
 
-def parse(chunk: Chunk) -> ReadBatch:
+def parse(chunk: ReadChunk) -> ReadBatch:
     """Checks and trims a chunk's reads, and returns them as a batch. A bad record raises DataError."""
     source = chunk.source
     layout = chunk.mates[0].layout

@@ -35,14 +35,14 @@ MISSPELLING_LIKENESS = 0.85
 
 
 @dataclass(frozen=True)
-class Lane:
+class SheetLane:
     files: tuple[str, ...]  # two for pairs
     read_group: ReadGroup
 
 
 @dataclass
 class Sample:
-    lanes: list[Lane] = field(default_factory=list)
+    lanes: list[SheetLane] = field(default_factory=list)
     shards: int | None = None
 
     def files(self, mates: int, mate: int) -> list[str]:
@@ -102,7 +102,7 @@ def _add_lane(
     group = ReadGroup(f"{name}.{lane}", tuple(f"{tag}:{value}" for tag, value in tags.items() if value))
     if any(earlier.read_group.id == group.id for earlier in sample.lanes):
         raise UsageError(f"{place('lane')}: sample {name} already has a lane {lane}; give each its own name")
-    sample.lanes.append(Lane(files, group))
+    sample.lanes.append(SheetLane(files, group))
 
     if "shards" in row:
         if sample.shards not in (None, row["shards"]):

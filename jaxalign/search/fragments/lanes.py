@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from jaxalign.alignments import FragmentLimit
 from jaxalign.reads.batch import ReadBatch
-from jaxalign.reads.chunks import Chunk
+from jaxalign.reads.chunks import ReadChunk
 from jaxalign.reads.parse import parse
 from jaxalign.search.fragments.limit import Learnt
 from jaxalign.stages.reduce import Fragments
@@ -23,21 +23,21 @@ class LaneFragments:
         self.fragments: dict[int, Fragments] = {}
         self.limits: dict[int, FragmentLimit] = {}
 
-    def learning(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    def learning(self, chunks: Iterable[ReadChunk]) -> Iterator[ReadChunk]:
         """Yields the same chunks, and holds a lane's leading ones back until it has learnt from them."""
         for lane, own in itertools.groupby(chunks, lambda chunk: chunk.lane):
             yield from self._one_lane(lane, own)
 
-    def _one_lane(self, lane: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    def _one_lane(self, lane: int, chunks: Iterator[ReadChunk]) -> Iterator[ReadChunk]:
         for chunk in chunks:
             if chunk.paired and lane not in self.fragments:
                 yield from self._learn_lane(lane, itertools.chain([chunk], chunks))
             else:
                 yield chunk
 
-    def _learn_lane(self, lane: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    def _learn_lane(self, lane: int, chunks: Iterator[ReadChunk]) -> Iterator[ReadChunk]:
         """Yields the chunks that the learning took."""
-        taken: deque[Chunk] = deque()
+        taken: deque[ReadChunk] = deque()
 
         def batches() -> Iterator[ReadBatch]:
             for chunk in chunks:
