@@ -28,12 +28,15 @@ class Filter(IntEnum):
 
 
 class Role(IntEnum):
-    """Tells a read's main record from the further ones that -k and -a add. These are not SAM flags."""
+    """Tells a read's main record from those that -k, -a and --split add. These are not SAM flags."""
 
     PRIMARY = 0
     SECONDARY = 1
     # Repeats a mixed mate's primary beside a secondary of the other mate, which points to it. Not written.
     POINTED_TO = 2
+    # These two are found only in `Alignments.extras`.
+    SUPPLEMENTARY = 3  # a further part of a split read
+    ALTERNATIVE = 4  # another place for the same part of the read, which is listed in an XA tag
 
 
 # Of an unaligned read, only `read`, `kind`, `filter`, `role` and the seeds' counts mean anything.
@@ -83,9 +86,18 @@ class Alignments(NamedTuple):
     # reference and not yet left-aligned. Each is (length << GAP_SHIFT) + offset, where the offset counts the
     # read's bases to the left of the gap, clipped ones too, and a negative length is an insertion.
     gaps: np.ndarray
+    # Under --split, `records` has one record for each read, and this has the others, in the order of `read`.
+    # A read's begin with its primary's alternatives; then each supplementary is followed by its own. Their
+    # clips count the whole read, and they have their primary's `kind`. In any other mode it is None.
+    extras: "Alignments | None" = None
 
     def split(self, count: int) -> tuple["Alignments", "Alignments"]:
-        """Returns the first `count` records and the rest, as views."""
-        first = Alignments(self.records[:count], self.gaps[:count])
-        rest = Alignments(self.records[count:], self.gaps[count:])
+        """Returns the first `count` records and the rest, as views, each with the extras of its reads."""
+        first_extras = other_extras = None
+        if self.extras is not None:
+            last_read = self.records["read"][count - 1] if count else -1
+            own = int(self.extras.records["read"].searchsorted(last_read, "right"))
+            first_extras, other_extras = self.extras.split(own)
+        first = Alignments(self.records[:count], self.gaps[:count], first_extras)
+        rest = Alignments(self.records[count:], self.gaps[count:], other_extras)
         return first, rest

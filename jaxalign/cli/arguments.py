@@ -12,12 +12,12 @@ from jaxalign.options import Common, Input, Output, ReadGroup, Running
 from jaxalign.options.declare import THIS, Declaration, declarations
 from jaxalign.options.foreign import ACCEPTED, REFUSED
 from jaxalign.options.input import LANE_FIELDS
-from jaxalign.options.search import Modes, Pairs, Scores, SeedsAndEffort
+from jaxalign.options.search import Modes, Pairs, Scores, SeedsAndEffort, Splitting
 from jaxalign.version import __version__
 
 Group = TypeVar("Group")
 
-ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, SeedsAndEffort, Running
+ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, SeedsAndEffort, Splitting, Running
 MERGE_FIELDS = (
     "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics",
     "optical_distance", "sort_memory", "tmp_dir",

@@ -81,7 +81,7 @@ def count_batch(batch: ReadBatch, alignments: Alignments, longest_span: int) -> 
     The second is kept apart, and sparse, because a reference may have millions of sequences.
     """
     counts = Counts.none(longest_span)
-    reads, records, gaps = map(read_only, (batch.reads, *alignments))
+    reads, records, gaps = map(read_only, (batch.reads, alignments.records, alignments.gaps))
     spans = np.empty(len(records), np.int32)
     sequences, scores = _count_records(counts.histograms, counts.seed_maxima, spans, records, gaps, reads)
     if batch.paired:

@@ -1,7 +1,7 @@
 """The options that decide where reads align, with their presets and their consistency check."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,6 +46,9 @@ class Modes:
     """modes"""
 
     local: bool = switch(False, "--local", "let the ends of a read be clipped", undo="--end-to-end")
+    split: bool = switch(
+        False, "--split", "score, split and pair reads as BWA-MEM does; best for calling variants"
+    )
     preset: str = choice(
         "sensitive",
         {f"--{name}": name for name in PRESETS}
@@ -62,6 +65,7 @@ class Modes:
     min_mapq: int = number(0, "-Q --mapQ-filter", "report alignments under this MAPQ as unaligned", most=255)
     forward: bool = switch(True, "--nofw", "do not align reads, or fragments, to the forward strand")
     reverse: bool = switch(True, "--norc", "do not align them to the reverse strand")
+    alt_aware: bool = switch(True, "--ignore-alt", "treat ALT contigs as any other sequence")
     seed: int = number(0, "--seed", "varies the choice among equally good places")
 
 
@@ -114,36 +118,43 @@ class Scores:
         "how far gaps may shift an alignment; under --scoring ed, the most edits [2 x --dpad; 15]",
         most=127,
     )
-    match_bonus: int | None = number(None, "--ma", "with --local, the score of a match [2]", most=15)
-    mismatch: tuple[int, int] = value(
-        (6, 2),
+    match_bonus: int | None = number(
+        None, "--ma", "with --local or --split, the score of a match [2; split 1]", most=15
+    )
+    mismatch: tuple[int, int] | None = value(
+        None,
         "--mp MAX,MIN",
-        "a mismatch's penalty at quality 40 and at 0",
+        "a mismatch's penalty at quality 40 and at 0 [6,2; split 4,4]",
         two_numbers(2),
         within=(0, GREATEST_PENALTY),
     )
     ignore_qualities: bool = switch(False, "--ignore-quals", "always charge the greater mismatch penalty")
     n_penalty: int = number(1, "--np", "the penalty for an N in read or reference", most=GREATEST_PENALTY)
-    deletion: tuple[int, int] = value(
-        (5, 3),
+    deletion: tuple[int, int] | None = value(
+        None,
         "--rdg OPEN,EXTEND",
-        "a deletion of n bases costs OPEN + n EXTEND",
+        "a deletion of n bases costs OPEN + n EXTEND [5,3; split 6,1]",
         two_numbers(3),
         within=(0, GREATEST_PENALTY),
     )
-    insertion: tuple[int, int] = value(
-        (5, 3), "--rfg OPEN,EXTEND", "the same for insertions", two_numbers(3), within=(0, GREATEST_PENALTY)
+    insertion: tuple[int, int] | None = value(
+        None, "--rfg OPEN,EXTEND", "the same for insertions", two_numbers(3), within=(0, GREATEST_PENALTY)
     )
     min_score: LengthFunction | None = value(
-        None, "--score-min FUNC", "the least valid score [L,-0.6,-0.6; local G,20,8]", LengthFunction.parse
-    )
-    n_ceiling: LengthFunction = value(
-        LengthFunction("L", 0, 0.15),
-        "--n-ceil FUNC",
-        "the most Ns in a read, or under it",
+        None,
+        "--score-min FUNC",
+        "the least valid score [L,-0.6,-0.6; local G,20,8; split C,30,0]",
         LengthFunction.parse,
     )
-    gap_barrier: int = number(4, "--gbar", "no gap within this many bases of a read's end", least=1)
+    n_ceiling: LengthFunction | None = value(
+        None,
+        "--n-ceil FUNC",
+        "the most Ns in a read, or under it [L,0,0.15; split any]",
+        LengthFunction.parse,
+    )
+    gap_barrier: int | None = number(
+        None, "--gbar", "no gap within this many bases of a read's end [4; split 1]", least=1
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,6 +180,28 @@ class Pairs:
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Splitting:
+    """with --split"""
+
+    clip_penalty: int = number(5, "--clip-penalty", "what clipping an end must gain", most=100)
+    unpaired_penalty: int = number(
+        17, "--unpaired-penalty", "what a pair may lose in order to be a proper one", most=GREATEST_PENALTY
+    )
+    fragment_lengths: tuple[int, int] | None = value(
+        None,
+        "--fragment-lengths MEAN,SD",
+        "the library's mean and standard deviation [learnt for each lane]",
+        two_numbers(0),
+        within=(0, LONGEST_FRAGMENT),
+    )
+    five_prime_primary: bool = switch(
+        False, "--five-prime-primary", "make primary the part nearest the 5' end"
+    )
+    rescue: bool = switch(True, "--no-rescue", "do not look for a mate beside the other")
+    pairing: bool = switch(True, "--no-pairing", "place each mate on its own, and call no pair proper")
+
+
 @dataclass(frozen=True)
 class Scheme:
     """The scores in force. A gap's pair is its opening and extension penalties."""
@@ -180,18 +213,48 @@ class Scheme:
     insertion: tuple[int, int]
     min_score: LengthFunction
     reach: int  # diagonals to either side of a seed
+    n_ceiling: LengthFunction
+    gap_barrier: int
 
     def mismatch_penalty(self, quality: int) -> int:
         most, least = self.mismatch
         return least + (most - least) * min(quality, 40) // 40
 
 
+END_TO_END = Scheme(
+    match_bonus=0,
+    mismatch=(6, 2),
+    n_penalty=1,
+    deletion=(5, 3),
+    insertion=(5, 3),
+    min_score=END_TO_END_MIN_SCORE,
+    reach=30,
+    n_ceiling=LengthFunction("L", 0, 0.15),
+    gap_barrier=4,
+)
+LOCAL = replace(END_TO_END, match_bonus=2, min_score=LOCAL_MIN_SCORE)
+EDIT_DISTANCE = replace(END_TO_END, mismatch=(1, 1), deletion=(0, 1), insertion=(0, 1))
+SPLIT = replace(
+    END_TO_END,
+    match_bonus=1,
+    mismatch=(4, 4),
+    deletion=(6, 1),
+    insertion=(6, 1),
+    min_score=LengthFunction("C", 30),
+    n_ceiling=LengthFunction("L", 0, 1),
+    gap_barrier=1,
+)
+SPLIT_SEED_LENGTH = 19
+
+
 @dataclass(frozen=True, kw_only=True)
-class Options(Pairs, Scores, SeedsAndEffort, Modes):
+class Options(Splitting, Pairs, Scores, SeedsAndEffort, Modes):
     """These decide where reads align. Give fields by keyword; None leaves one to the mode and preset."""
 
     def __post_init__(self) -> None:
         check_limits(self)
+        if self.split:  # it is a kind of local alignment
+            object.__setattr__(self, "local", True)
         scoring = self.scoring
         minima = [scoring.min_score(length) for length in (2, LONGEST_READ)]
         for wrong, message in (
@@ -200,6 +263,26 @@ class Options(Pairs, Scores, SeedsAndEffort, Modes):
                 f"-I {self.min_fragment} is more than -X {self.max_fragment}",
             ),
             (self.most_reported and self.mode != "best", f"-k cannot go with the mode {self.mode}"),
+            (
+                self.split and (self.most_reported or self.mode != "best"),
+                "--split cannot go with -k, -a or best-exact",
+            ),
+            (self.split and self.scheme == "ed", "--split cannot go with --scoring ed"),
+            (self.split and self.min_mapq, "--split cannot go with -Q; filter its output by MAPQ"),
+            (
+                self.split and self._sets("mixed", "discordant", "dovetail", "contain", "overlap"),
+                "--split cannot go with --no-mixed, --no-discordant, --dovetail, --no-contain "
+                "or --no-overlap",
+            ),
+            (
+                self.split and (self._sets("preset", "dpad", "max_distance") or scoring.match_bonus > 3),
+                "--split cannot go with a preset, --dpad, --max-dist, or --ma over 3",
+            ),
+            (
+                not self.split and self._sets(*Splitting.__dataclass_fields__),
+                "--clip-penalty, --unpaired-penalty, --fragment-lengths, --five-prime-primary, --no-rescue "
+                "and --no-pairing need --split",
+            ),
             (self.min_mapq and (self.most_reported or self.mode == "all"), "-Q cannot go with -k or -a"),
             (
                 scoring.match_bonus > 4 and scoring.reach > 31,
@@ -210,9 +293,12 @@ class Options(Pairs, Scores, SeedsAndEffort, Modes):
             (self.match_bonus and not self.local, "--ma needs --local"),
             (self.local and not scoring.match_bonus, "--local needs --ma of 1 or more"),
             (self.local and min(minima) <= 0, "with --local, --score-min must be above 0 at every length"),
-            (self.mismatch[0] < self.mismatch[1], "--mp: give the greater penalty first, as in 6,2"),
             (
-                not (sum(self.deletion) and sum(self.insertion)),
+                self.mismatch and self.mismatch[0] < self.mismatch[1],
+                "--mp: give the greater penalty first, as in 6,2",
+            ),
+            (
+                not (sum(scoring.deletion) and sum(scoring.insertion)),
                 "--rdg and --rfg must make a gap cost 1 or more",
             ),
             (self.subseed_length and not self.seed_mismatches, "--subseed-len needs -N 1"),
@@ -226,8 +312,9 @@ class Options(Pairs, Scores, SeedsAndEffort, Modes):
                 raise UsageError(message)
 
     def _sets(self, *names: str) -> bool:
-        """Says whether any of these fields differs from its default."""
-        return any(getattr(self, name) != getattr(Options, name) for name in names)
+        """Says whether any of these fields differs from what it is when no option is given."""
+        defaults = {name: (getattr(Options, name), getattr(END_TO_END, name, None)) for name in names}
+        return any(getattr(self, name) not in defaults[name] for name in names)
 
     @property
     def warnings(self) -> list[str]:
@@ -259,6 +346,9 @@ class Options(Pairs, Scores, SeedsAndEffort, Modes):
         """The preset's values, where no option overrides them."""
         end_to_end, local = PRESETS[self.preset]
         preset = local if self.local else end_to_end
+        if self.split:
+            seed_length = self.seed_length or SPLIT_SEED_LENGTH
+            preset = local._replace(seed_length=seed_length, seed_interval=LengthFunction("C", seed_length))
         given = {name: getattr(self, name) for name in Preset._fields}
         return preset._replace(**{name: value for name, value in given.items() if value is not None})
 
@@ -267,24 +357,13 @@ class Options(Pairs, Scores, SeedsAndEffort, Modes):
         """The scores in force, with the mode's defaults for those that were not given."""
         if self.scheme == "ed":
             edits = 15 if self.max_distance is None else self.max_distance
-            return Scheme(
-                match_bonus=0,
-                mismatch=(1, 1),
-                n_penalty=1,
-                deletion=(0, 1),
-                insertion=(0, 1),
-                min_score=self.min_score or LengthFunction("C", -edits),
-                reach=edits,
-            )
-        usual_bonus = 2 if self.local else 0
-        usual_min_score = LOCAL_MIN_SCORE if self.local else END_TO_END_MIN_SCORE
-        greater_penalty, _ = self.mismatch
-        return Scheme(
-            match_bonus=usual_bonus if self.match_bonus is None else self.match_bonus,
-            mismatch=(greater_penalty, greater_penalty) if self.ignore_qualities else self.mismatch,
-            n_penalty=self.n_penalty,
-            deletion=self.deletion,
-            insertion=self.insertion,
-            min_score=self.min_score or usual_min_score,
-            reach=2 * self.dpad if self.max_distance is None else self.max_distance,
-        )
+            usual = replace(EDIT_DISTANCE, min_score=LengthFunction("C", -edits), reach=edits)
+        else:
+            usual = SPLIT if self.split else LOCAL if self.local else END_TO_END
+            usual = replace(usual, reach=2 * self.dpad if self.max_distance is None else self.max_distance)
+        given = {field.name: getattr(self, field.name, None) for field in fields(Scheme)}
+        scoring = replace(usual, **{name: value for name, value in given.items() if value is not None})
+        if self.ignore_qualities:
+            greater_penalty, _ = scoring.mismatch
+            scoring = replace(scoring, mismatch=(greater_penalty, greater_penalty))
+        return scoring

@@ -77,7 +77,14 @@ def edit_inputs(
     index: Index, batch: ReadBatch, alignments: Alignments
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Returns the arrays that a loop around `find_edits` needs, in the order that such loops take them."""
-    arrays = batch.text, batch.reads, *alignments, index.tables.starts, index.tables.text
+    arrays = (
+        batch.text,
+        batch.reads,
+        alignments.records,
+        alignments.gaps,
+        index.tables.starts,
+        index.tables.text,
+    )
     read_text, reads, records, gaps, starts, text = map(read_only, arrays)
     return read_text, reads, records, gaps, starts, text
 

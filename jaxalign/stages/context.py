@@ -152,7 +152,7 @@ def make_settings(options: Options, paired: bool) -> Settings:
         "deletion_extend": scoring.deletion[1],
         "insertion_first": sum(scoring.insertion),
         "insertion_extend": scoring.insertion[1],
-        "gap_barrier": options.gap_barrier if scoring.reach else LONGEST_READ,
+        "gap_barrier": scoring.gap_barrier if scoring.reach else LONGEST_READ,
         "reach": scoring.reach,
     }
     settings: dict[str, Any] = {
@@ -161,7 +161,7 @@ def make_settings(options: Options, paired: bool) -> Settings:
         "reporting": Reporting(**{name: getattr(options, name) for name in Reporting._fields}),
         "penalties": np.add(penalties, scoring.match_bonus),
         "min_scores": np.clip(min_scores, LOWEST_SCORE, int(options.local)),
-        "n_ceilings": np.array([max(options.n_ceiling(length), 0) for length in lengths]),
+        "n_ceilings": np.array([max(scoring.n_ceiling(length), 0) for length in lengths]),
         "seed_intervals": np.clip(intervals, 1, LONGEST_READ),
         "longest_gaps": np.array([_longest_gap(options, length) if paired else 0 for length in lengths]),
         "worst_mismatch": scoring.mismatch[0] + scoring.match_bonus,
