@@ -1,4 +1,8 @@
-"""Reduce: the best and second-best distinct alignments of reads, and of pairs."""
+"""Reduce: the best and second-best distinct alignments of reads, and of pairs.
+
+In: `Slots`, as [slots, reads]. Out: arrays of [reads]. Columns 2 p and 2 p + 1 are the mates of pair p.
+The helpers take an array, or any tuple of arrays.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +18,7 @@ from jaxalign.stages.score import Slots
 
 Tree = TypeVar("Tree")
 _LIKENESS_BITS = 16
-_MOST_LIKENESS = (1 << _LIKENESS_BITS) - 1
+MOST_LIKENESS = (1 << _LIKENESS_BITS) - 1
 
 
 class Fragments(NamedTuple):
@@ -31,7 +35,7 @@ class Fragments(NamedTuple):
 
 
 class BestPair(NamedTuple):
-    """Arrays are [reads], and both mates hold the pair's scores."""
+    """The best concordant pair. Arrays are [reads], and both mates hold the pair's scores."""
 
     mates: Slots  # empty if there is no concordant pair
     score: Array  # NO_SCORE if there is none
@@ -39,21 +43,22 @@ class BestPair(NamedTuple):
 
 
 def choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
+    """Applies `where` to each array of two like tuples."""
     return jax.tree.map(partial(jnp.where, condition), chosen, other)
 
 
 def pick(arrays: Tree, slot: Array) -> Tree:
-    """From [slots, n] arrays, the given slot of each column."""
+    """Takes the given slot of each column from [slots, n] arrays."""
     return jax.tree.map(lambda array: take(array, slot * slot.size + iota(slot.size)), arrays)
 
 
 def one_slot(arrays: Tree) -> Tree:
-    """[n] arrays as [1, n]."""
+    """Reshapes [n] arrays to [1, n]."""
     return jax.tree.map(lambda array: array[None], arrays)
 
 
 def joined(first: Tree, second: Tree) -> Tree:
-    """The slots of the first, and after them those of the second."""
+    """Concatenates the slots of the first and those of the second."""
     return jax.tree.map(lambda one, other: jnp.concatenate([one, other]), first, second)
 
 
@@ -64,29 +69,34 @@ def best_slot(score: Array) -> Array:
 
 
 def mates_apart(arrays: Tree) -> tuple[Tree, Tree]:
+    """Splits [..., reads] arrays into those of the first mates and those of the second, as [..., pairs]."""
     return jax.tree.map(lambda x: x[..., 0::2], arrays), jax.tree.map(lambda x: x[..., 1::2], arrays)
 
 
 def mates_together(first: Tree, second: Tree) -> Tree:
+    """Interleaves the first and second mates' columns, which undoes `mates_apart`."""
     return jax.tree.map(lambda a, b: jnp.stack([a, b], axis=-1).reshape(*a.shape[:-1], -1), first, second)
 
 
 def of_mate(arrays: Tree) -> Tree:
+    """Swaps the two columns of each pair, so that each read has its mate's value."""
     return mates_together(*reversed(mates_apart(arrays)))
 
 
 def greater_of_mates(values: Array) -> Array:
+    """Gives both mates of each pair the greater of their two values."""
     return jnp.maximum(values, of_mate(values))
 
 
 def turns(fragments: Fragments, like: Array) -> Array:
-    """For each read: what turns its strand into its side of a pair, 0 for upstream and 1 for downstream."""
-    return fragments.turned >> (iota(like.shape[-1]) & 1) & 1
+    """Returns the bit that, XORed with a read's strand, gives its side: 0 upstream, 1 downstream."""
+    return (fragments.turned >> (iota(like.shape[-1]) & 1)) & 1
 
 
 def diagonal_span(slots: Slots, length: Any) -> tuple[Any, Any]:
     """The lower and higher of the diagonals on which an alignment starts and ends. It takes NumPy's too."""
-    xp, (left, right) = slots.start.__array_namespace__(), slots.clips or (0, 0)
+    xp = slots.start.__array_namespace__()
+    (left, right) = slots.clips or (0, 0)
     first, last = slots.start - left, slots.end + right - length
     return xp.minimum(first, last), xp.maximum(first, last)
 
@@ -99,10 +109,12 @@ def same_placement(one: Slots, other: Slots, length: Array) -> Array:
 
 
 def best_other_score(slots: Slots, chosen: Slots, length: Array) -> Array:
+    """Returns each read's best score at another placement than the chosen one."""
     return jnp.where(same_placement(slots, chosen, length), NO_SCORE, slots.score).max(axis=0)
 
 
 def best_two(slots: Slots, length: Array) -> tuple[Slots, Array]:
+    """Returns each read's best alignment, and its best score at any other placement."""
     best = pick(slots, best_slot(slots.score))
     return best, best_other_score(slots, best, length)
 
@@ -110,7 +122,8 @@ def best_two(slots: Slots, length: Array) -> tuple[Slots, Array]:
 def concordant_span(first: Slots, second: Slots, fragments: Fragments) -> Array:
     """The outer span of two mates if they are concordant; else -1. It takes NumPy's arrays too."""
     xp = first.start.__array_namespace__()
-    side, other_side = first.reverse ^ fragments.turned & 1, second.reverse ^ fragments.turned >> 1
+    side = first.reverse ^ (fragments.turned & 1)
+    other_side = second.reverse ^ (fragments.turned >> 1)
     # How far the downstream mate starts, and ends, after the other.
     lags = (second.start - first.start) * (1 - 2 * side), (second.end - first.end) * (1 - 2 * side)
     least_lag, most_lag = xp.minimum(*lags), xp.maximum(*lags)
@@ -144,15 +157,20 @@ def best_with_any_mate(merit: Callable[[Tree, Tree], Array], arrays: Tree) -> Ar
 
 
 def pair_merit(first: Slots, second: Slots, fragments: Fragments) -> Array:
-    """A pair's score, or NO_SCORE if it is not concordant; and in the bits below, how likely its span is."""
+    """Returns the int32 by which pairs are ranked, on the device and on the host: the greatest is best.
+
+    Its high bits are the pair's score, or NO_SCORE if it is not concordant. Its low bits are the greater,
+    the nearer the span is to the typical one. It takes NumPy's arrays too.
+    """
+    xp = first.start.__array_namespace__()
     span = concordant_span(first, second, fragments)
-    likeness = jnp.maximum(_MOST_LIKENESS - jnp.abs(span - fragments.typical), 0)
-    return jnp.where(
-        span >= 0, ((first.score + second.score) << _LIKENESS_BITS) | likeness, NO_SCORE << _LIKENESS_BITS
-    )
+    likeness = xp.maximum(MOST_LIKENESS - xp.abs(span - fragments.typical), 0)
+    merit = ((first.score + second.score) << _LIKENESS_BITS) | likeness
+    return xp.where(span >= 0, merit, NO_SCORE << _LIKENESS_BITS)
 
 
 def score_of(merit: Array) -> Array:
+    """Returns the pair's score that a merit holds."""
     return merit >> _LIKENESS_BITS
 
 
@@ -162,7 +180,10 @@ def pair_merits(slots: Slots, fragments: Fragments) -> Array:
 
 
 def best_two_pairs(slots: Slots, merits: Array, length: Array, fragments: Fragments) -> BestPair:
-    """`merits` are from `pair_merits`. Of pairs with one score, the best has the likeliest span."""
+    """Finds the best concordant pair, and the score of the second best.
+
+    `merits` are from `pair_merits`. search/lists/ranking.py ranks whole lists in the same order.
+    """
     first_mates, second_mates = mates_apart(slots)
     first = pick(first_mates, best_slot(mates_apart(merits)[0]))
     second = pick(second_mates, best_slot(pair_merit(first, second_mates, fragments)))
@@ -171,4 +192,4 @@ def best_two_pairs(slots: Slots, merits: Array, length: Array, fragments: Fragme
     # Another pair is one in which either mate has another placement.
     elsewhere = best_other_score(slots._replace(score=score_of(merits)), mates, length)
     mates = mates._replace(score=jnp.where(score > NO_SCORE, mates.score, NO_SCORE))
-    return BestPair(mates, score, greater_of_mates(elsewhere))
+    return BestPair(mates=mates, score=score, second_score=greater_of_mates(elsewhere))

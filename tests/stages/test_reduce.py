@@ -2,16 +2,22 @@
 
 import itertools
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import oracles
+import pytest
 from harness import compiled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxalign.alignments import NO_SCORE
+from jaxalign.alignments import NO_SCORE, Kind, Role
+from jaxalign.options import Options
+from jaxalign.search.lists.placements import Listed, Lots
+from jaxalign.search.lists.ranking import Ranker
+from jaxalign.stages.census import NO_STRAND
 from jaxalign.stages.mapq import mapping_quality
-from jaxalign.stages.reduce import Fragments, best_two, best_two_pairs, pair_merits
+from jaxalign.stages.reduce import Fragments, best_two, best_two_pairs, mates_apart, pair_merit, pair_merits
 from jaxalign.stages.score import Slots
 
 SLOTS, READS = 5, 64
@@ -94,6 +100,42 @@ def test_the_best_two_concordant_pairs(device):
             assert found.second_score[2 * n] == max(others, default=NO_SCORE)
 
     check()
+
+
+@pytest.mark.parametrize("longest", [300, 100_000])
+def test_the_hosts_ranking_begins_with_the_devices_best_two_pairs(device, longest):
+    rng, shape = np.random.default_rng(0), (SLOTS, READS)
+    # No two of a read's alignments share a diagonal, since the host keeps only one version of a placement.
+    start = 80 * np.arange(SLOTS)[:, None] + rng.integers(0, 40, shape)
+    score = rng.choice([NO_SCORE, 0, -2, -2, -5], shape)
+    sequence, reverse, zero = rng.random(shape) < 0.2, rng.integers(0, 2, shape), np.zeros(shape)
+    slots = Slots(*np.int32([score, sequence, reverse, start, start + 30, start, zero, zero]))
+    lengths = np.full(READS, 30, np.int32)
+    fragments = Fragments(*np.int32([0, longest, 150, 0, 0, 1, 1]))
+
+    @partial(compiled, device)
+    def on_device(slots, lengths, fragments):
+        return best_two_pairs(slots, pair_merits(slots, fragments), lengths, fragments)
+
+    best = on_device(slots, lengths, fragments)
+
+    index = SimpleNamespace(tables=SimpleNamespace(starts=np.uint32([0, 1000, 2000])))
+    lots = Lots(np.arange(READS, dtype=np.uint32), np.full(READS, NO_STRAND, np.int32))
+    rows = np.stack([np.indices(shape, np.int32)[1], *slots[:-1]], axis=-1)[score > NO_SCORE]
+    ranked = Ranker(index, Options(), fragments, lengths, lots).rank(Listed(rows), range(READS))
+    _, choice = ranked.part(0, READS)
+
+    assert (choice.role == Role.PRIMARY).all()
+    paired = np.asarray(best.score) > NO_SCORE
+    assert 0 < paired.sum() < READS
+    assert ((choice.kind == Kind.CP) == paired).all()
+    assert (choice.rival_score == best.second_score)[paired].all()
+    # The two break exact ties by different lots, so it is the winners' merits that must agree.
+    merits = [
+        pair_merit(*mates_apart(Slots(*np.int32(winner[:-1]))), fragments)
+        for winner in (choice.winner, best.mates)
+    ]
+    assert (merits[0] == merits[1])[paired[::2]].all()
 
 
 def test_mapq_follows_the_table(device):

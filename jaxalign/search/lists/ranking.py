@@ -11,12 +11,18 @@ from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.index.layout import Index
 from jaxalign.options import Options
 from jaxalign.search.lists.placements import Listed, Lots
-from jaxalign.stages.reduce import Fragments, concordant_span
+from jaxalign.stages.bit_fields import BitFields
+from jaxalign.stages.reduce import MOST_LIKENESS, Fragments, concordant_span, pair_merit, score_of
 from jaxalign.stages.report import Choice
 
 NONE = -1  # the row of no alignment
 # How many combinations of mates are tried at a time.
 COMBINATIONS = 1 << 20
+# Sorted by this, a pair's alignments lie together and in the order of the text.
+_PLACE_KEY = BitFields(pair=30, position=33)
+# Sorted by this, a pair's concordant placings lie together, the best first.
+_RANK_KEY = BitFields(read=31, demerit=32)
+_HIGHEST_MERIT = np.int64(2**31 - 1)
 
 
 class Ranked(NamedTuple):
@@ -28,7 +34,7 @@ class Ranked(NamedTuple):
     alignments: Listed
 
     def part(self, start: int, size: int) -> tuple[np.ndarray, Choice]:
-        """Padded with empty records."""
+        """Returns the reads and choices of `size` records from `start`, padded with empty records."""
 
         def cut(array: ArrayLike, padding: int = 0) -> np.ndarray:
             own = np.asarray(array)[start : start + size].astype(np.int32)
@@ -51,11 +57,12 @@ class Runs(NamedTuple):
         return cls(counts.cumsum() - counts, counts)
 
     def nth(self, owner: np.ndarray, rank: np.ndarray | int) -> np.ndarray:
+        """Returns the row of each owner that has this rank, or NONE if it has too few."""
         return np.where(rank < self.counts[owner], self.starts[owner] + rank, NONE)
 
 
 def _units(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's owner, and which of its owner's it is."""
+    """Gives owner i `counts[i]` units, and returns each unit's owner and its rank among that owner's."""
     owner = np.arange(len(counts)).repeat(counts)
     return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
 
@@ -66,6 +73,8 @@ def _by_turns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Ranker:
+    """Orders a batch's alignments into records. It agrees with stages/reduce.py on the best two."""
+
     index: Index
     options: Options
     fragments: Fragments | None
@@ -77,59 +86,74 @@ class Ranker:
         return 1 if self.fragments is None else 2
 
     def rank(self, listed: Listed, reads: range) -> Ranked:
-        """`listed` is all that was found for these reads, in any order and with any repeats."""
+        """Returns these reads' records. `listed` is all that was found for them, in any order."""
         alignments = listed.distinct(self.index.tables.starts, self.lengths, self.lots)
-        listed, score = Listed(alignments.rows[:NONE]), alignments.slots.score
-        runs, most = Runs.of(listed.read, reads.stop), max(self.options.most_listed, 1)
+        listed = Listed(alignments.rows[:NONE])
+        score = alignments.slots.score
+        runs = Runs.of(listed.read, reads.stop)
+        most = max(self.options.most_listed, 1)
         if self.fragments is not None:
             return self._rank_pairs(alignments, runs, reads, most)
         read, rank = _units(runs.counts[reads.start :].clip(1, most))
         read += reads.start
-        second_score, role = score[runs.nth(read, 1)], np.where(rank, Role.SECONDARY, Role.PRIMARY)
+        second_score = score[runs.nth(read, 1)]
+        role = np.where(rank, Role.SECONDARY, Role.PRIMARY)
         verdicts = second_score, second_score, np.full_like(read, Kind.UU), role
-        return Ranked(read, runs.nth(read, rank), verdicts, alignments)
+        return Ranked(read=read, row=runs.nth(read, rank), verdicts=verdicts, alignments=alignments)
 
     def _concordant(self, listed: Listed) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of each concordant pair's mates: by pair, falling score, and then likelier span."""
-        fragments, place = self.fragments, listed.read.astype(np.int64) >> 1 << 33
-        place += self.index.tables.starts[listed.slots.sequence]
-        place += listed.slots.start
+        """Returns the rows of the two mates of every concordant placing, by pair and by falling merit."""
+        fragments = self.fragments
         assert fragments is not None
-        firsts, seconds = (np.flatnonzero(listed.read & 1 == mate) for mate in (0, 1))
+        position = self.index.tables.starts[listed.slots.sequence].astype(np.int64) + listed.slots.start
+        place = _PLACE_KEY.pack(np.int64, pair=listed.read >> 1, position=position)
+        firsts, seconds = (np.flatnonzero((listed.read & 1) == mate) for mate in (0, 1))
         seconds = seconds[np.argsort(place[seconds], kind="stable")]
+
+        # Each alignment of a first mate is tried with the second mate's that start within a fragment of it.
         near, far = np.searchsorted(
             place[seconds], place[firsts] + [[-fragments.longest], [fragments.longest]]
         )
+        partners = far - near
+        cuts = np.flatnonzero(np.diff(partners.cumsum() // COMBINATIONS))
         found = []
-        for block in np.split(
-            np.arange(len(firsts)), np.flatnonzero(np.diff((far - near).cumsum() // COMBINATIONS))
-        ):
-            owner, rank = _units((far - near)[block])
+        for block in np.split(np.arange(len(firsts)), cuts):
+            owner, rank = _units(partners[block])
             one, other = firsts[block][owner], seconds[near[block][owner] + rank]
+            merit = pair_merit(listed.slots_at(one), listed.slots_at(other), fragments)
+            found.append(np.stack([one, other, merit])[:, score_of(merit) > NO_SCORE])
+        one, other, merits = np.concatenate(found, axis=1)
+        if fragments.longest > MOST_LIKENESS:
+            # Merits cannot tell such long spans apart. The sort below keeps this order among equals.
             span = np.asarray(concordant_span(listed.slots_at(one), listed.slots_at(other), fragments))
-            found.append(np.stack([one, other, span])[:, span >= 0])
-        one, other, span = np.concatenate(found, axis=1)
-        penalty = -listed.slots.score[one] - listed.slots.score[other]
-        order = np.argsort(
-            listed.read[one].astype(np.int64) << 36
-            | penalty.astype(np.int64) << 20
-            | abs(span - fragments.typical),
-            kind="stable",
-        )
+            order = np.argsort(abs(span - fragments.typical), kind="stable")
+            one, other, merits = one[order], other[order], merits[order]
+        keys = _RANK_KEY.pack(np.int64, read=listed.read[one], demerit=_HIGHEST_MERIT - merits)
+        order = np.argsort(keys, kind="stable")
         return one[order], other[order]
 
     def _rank_pairs(self, alignments: Listed, runs: Runs, reads: range, most: int) -> Ranked:
-        """A pair with no concordant placing has its mates' primaries, and then each mate's secondaries."""
-        listed, score = Listed(alignments.rows[:NONE]), alignments.slots.score
+        """Returns the records of pairs, which list their concordant placings by merit.
+
+        A pair that has none lists its mates' primaries, and then each mate's secondaries.
+        """
+        listed = Listed(alignments.rows[:NONE])
+        score = alignments.slots.score
         one, other = self._concordant(listed)
         pairs = Runs.of(listed.read[one] >> 1, reads.stop // 2)
         one, other = np.append(one, NONE), np.append(other, NONE)
+
+        # A *line* is two records, one for each mate. Mates that are listed singly share their first line.
         singly = runs.counts.clip(1, most if self.options.mixed else 1)
         lines = np.where(pairs.counts, pairs.counts.clip(1, most), singly[0::2] + singly[1::2] - 1)
         pair, line = _units(lines[reads.start // 2 :])
         pair += reads.start // 2
-        read, concordant = _by_turns(2 * pair, 2 * pair + 1), (pairs.counts[pair] > 0).repeat(2)
-        rank = _by_turns(line * (line < singly[2 * pair]), np.maximum(line - singly[2 * pair] + 1, 0))
+        read = _by_turns(2 * pair, 2 * pair + 1)
+        concordant = (pairs.counts[pair] > 0).repeat(2)
+        first_mate_lines = singly[2 * pair]
+        rank = _by_turns(
+            np.where(line < first_mate_lines, line, 0), np.maximum(line - first_mate_lines + 1, 0)
+        )
 
         def rows(line: np.ndarray | int, rank: np.ndarray | int) -> np.ndarray:
             at = pairs.nth(pair, line)
@@ -149,4 +173,4 @@ class Ranker:
                 Role.POINTED_TO,
             ),
         )
-        return Ranked(read, rows(line, rank), verdicts, alignments)
+        return Ranked(read=read, row=rows(line, rank), verdicts=verdicts, alignments=alignments)
