@@ -24,14 +24,15 @@ from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
 
 # One thread ranks all of a batch's alignments, so where lists are long, batches are small.
-LONG_LIST, LONG_LIST_BATCH = 16, 1 << 14
+LONG_LIST = 16
+LONG_LIST_BATCH = 1 << 14
 
 _log = logging.getLogger("jaxalign")
 
 
 @dataclass(frozen=True)
 class Results:
-    """An element for each record, in the order of the reads. Mates lie side by side."""
+    """Alignments as arrays with an element for each record, in the reads' order. Mates lie side by side."""
 
     read: np.ndarray  # the read's, or the pair's, place in the input
     mate: np.ndarray  # 1 or 2; 0 if unpaired
@@ -50,7 +51,7 @@ class Results:
         written = records["role"] != Role.POINTED_TO
         records = records[written]
         return cls(
-            read=records["read"] >> paired,
+            read=records["read"] // 2 if paired else records["read"].copy(),
             mate=(records["read"] & 1) + 1 if paired else np.zeros_like(records["read"]),
             **{name: records[name].astype(np.int32) for name in ("sequence", "position", "mapq")},
             **{
@@ -65,6 +66,7 @@ class Results:
 
 
 def _by_turns(first: Texts | None, second: Texts | None, what: str) -> Texts | None:
+    """Interleaves the two mates' lists. `what` names them in the error if they do not match."""
     if first is None and second is None:
         return None
     if (
@@ -90,7 +92,9 @@ class Aligner:
         notify: Callable[[str], None] = lambda line: None,
         clock: Clock | None = None,
     ) -> None:
-        self.index, self.options, running = index, options or Options(), running or Running()
+        self.index = index
+        self.options = options or Options()
+        running = running or Running()
         self._clock = clock or Clock()
         self.devices = choose_devices(running.device, running.kernels)
         for warning in self.options.warnings:
@@ -103,7 +107,8 @@ class Aligner:
         runners = [Runner(index, self.options, device, self._clock, notify) for device in self.devices]
         self._searches = itertools.cycle([BatchSearch(runner) for runner in runners])
         sizes = [runner.device.batch_reads for runner in runners]
-        sizes += [LONG_LIST_BATCH] * (self.options.most_listed >= LONG_LIST)
+        if self.options.most_listed >= LONG_LIST:
+            sizes.append(LONG_LIST_BATCH)
         self.batch_reads = running.batch_size or min(sizes)
         # A thread that waits for a GPU uses no core.
         self.workers = running.threads + sum(BATCHES_AT_ONCE for device in self.devices if device.is_gpu)
@@ -120,23 +125,22 @@ class Aligner:
         """Aligns reads, or with `mates` pairs. Qualities are Phred+33, and Q40 if there are none."""
         from jaxalign.output.cigars import cigars
 
-        if paired := mates is not None or mate_qualities is not None:
+        paired = mates is not None or mate_qualities is not None
+        if paired:
             reads = _by_turns(reads, mates, "bases") or []
-            qualities, names = (
-                _by_turns(qualities, mate_qualities, "qualities"),
-                _by_turns(names, names, "names"),
-            )
-        whole, size = (
-            batch_from_sequences(reads, qualities, names, paired),
-            self.batch_reads + self.batch_reads % 2,
-        )
+            qualities = _by_turns(qualities, mate_qualities, "qualities")
+            names = _by_turns(names, names, "names")
+        whole = batch_from_sequences(reads, qualities, names, paired)
+        size = self.batch_reads + self.batch_reads % 2
         fragments = self.learn_fragments([whole]).fragments if paired and len(reads) else None
 
         def work(first: int) -> list[tuple[np.ndarray, list[str]]]:
-            batch, parts = replace(whole, reads=whole.reads[first : first + size]), []
+            batch = replace(whole, reads=whole.reads[first : first + size])
+            parts = []
             for part in self.align_batch(batch, fragments):
-                parts.append((part.records.copy(), cigars(self.index, batch, part)))
-                parts[-1][0]["read"] += first
+                records = part.records.copy()
+                records["read"] += first
+                parts.append((records, cigars(self.index, batch, part)))
             return parts
 
         parts = list(itertools.chain.from_iterable(in_order(work, range(0, len(reads), size), self.workers)))
@@ -149,5 +153,5 @@ class Aligner:
             return learn_fragments(next(self._searches).outer_spans(sample_pairs(batches)), self.options)
 
     def align_batch(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
-        """The devices take turns."""
+        """Aligns a batch on the device whose turn it is, and yields its alignments in parts."""
         return next(self._searches).align(batch, fragments)

@@ -67,6 +67,8 @@ class Machine(NamedTuple):
 
 
 class Sweep(NamedTuple):
+    """The compile-time shape of a kernel in which several lanes share an item, as in the DP."""
+
     lanes: int
     most_steps: int
     fits_int16: bool
@@ -89,18 +91,21 @@ class Sizes:
 
 
 class Backend(Protocol):
-    """Items from `count` on are valid but unwanted, so their results may be anything."""
+    """A way to run a kernel over arrays of items.
+
+    Items from `count` on are valid but unwanted, so their results may be anything.
+    """
 
     @property
     def sizes(self) -> Sizes: ...
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
-        """Each item's result."""
+        """Runs the kernel once for each item, and returns the results as arrays."""
 
     def iterate(self, machine: Machine, shared: Tree, items: Tree, count: Array) -> Tree:
-        """Each item's last state."""
+        """Runs the machine on each item until it stops, and returns the last states as arrays."""
 
     def sweep(
         self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
     ) -> tuple[tuple[Array, Array], Array | None]:
-        """Each item's two int32 from a lane kernel, and the words recorded, as [step, lane, item]."""
+        """Runs a lane kernel. Returns two int32 for each item, and any record as [step, lane, item]."""

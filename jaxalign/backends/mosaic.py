@@ -18,7 +18,8 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import arith, llvm, math
 
-THREADS, WARP = 128, 32
+THREADS = 128
+WARP = 32
 _SCALAR = plgpu.Layout.WG_SPLAT(())
 # From JAX 0.12 a reference is taken as written to, unless it says otherwise.
 _READ_ONLY: dict[str, Any] = {"write": False} if hasattr(plgpu.RefType, "write") else {}

@@ -26,8 +26,11 @@ class CudaLanes(CudaOps):
     cell_type: Any = jnp.int32
 
     def __init__(self, sweep: Sweep, thread: Array, record: Any) -> None:
-        self.sweep, self.record, self.lanes = sweep, record, sweep.lanes
-        self.lane, self.item = thread & (sweep.lanes - 1), thread >> (sweep.lanes.bit_length() - 1)
+        self.sweep = sweep
+        self.record = record
+        self.lanes = sweep.lanes
+        self.lane = thread & (sweep.lanes - 1)
+        self.item = thread >> (sweep.lanes.bit_length() - 1)
         self.recording = sweep.record_bits > 0
         self.in_warp = thread & (mosaic.WARP - 1)
 
@@ -78,7 +81,8 @@ def _run(
     scalars = jnp.stack([leaf.astype(jnp.int32) for leaf in leaves if not leaf.ndim])
 
     def thread_body(thread: Array, inputs: Sequence, outputs: Sequence) -> None:
-        table_refs, places = iter(inputs[1 : 1 + len(tables)]), iter(range(scalars.size))
+        table_refs = iter(inputs[1 : 1 + len(tables)])
+        places = iter(range(scalars.size))
         own = [
             next(table_refs)
             if leaf.ndim
@@ -95,6 +99,8 @@ def _run(
 
 @dataclass(frozen=True)
 class PallasBackend:
+    """Runs each kernel as one CUDA launch."""
+
     sizes: Sizes
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:

@@ -1,4 +1,9 @@
-"""Uneven work made even: a prefix sum over counts, and a search in it, in chunks of one size."""
+"""Uneven work made even: a prefix sum over counts, and a search in it, in chunks of one size.
+
+Compiled programs have fixed shapes, but one read has a single hit and the next has hundreds. So each
+*owner* asks for a count of *units*, and these are dealt into chunks. Counts of [2, 0, 3] in chunks of 4
+give the owners [0, 0, 2, 2] with ranks [0, 1, 0, 1], and then a chunk in which only one unit is filled.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -31,7 +36,7 @@ def count_not_above(ascending: Array, values: Array) -> Array:
 
 
 class Chunk(NamedTuple):
-    """Units of work. Those from `filled` on repeat the last real one."""
+    """A fixed number of units of work. Those from `filled` on are padding, and repeat the last real one."""
 
     owner: Array  # flat index into the counts
     rank: Array  # which of its owner's units this is
@@ -42,6 +47,7 @@ class Chunk(NamedTuple):
         return iota(self.owner.size) < self.filled
 
     def gather(self, arrays: Carry) -> Carry:
+        """Takes each unit's owner's element from the flattened arrays."""
         return jax.tree.map(lambda array: take(array, self.owner), arrays)
 
     def targets(self, size: int) -> Array:
@@ -60,7 +66,7 @@ class Chunk(NamedTuple):
 
 
 def gather_ranges(ends: Array, first: Array, size: int) -> Chunk:
-    """Units `first` to `first + size`, given the inclusive prefix sum of the owners' counts."""
+    """Returns the chunk of `size` units from `first`, given the inclusive prefix sum of the counts."""
     unit = jnp.minimum(first + jnp.arange(size, dtype=ends.dtype), ends[-1] - 1)
     owner = count_not_above(ends, unit)
     begins = jnp.where(owner > 0, take(ends, jnp.maximum(owner - 1, 0)), 0)

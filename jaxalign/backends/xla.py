@@ -30,7 +30,9 @@ class XlaLanes(XlaOps):
     """Values are [lane, item]. Items lie along the last axis, so that vector units run across them."""
 
     def __init__(self, sweep: Sweep, items: int) -> None:
-        self.sweep, self.items, self.lanes = sweep, items, sweep.lanes
+        self.sweep = sweep
+        self.items = items
+        self.lanes = sweep.lanes
         self.lane = lax.broadcasted_iota(jnp.int32, (sweep.lanes, items), 0)
         self.cell_type: Any = jnp.int16 if sweep.fits_int16 else jnp.int32
         self.recording = sweep.record_bits > 0
@@ -48,7 +50,8 @@ class XlaLanes(XlaOps):
     def stream(self, source: Callable[[Array], Tree], stride: int, width: int) -> Stream:
         """Tabulate the source as [phase, place, item], so that the lanes' values are one slice of it."""
         last = self.sweep.most_steps + width - 2
-        phases, sign = abs(stride), 1 if stride > 0 else -1
+        phases = abs(stride)
+        sign = 1 if stride > 0 else -1
         origin = 0 if stride > 0 else last
         places = last // phases + self.lanes
         index = origin + sign * (iota(phases)[:, None, None] + phases * iota(places)[:, None])
@@ -75,6 +78,8 @@ class XlaLanes(XlaOps):
 
 @dataclass(frozen=True)
 class XlaBackend:
+    """Runs kernels as array operations, with `vmap`."""
+
     sizes: Sizes
     # Machines advance in chunks of this many items by this many steps. Then the finished ones drop out.
     machines: int

@@ -29,23 +29,30 @@ class Match(NamedTuple):
 
 
 def last_to_first(ops: Ops, index: DeviceIndex, direction: Array, row: Array, base: Array | None) -> Array:
-    """C(base) + occ(base, row). With no base, it takes the row's own, and so steps back in the text."""
+    """Returns C(base) + occ(base, row), the FM-index's last-to-first mapping.
+
+    With no base, it takes the row's own, and so steps back in the text.
+    """
     block = 2 * signed(row >> 6) + direction
     low0, low1, high0, high1 = ops.load_row(index.blocks, 2 * block + 1, 4)
-    in_second, bit = (row & 32) != 0, row & 31
+    in_second = (row & 32) != 0
+    bit = row & 31
     low, high = jnp.where(in_second, low1, low0), jnp.where(in_second, high1, high0)
     if base is None:
         base = signed(((low >> bit) & 1) + 2 * ((high >> bit) & 1))
-    flip_low, flip_high = unsigned((base & 1) - 1), unsigned((base >> 1) - 1)
+    # XOR with these turns both planes to ones wherever the block holds this base.
+    flip_low = unsigned((base & 1) - 1)
+    flip_high = unsigned((base >> 1) - 1)
     whole_word = jnp.where(in_second, (low0 ^ flip_low) & (high0 ^ flip_high), jnp.uint32(0))
     part_word = (low ^ flip_low) & (high ^ flip_high) & ((jnp.uint32(1) << bit) - 1)
     within = ops.popcount(whole_word) + ops.popcount(part_word)
+    # The row of the whole text has no base before it, but is stored as an A.
     false_a = (base == 0) & (row > jnp.where(direction == 0, *index.whole_text_rows))
     return ops.load(index.blocks, 8 * block + base) + unsigned(jnp.where(false_a, within - 1, within))
 
 
 def extend(ops: Ops, index: DeviceIndex, direction: Array, match: Match, base: Array) -> Match:
-    """One step of backward search. N matches nothing."""
+    """Makes a match longer by one base, which is one step of backward search. N matches nothing."""
     first = last_to_first(ops, index, direction, match.row, base & 3)
     end = last_to_first(ops, index, direction, match.row + match.size, base & 3)
     return Match(first, jnp.where(base < N_CODE, end - first, jnp.uint32(0)), match.depth + 1)
@@ -74,7 +81,7 @@ def begin(
     first, end = ops.load_row(index.jumps, 2 * (low | (high << k)) + direction, 2)
     jumps = exact >= k
     return Match(
-        jnp.where(jumps, first, jnp.uint32(0)),
-        jnp.where(jumps, jnp.where(ambiguous == 0, end - first, jnp.uint32(0)), index.text_length + 1),
-        jnp.where(jumps, k, jnp.int32(0)),
+        row=jnp.where(jumps, first, jnp.uint32(0)),
+        size=jnp.where(jumps, jnp.where(ambiguous == 0, end - first, jnp.uint32(0)), index.text_length + 1),
+        depth=jnp.where(jumps, k, jnp.int32(0)),
     )

@@ -15,7 +15,7 @@ from jax import Array
 from jaxalign.backends.base import Machine, Ops
 from jaxalign.kernels import fm
 from jaxalign.kernels.seed_search import SeedTables
-from jaxalign.kernels.tables import PENALTY_SHIFT, Layout, read_code
+from jaxalign.kernels.tables import BASE_MASK, PENALTY_SHIFT, Layout, read_code
 
 Tree = TypeVar("Tree")
 
@@ -35,11 +35,15 @@ class Half(NamedTuple):
 
 
 class Branch(NamedTuple):
+    """A finished match with one mismatch, and what that mismatch costs."""
+
     match: fm.Match
     penalty: Array
 
 
 class BranchingState(NamedTuple):
+    """How far the search of one half has come."""
+
     trunk: fm.Match
     branch: fm.Match  # of size 0 when none is open
     letters_tried: Array  # at the trunk's next base
@@ -59,6 +63,8 @@ def _growing(shared: SeedTables, half: Half, trunk: fm.Match) -> Array:
 
 
 def mismatch_search(layout: Layout) -> Machine:
+    """Returns the machine that searches a `Half`. Each step adds a base to the trunk or to a branch."""
+
     def start(ops: Ops, shared: SeedTables, half: Half) -> BranchingState:
         trunk = fm.begin(
             ops, layout, shared.reference, shared.strands, half.strand, half.direction, half.edge, half.exact
@@ -66,7 +72,14 @@ def mismatch_search(layout: Layout) -> Machine:
         trunk = trunk._replace(size=jnp.where(half.length > 0, trunk.size, jnp.uint32(0)))
         nothing = fm.Match(jnp.uint32(0), jnp.uint32(0), jnp.int32(0))
         unfilled = Branch(nothing, jnp.int32(UNFILLED))
-        return BranchingState(trunk, nothing, jnp.int32(0), unfilled, unfilled, _growing(shared, half, trunk))
+        return BranchingState(
+            trunk=trunk,
+            branch=nothing,
+            letters_tried=jnp.int32(0),
+            best=unfilled,
+            second=unfilled,
+            growing=_growing(shared, half, trunk),
+        )
 
     def step(ops: Ops, shared: SeedTables, half: Half, search: BranchingState) -> BranchingState:
         def code_at(depth: Array) -> Array:
@@ -75,11 +88,11 @@ def mismatch_search(layout: Layout) -> Machine:
 
         trunk, branch, tried, best, second, _ = search
         fork = code_at(trunk.depth)
-        letter = jnp.where(tried == (fork & 7), tried + 1, tried)
+        letter = jnp.where(tried == (fork & BASE_MASK), tried + 1, tried)
         follows = branch.size != 0
         opens = ~follows & (trunk.depth >= half.exact) & (letter < 4)
         match = _choose(follows, branch, trunk)
-        base = jnp.where(opens, letter, code_at(match.depth) & 7)
+        base = jnp.where(opens, letter, code_at(match.depth) & BASE_MASK)
         longer = fm.extend(ops, shared.reference, half.direction, match, base)
 
         on_branch = follows | opens

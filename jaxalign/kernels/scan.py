@@ -14,7 +14,8 @@ from jaxalign.kernels.strips import unzigzag, zigzag
 from jaxalign.kernels.tables import Layout, Strands, funnel, low_bits, read_word, signed, text_words, unsigned
 
 RUN = 4
-_LOW_BITS_OF_RUNS, _TOP_BIT_OF_RUNS = 0x77777777, 0x88888888
+_LOW_BITS_OF_RUNS = 0x77777777
+_TOP_BIT_OF_RUNS = 0x88888888
 # A key holds a diagonal's matching runs, and below them its nearness to the favoured diagonal.
 _NEARNESS_BITS = 20
 _NEAREST = (1 << _NEARNESS_BITS) - 1
@@ -27,7 +28,7 @@ class ScanTables(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Diagonal d sets the strand's first base against text base `origin + d`."""
+    """A strand, and the text to scan for it. Diagonal d sets its first base against base `origin + d`."""
 
     strand: Array
     length: Array
@@ -45,6 +46,7 @@ class Fit(NamedTuple):
 
 
 def best_fit(layout: Layout, ops: Ops, shared: ScanTables, window: Window) -> Fit:
+    """Returns the diagonal of the window on which the most runs match, and their number."""
     words = range(layout.words)
     read = [[read_word(ops, layout, shared.strands, window.strand, w, p) for w in words] for p in range(2)]
     whole_runs = window.length & -RUN

@@ -33,13 +33,15 @@ class ScreenTables(NamedTuple):
 
 
 class Hit(NamedTuple):
+    """A strand of a read, laid on one diagonal of the text."""
+
     strand: Array
     origin: Array  # uint32: where in the text the strand's first base would lie
     length: Array
 
 
 class Screened(NamedTuple):
-    """Penalties are positive."""
+    """What the screen makes of a hit. Penalties are positive."""
 
     ungapped: Array
     gapped_guess: Array  # in sixteenths, without the gap's own cost
@@ -47,7 +49,9 @@ class Screened(NamedTuple):
 
 
 def screen(layout: Layout, local: bool, ops: Ops, shared: ScreenTables, hit: Hit) -> Screened:
-    first_word, shift = signed(hit.origin >> 5), hit.origin & 31
+    """Compares a hit's strand with the text under it, a word of 32 bases at a time."""
+    first_word = signed(hit.origin >> 5)
+    shift = hit.origin & 31
 
     def add_word(word: Array, sums: Screened) -> Screened:
         around = (text_words(ops, shared.text, first_word + word + k) for k in range(2))

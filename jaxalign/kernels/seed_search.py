@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxalign.backends.base import Machine, Ops
 from jaxalign.kernels import fm
-from jaxalign.kernels.tables import DeviceIndex, Layout, Strands, read_code
+from jaxalign.kernels.tables import BASE_MASK, DeviceIndex, Layout, Strands, read_code
 
 LONGEST_SEED = 64
 
@@ -49,7 +49,7 @@ def seed_search(layout: Layout) -> Machine:
 
     def step(ops: Ops, shared: SeedTables, seed: Seed, search: SeedState) -> SeedState:
         match = search.match
-        base = read_code(ops, layout, shared.strands, seed.strand, seed.end - 1 - match.depth) & 7
+        base = read_code(ops, layout, shared.strands, seed.strand, seed.end - 1 - match.depth) & BASE_MASK
         longer = fm.extend(ops, shared.reference, jnp.int32(0), match, base)
         overshot = (longer.size == 0) & (match.depth >= seed.length)
         kept = jax.tree.map(lambda old, new: jnp.where(overshot, old, new), match, longer)

@@ -11,24 +11,27 @@ from jaxalign.backends.base import Ops
 from jaxalign.kernels.screen import Hit, ScreenTables
 from jaxalign.kernels.tables import Layout, funnel, low_bits, read_word, signed, text_words
 
-RUN, REACH = 8, 15
+RUN = 8
+REACH = 15
 _LOW_SEVEN = 0x7F7F7F7F
 
 
 def broken_runs(layout: Layout, ops: Ops, shared: ScreenTables, hit: Hit) -> Array:
-    first_word, shift = signed((hit.origin - REACH) >> 5), (hit.origin - REACH) & 31
+    """Counts the strand's runs that match on no diagonal within REACH of the hit."""
+    first_word = signed((hit.origin - REACH) >> 5)
+    shift = (hit.origin - REACH) & 31
 
     def add_word(word: Array, count: Array) -> Array:
         texts = [text_words(ops, shared.text, first_word + word + k) for k in range(3)]
         near, far = ([funnel(texts[k][p], texts[k + 1][p], shift) for p in range(2)] for k in range(2))
         read = [read_word(ops, layout, shared.strands, hit.strand, word, p) for p in range(2)]
-        inside, broken = low_bits(hit.length - 32 * word), ~jnp.uint32(_LOW_SEVEN)
+        inside = low_bits(hit.length - 32 * word)
+        broken = ~jnp.uint32(_LOW_SEVEN)
         for diagonal in range(2 * REACH + 1):
             low, high = (read[p] ^ funnel(near[p], far[p], jnp.uint32(diagonal)) for p in range(2))
             differs = (low | high) & inside
-            broken &= (
-                (differs & _LOW_SEVEN) + _LOW_SEVEN
-            ) | differs  # sets the top bit of a byte that has any
+            # The sum carries into the top bit of a byte that has any other bit set.
+            broken &= ((differs & _LOW_SEVEN) + _LOW_SEVEN) | differs
         return count + ops.popcount(broken)
 
     return lax.fori_loop(jnp.int32(0), jnp.int32(layout.words), add_word, jnp.int32(0))

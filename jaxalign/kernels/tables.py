@@ -80,17 +80,18 @@ def signed(value: Array) -> Array:
 
 
 def low_bits(count: Array) -> Array:
-    """A mask of `count` bits, which is held to 0 to 32."""
+    """Returns a uint32 with its lowest `count` bits set. A count outside 0 to 32 is clipped."""
     partial_word = (jnp.uint32(1) << unsigned(jnp.clip(count, 0, 31))) - 1
     return jnp.where(count >= 32, jnp.uint32(0xFFFFFFFF), partial_word)
 
 
 def funnel(low: Array, high: Array, shift: Array) -> Array:
-    """The 32 bits of high:low from bit `shift`, which is under 32."""
+    """Joins two words into 64 bits, and returns the 32 that begin at bit `shift`, which is under 32."""
     return (low >> shift) | ((high << 1) << (31 - shift))
 
 
 def text_words(ops: Ops, text: Array, word: Array) -> list[Array]:
+    """Loads 32 bases of the text as three words: their low bits, their high bits, and which are N."""
     return [ops.load(text, word * BASE_PLANES + plane) for plane in range(BASE_PLANES)]
 
 
@@ -102,4 +103,5 @@ def read_code(ops: Ops, layout: Layout, strands: Strands, strand: Array, at: Arr
 def read_word(
     ops: Ops, layout: Layout, strands: Strands, strand: Array, word: Array | int, plane: int
 ) -> Array:
+    """Loads one bit plane of 32 bases of a strand."""
     return ops.load(strands.planes, (strand * layout.words + word) * layout.planes + plane)

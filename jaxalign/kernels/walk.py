@@ -16,6 +16,8 @@ class Row(NamedTuple):
 
 
 class Walk(NamedTuple):
+    """How far a walk has come. The hit lies `steps` bases after the position of this row."""
+
     row: Array
     steps: Array
     sample: Array  # the row's place in the samples, or -1

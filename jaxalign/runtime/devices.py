@@ -24,6 +24,8 @@ PALLAS_GENERATIONS = "9", "10"
 
 @dataclass(frozen=True)
 class Device:
+    """A CPU or a GPU, with the kernels and the batch size that are used on it."""
+
     jax_device: Any
     kernels: str  # pallas or xla
     batch_reads: int
@@ -59,7 +61,10 @@ def _runs_pallas(jax_device: Any) -> bool:
 
 
 def choose_devices(choice: str = "auto", kernels: str | None = None) -> list[Device]:
-    """`choice` is auto, cpu or gpu; after a colon, the last two take "all" or numbers such as 0,1."""
+    """Returns the devices that --device names, each with the kernels that suit it.
+
+    `choice` is auto, cpu or gpu. After a colon, the last two take "all" or numbers such as 0,1.
+    """
     parts = re.fullmatch(r"auto|(cpu|gpu)(?::(all|\d+(?:,\d+)*))?", choice)
     if not parts:
         raise UsageError(f"--device {choice!r} is not one of auto, cpu, gpu, gpu:all or gpu:0,1")
@@ -79,10 +84,10 @@ def choose_devices(choice: str = "auto", kernels: str | None = None) -> list[Dev
     batch_reads = CPU_BATCH if present[0].platform == "cpu" else LARGEST_BATCH
     return [
         Device(
-            present[n],
-            kernels or ("pallas" if _runs_pallas(present[n]) else "xla"),
-            batch_reads,
-            bool(kernels),
+            jax_device=present[n],
+            kernels=kernels or ("pallas" if _runs_pallas(present[n]) else "xla"),
+            batch_reads=batch_reads,
+            kernels_asked_for=bool(kernels),
         )
         for n in wanted
     ]

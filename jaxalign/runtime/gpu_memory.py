@@ -5,7 +5,8 @@ from typing import Any
 
 from jaxalign.errors import JaxalignError
 
-LARGEST_BATCH, SMALLEST_BATCH = 1 << 18, 1 << 12
+LARGEST_BATCH = 1 << 18
+SMALLEST_BATCH = 1 << 12
 # Batches on a GPU at once: one fills the gaps in which the other waits for the host.
 BATCHES_AT_ONCE = 2
 # Under -k, -a and best-exact, every thread's batch keeps a part of its state on the GPU between turns.
@@ -15,9 +16,15 @@ BYTES_PER_READ = 4096
 
 
 def free_bytes(jax_device: Any) -> int:
-    """What other jobs have left, which only the driver knows, within the share that JAX may take."""
+    """Returns the memory that other jobs have left on the GPU, within the share that JAX may take.
+
+    Only the CUDA driver knows what other jobs hold.
+    """
     driver = ctypes.CDLL("libcuda.so.1")
-    card, context, free, total = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
+    card = ctypes.c_int()
+    context = ctypes.c_void_p()
+    free = ctypes.c_size_t()
+    total = ctypes.c_size_t()
     for function, *arguments in (
         (driver.cuDeviceGet, ctypes.byref(card), jax_device.local_hardware_id),
         (driver.cuDevicePrimaryCtxRetain, ctypes.byref(context), card),
@@ -28,16 +35,17 @@ def free_bytes(jax_device: Any) -> int:
         if status := function(*arguments):
             raise JaxalignError(f"the CUDA driver's {function.__name__} failed with error {status}")
     pool = jax_device.memory_stats() or {}
-    in_use, held = pool.get("bytes_in_use", 0), pool.get("pool_bytes", 0)
+    in_use = pool.get("bytes_in_use", 0)
+    held = pool.get("pool_bytes", 0)
     return min(free.value + max(held - in_use, 0), (pool.get("bytes_limit") or total.value) - in_use)
 
 
 def batch_that_fits(index_bytes: int, free: int, lists: bool = False) -> int:
-    """In reads: a power of two, since each size is compiled for."""
+    """Returns how many reads a batch may have: a power of two, since each size is compiled for."""
     room = (free - index_bytes) // ((LISTING_BATCHES if lists else BATCHES_AT_ONCE) * BYTES_PER_READ)
     if room < SMALLEST_BATCH:
         raise JaxalignError(
             f"the index takes {index_bytes / 1e9:.2f} GB, and the GPU has {free / 1e9:.2f} GB free for it "
             "and the reads; use a card with more room, or --device cpu"
         )
-    return min(1 << room.bit_length() - 1, LARGEST_BATCH)
+    return min(1 << (room.bit_length() - 1), LARGEST_BATCH)

@@ -56,12 +56,12 @@ def tracing() -> Iterator[None]:
 
 
 def trace_stage(plan: Plan, stage: Stage, inputs: Inputs, done: dict) -> Traced:
-    """Call within `tracing()`."""
+    """Traces a stage for inputs of these shapes. It must be called within `tracing()`."""
     return jax.jit(stage.run, static_argnums=0).trace(stage.own_part(plan), inputs, done)
 
 
 def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Programs:
-    """The flow's stages for inputs of these shapes, each compiled unless it has been."""
+    """Returns the flow's programs for inputs of these shapes, and compiles those that are not stored."""
     pending: dict[str, Future[Compiled]] = {}
     with contextlib.ExitStack() as locks, ThreadPoolExecutor(usable_cores()) as pool, tracing():
         for name, stage in flow.items():
@@ -89,7 +89,8 @@ def _start_loading(
         turn = _await_turn(path, locks)
         stored = _read(path)
     if stored:
-        shapes, program = stored.shapes, pool.submit(_load, device, stored, trace, locate)
+        shapes = stored.shapes
+        program = pool.submit(_load, device, stored, trace, locate)
     else:
         shapes, program = _start_compiling(pool, device, trace(), locate)
     if turn:

@@ -28,9 +28,11 @@ def _out_of_memory(error: Exception) -> bool:
 
 
 class Runner:
-    """Any number of threads may use one at once. Each passes the `device` that it saw when it began.
+    """Holds the index on one device, and runs stages there.
 
-    Counts of hits need 64 bits, which JAX would otherwise cut off."""
+    Any number of threads may use one at once. Each passes the `device` that it saw when it began. JAX's
+    64-bit mode is on meanwhile, since counts of hits would otherwise be cut off.
+    """
 
     def __init__(
         self,
@@ -50,22 +52,31 @@ class Runner:
             )
             device = replace(device, batch_reads=min(device.batch_reads, fitting))
             self._turn = threading.Semaphore(gpu_memory.BATCHES_AT_ONCE)
-        self.index, self.options, self.device, self.clock = index, options, device, clock
-        self._notify, self._observer = notify, observer
+        self.index = index
+        self.options = options
+        self.device = device
+        self.clock = clock
+        self._notify = notify
+        self._observer = observer
         self.tables = jax.device_put(tables, device.jax_device)
         self._programs: dict[tuple, Programs] = {}
         self._lock = threading.Lock()
 
     def place(self, arrays: Any) -> Any:
+        """Copies arrays to the device."""
         with self.clock("to device"), jax.enable_x64():
             return jax.block_until_ready(jax.device_put(arrays, self.device.jax_device))
 
     def fetch(self, arrays: Any) -> Any:
+        """Returns the device's arrays as NumPy's."""
         with self.clock("from device"), jax.enable_x64():
             return to_host(arrays, self.device.jax_device)
 
     def run(self, device: Device, flow: Flow, inputs: Inputs, done: dict, keep: Collection[str]) -> dict:
-        """The results of the stages named in `keep`. The rest are freed before another batch's turn."""
+        """Runs the flow's stages in order, and returns the results of those named in `keep`.
+
+        The rest are freed before another batch's turn. stages/flow.py says what `done` holds.
+        """
         programs = self._programs_for(device, flow, inputs, done)
         with self._turn, jax.enable_x64():
             for name, program in programs.items():
@@ -77,7 +88,7 @@ class Runner:
         return done
 
     def halve_batch(self, device: Device, error: Exception) -> None:
-        """Raises the error unless a smaller batch may mend it."""
+        """Halves the device's batch size if the error is a lack of memory, and else raises it."""
         if not _out_of_memory(error) or device.batch_reads <= gpu_memory.SMALLEST_BATCH:
             raise error
         self._change(

@@ -47,7 +47,7 @@ def flat_tables(index: Index) -> DeviceIndex:
 
 
 def to_host(arrays: Any, jax_device: Any) -> Any:
-    """Views, not copies. From a GPU they go through pinned memory, which is recycled and far faster."""
+    """Returns NumPy views of the arrays. From a GPU they go through pinned memory, which is far faster."""
     if jax_device.platform != "cpu":
         arrays = jax.device_put(
             arrays, jax.sharding.SingleDeviceSharding(jax_device, memory_kind="pinned_host")

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxalign.alignments import ALIGNMENT, Alignments, Filter
 from jaxalign.reads.batch import ReadBatch, pack_symbols
+from jaxalign.runtime.devices import Device
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.fragments.limit import apart
 from jaxalign.search.fragments.spans import outer_spans
@@ -33,16 +34,21 @@ class _Job(NamedTuple):
 
 
 def _by_width(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    narrower, longest = -1, lengths.max(initial=-1)
+    """Groups reads by the width that they are padded to, and yields each width with its rows."""
+    narrower = -1
+    longest = lengths.max(initial=-1)
     for widest in SHORT_WIDTHS[-1], *LONG_WIDTHS:
-        if longest > narrower and (rows := np.flatnonzero((lengths > narrower) & (lengths <= widest))).size:
+        if longest <= narrower:
+            return
+        rows = np.flatnonzero((lengths > narrower) & (lengths <= widest))
+        if rows.size:
             own_longest = longest if longest <= widest else lengths[rows].max()
             yield next(w for w in SHORT_WIDTHS + LONG_WIDTHS if w >= own_longest), rows.astype(np.int32)
         narrower = widest
 
 
 def _joined(parts: Sequence[Alignments], mates: int) -> Alignments:
-    """In the order of their reads, or pairs."""
+    """Joins alignments into one part, in the order of their reads or pairs."""
     if len(parts) == 1:
         return parts[0]
     widest = max(part.gaps.shape[1] for part in parts)
@@ -53,7 +59,7 @@ def _joined(parts: Sequence[Alignments], mates: int) -> Alignments:
 
 
 def _merged(streams: list[Iterator[Alignments]], mates: int) -> Iterator[Alignments]:
-    """Streams that are each in order, as one. Only one part of each is held at a time."""
+    """Merges streams that are each in the order of their reads. It holds one part of each at a time."""
     held = {stream: next(stream) for stream in streams}
     while len(held) > 1:
         last = min(part.records["read"][-1] for part in held.values())
@@ -62,7 +68,8 @@ def _merged(streams: list[Iterator[Alignments]], mates: int) -> Iterator[Alignme
             count = mates * int(np.searchsorted(part.records["read"][mates - 1 :: mates], last, "right"))
             own, rest = part.split(count)
             ready.append(own)
-            if following := rest if len(rest.records) else next(stream, None):
+            following = rest if len(rest.records) else next(stream, None)
+            if following:
                 held[stream] = following
             else:
                 del held[stream]
@@ -76,7 +83,8 @@ class BatchSearch:
     """Aligns batches on one device. Any number of threads may use it at once."""
 
     def __init__(self, runner: Runner) -> None:
-        self.runner, options = runner, runner.options
+        self.runner = runner
+        options = runner.options
         plain = replace(options, mode="best", most_reported=None, min_mapq=0, mixed=True)
         self._single, self._paired, self._learning = runner.place(
             [make_settings(options, False), make_settings(options, True), make_settings(plain, True)]
@@ -84,7 +92,7 @@ class BatchSearch:
         self._symbols = BufferPool(runner.device.batch_reads * SHORT_WIDTHS[-1])
 
     def align(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
-        """Only pairs need `fragments`."""
+        """Yields the batch's alignments in parts, in the reads' order. Only pairs need `fragments`."""
         settings, own_fragments = (self._paired, fragments) if batch.paired else (self._single, None)
         return self._align(_Job(batch, settings, own_fragments, self.runner.options.lists))
 
@@ -96,49 +104,63 @@ class BatchSearch:
         return outer_spans(records, batch.reads["length"], options)
 
     def _align(self, job: _Job) -> Iterator[Alignments]:
-        lengths, paired = job.batch.reads["length"], job.batch.paired
+        lengths = job.batch.reads["length"]
+        paired = job.batch.paired
         lengths = np.maximum(lengths[0::2], lengths[1::2]).repeat(2) if paired else lengths.copy()
-        return _merged([self._in_parts(job, *group) for group in _by_width(lengths)], 1 + paired)
+        return _merged([self._in_parts(job, *group) for group in _by_width(lengths)], 2 if paired else 1)
 
     def _in_parts(self, job: _Job, width: int, rows: np.ndarray) -> Iterator[Alignments]:
-        """As many rows at a time as the device takes, which is halved whenever its memory runs out."""
-        runner, flow = self.runner, best_flow(job.batch.paired)
+        """Aligns rows of one width, as many at a time as the device takes.
+
+        That number is halved whenever the device's memory runs out.
+        """
+        runner = self.runner
         while rows.size:
             device = runner.device
             capacity = device.batch_reads * 128 // width if width in LONG_WIDTHS else device.batch_reads
             own = rows[:capacity]
             failed = job.batch.reads["failed_qc"][own] != 0
             try:
-                packed = self._pack(job.batch, own, failed, (capacity, width))
-                inputs = Inputs(runner.tables, job.settings, *runner.place((job.fragments, *packed)))
-                done = runner.run(device, flow, inputs, {}, keep=flow if job.lists else ["report"])
-                if job.lists:
-                    parts = list_alignments(runner, device, inputs, done, own.size)
-                    parts = itertools.chain(
-                        [next(parts)], parts
-                    )  # by then it has taken all the memory that it will
-                else:
-                    parts = iter([[array[: own.size] for array in runner.fetch(done["report"])]])
+                parts = self._run(job, device, own, failed, (capacity, width))
             except (jax.errors.JaxRuntimeError, ValueError) as error:
                 runner.halve_batch(device, error)
                 continue
-            del inputs, done, packed
             for words, gaps in parts:
                 yield Alignments(_numbered(words, own, failed), gaps)
             rows = rows[capacity:]
 
+    def _run(
+        self, job: _Job, device: Device, rows: np.ndarray, failed: np.ndarray, shape: tuple[int, int]
+    ) -> Iterator[Sequence[np.ndarray]]:
+        """Runs the stages on these rows of the batch, and returns the report's two arrays in parts."""
+        runner = self.runner
+        flow = best_flow(job.batch.paired)
+        packed = self._pack(job.batch, rows, failed, shape)
+        inputs = Inputs(runner.tables, job.settings, *runner.place((job.fragments, *packed)))
+        done = runner.run(device, flow, inputs, {}, keep=flow if job.lists else ["report"])
+        if not job.lists:
+            return iter([[array[: rows.size] for array in runner.fetch(done["report"])]])
+        parts = list_alignments(runner, device, inputs, done, rows.size)
+        # Making the first part takes all the memory that a listing will, so a shortage is raised from here.
+        return itertools.chain([next(parts)], parts)
+
     def _pack(self, batch: ReadBatch, rows: np.ndarray, failed: np.ndarray, shape: tuple[int, int]) -> tuple:
+        """Returns the rows' symbols, lengths and name hashes, padded to this shape."""
         with self.runner.clock("pack"):
             symbols = self._symbols.take()[: shape[0] * shape[1]].reshape(shape)
             pack_symbols(batch, rows, symbols)
-            lengths, hashes = np.zeros(shape[0], np.int32), np.zeros(shape[0], np.uint32)
-            lengths[: rows.size] = batch.reads["length"][rows] * ~failed
+            lengths = np.zeros(shape[0], np.int32)
+            hashes = np.zeros(shape[0], np.uint32)
+            lengths[: rows.size] = np.where(failed, 0, batch.reads["length"][rows])
             hashes[: rows.size] = batch.reads["name_hash"][rows]
         return symbols, lengths, hashes
 
 
 def _numbered(words: np.ndarray, rows: np.ndarray, failed: np.ndarray) -> np.ndarray:
-    """The device numbers the rows that it was given, and took those that failed QC for empty."""
+    """Returns the device's words as records, with the batch's own read numbers and QC filter.
+
+    The device numbers only the rows that it was given, and takes those that failed QC for empty.
+    """
     if rows[-1] == rows.size - 1 and not failed.any():
         return words.view(ALIGNMENT)[:, 0]
     records = words.copy().view(ALIGNMENT)[:, 0]

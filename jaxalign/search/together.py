@@ -43,10 +43,12 @@ class _Dealer:
     """Hands out the alignments of a joined batch, to one of its members after another."""
 
     def __init__(self, parts: Iterator[Alignments]) -> None:
-        self._parts, self._first = parts, 0
+        self._parts = parts
+        self._first = 0
         self._part = next(parts, None)
 
     def deal(self, reads: int) -> Iterator[Alignments]:
+        """Yields the alignments of the next so many reads, numbered from 0."""
         first, self._first = self._first, self._first + reads
         while self._part and self._part.records["read"][0] < self._first:
             # Mates take turns, but all of one pair's records come before the next pair's.
@@ -61,7 +63,7 @@ class _Dealer:
 def align_together(
     batches: Sequence[ReadBatch], align: Callable[[ReadBatch], Iterator[Alignments]]
 ) -> Iterator[tuple[ReadBatch, Alignments]]:
-    """In the order of the batches."""
+    """Aligns the batches jointly, and yields each with the parts of its alignments, in order."""
     batches = [batch for batch in batches if len(batch.reads)]
     if len(batches) == 1:
         yield from ((batches[0], part) for part in align(batches[0]))

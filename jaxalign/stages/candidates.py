@@ -3,6 +3,8 @@
 A key is uint64: from the top, how good the screen's estimate is, the diagonal scrambled by the read's
 hash, the strand, and the ungapped penalty. So hits on one diagonal have one key, ties fall evenly
 among copies of a repeat, and the outcome does not depend on how hits were cut into chunks. 0 is none.
+
+In: located hits, as [hits]. Out: each read's best keys, as [slots, reads], which unpack to `Candidates`.
 """
 
 from functools import partial
@@ -16,6 +18,7 @@ from jaxalign.backends.work import Chunk, for_each, take
 from jaxalign.kernels import screen
 from jaxalign.kernels.dp import LOWEST_SCORE
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
+from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.context import Plan, Settings, sequence_at
 from jaxalign.stages.mapping import Ranges
 from jaxalign.stages.prepare import Reads, mix, unmix
@@ -23,10 +26,15 @@ from jaxalign.stages.prepare import Reads, mix, unmix
 PENALTY_BITS = 15
 NO_PENALTY = (1 << PENALTY_BITS) - 1  # stands for no alignment
 HOPELESS = 1 - LOWEST_SCORE  # greater penalties are cut down to this
+_KEY = BitFields(promise=PENALTY_BITS, scrambled_origin=32, scrambled_strand=1, ungapped=PENALTY_BITS)
 
 
 class Candidates(NamedTuple):
-    """[slots, reads], the most promising first. Penalties are scores with the sign turned."""
+    """Diagonals on which reads may align, as [slots, reads], the most promising first.
+
+    A diagonal's `origin` is where in the text the strand's first base lies. Penalties are scores with the
+    sign turned.
+    """
 
     estimate: Array  # NO_PENALTY in an empty slot
     # Where the whole read does not fit, NO_PENALTY less the place of a base that lies in the right sequence.
@@ -36,41 +44,40 @@ class Candidates(NamedTuple):
 
 
 def pack(candidates: Candidates, read_hash: Array) -> Array:
-    estimate, ungapped, origin, reverse = candidates
-    fields = (
-        (NO_PENALTY - estimate, PENALTY_BITS),
-        (mix(origin ^ read_hash), 32),
-        (unsigned(reverse) ^ (read_hash & 1), 1),
-        (ungapped, PENALTY_BITS),
+    """Returns each candidate's key. The greater the key, the more promising the candidate."""
+    key = _KEY.pack(
+        jnp.uint64,
+        promise=NO_PENALTY - candidates.estimate,
+        scrambled_origin=mix(candidates.origin ^ read_hash),
+        scrambled_strand=unsigned(candidates.reverse) ^ (read_hash & 1),
+        ungapped=candidates.ungapped,
     )
-    key = jnp.uint64(0)
-    for value, bits in fields:
-        key = (key << bits) | value.astype(jnp.uint64)
-    return jnp.where(estimate < NO_PENALTY, key, jnp.uint64(0))
+    return jnp.where(candidates.estimate < NO_PENALTY, key, jnp.uint64(0))
 
 
 def promise_of(keys: Array) -> Array:
-    """The top field of each key: the higher, the better the estimate."""
-    return keys >> (PENALTY_BITS + 33)
+    """Returns the top field of each key: the higher, the better the estimate."""
+    return _KEY.get(keys, "promise")
 
 
 def unpack(keys: Array, read_hash: Array) -> Candidates:
+    """Returns the candidates that these keys stand for."""
     return Candidates(
         estimate=NO_PENALTY - signed(promise_of(keys)),
-        ungapped=jnp.where(keys == 0, NO_PENALTY, signed(keys & NO_PENALTY)),
-        origin=unmix(unsigned(keys >> (PENALTY_BITS + 1))) ^ read_hash,
-        reverse=signed((unsigned(keys >> PENALTY_BITS) ^ read_hash) & 1),
+        ungapped=jnp.where(keys == 0, NO_PENALTY, signed(_KEY.get(keys, "ungapped"))),
+        origin=unmix(unsigned(_KEY.get(keys, "scrambled_origin"))) ^ read_hash,
+        reverse=signed((unsigned(_KEY.get(keys, "scrambled_strand")) ^ read_hash) & 1),
     )
 
 
 def _place(index: DeviceIndex, origin: Array, sequence: Array) -> tuple[Array, Array]:
-    """A diagonal's place in a sequence, and the sequence's length."""
+    """Returns a diagonal's place in a sequence, and the sequence's length."""
     first, end = take(index.starts, sequence), take(index.starts, sequence + 1)
     return signed(origin - first), signed(end - first)
 
 
 def home_of(index: DeviceIndex, candidates: Candidates) -> tuple[Array, Array]:
-    """Each one's sequence, and its diagonal there."""
+    """Returns the reference sequence that each candidate lies in, and its diagonal there."""
     base = jnp.where(candidates.ungapped > HOPELESS, NO_PENALTY - candidates.ungapped, 0)
     sequence = sequence_at(index, candidates.origin + unsigned(base))
     return sequence, _place(index, candidates.origin, sequence)[0]
@@ -86,9 +93,10 @@ def screen_hits(
     origin: Array,
     live: Array,
 ) -> Array:
-    """Each hit's key. A hit on the diagonal of the one before is not screened again, and gets none.
+    """Scores hits without DP, and returns each one's key.
 
-    A hit belongs to the sequence under its read's middle; in local mode, to the one under its seed.
+    A hit on the diagonal of the one before is not screened again, and gets no key. A hit belongs to the
+    sequence under its read's middle; in local mode, to the one under its seed.
     """
     shared = screen.ScreenTables(index.text, reads.strands, settings.costs)
     strand = 2 * read + ranges.reverse
@@ -101,17 +109,17 @@ def screen_hits(
         )
         sequence = home[0] if home else sequence_at(index, own_origin + unsigned(length >> 1))
         start, room = _place(index, own_origin, sequence)
+        # The read's base that is nearest its middle, of those that lie in the sequence.
         inner_base = jnp.clip(length >> 1, -start, room - 1 - start)
-        in_text = unsigned(inner_base) < unsigned(length) if plan.local else inner_base == length >> 1
+        in_text = unsigned(inner_base) < unsigned(length) if plan.local else inner_base == (length >> 1)
         hits = screen.Hit(own_strand, jnp.where(in_text, own_origin, jnp.uint32(0)), length)
         found = plan.backend.map(partial(screen.screen, plan.layout, plan.local), shared, hits, chunk.filled)
         fits = (start >= 0) & (start <= room - length) & (found.ambiguous <= n_ceiling)
         ungapped = jnp.where(fits, jnp.minimum(found.ungapped, HOPELESS), NO_PENALTY - inner_base)
         guess = jnp.minimum(settings.costs.cheapest_gap + (found.gapped_guess >> 4), HOPELESS)
         estimate = jnp.where(in_text, jnp.minimum(ungapped, guess), NO_PENALTY)
-        return chunk.scatter(
-            keys, pack(Candidates(estimate, ungapped, own_origin, own_strand & 1), read_hash)
-        )
+        screened = Candidates(estimate=estimate, ungapped=ungapped, origin=own_origin, reverse=own_strand & 1)
+        return chunk.scatter(keys, pack(screened, read_hash))
 
     repeats = jnp.stack([x == jnp.roll(x, 1) for x in (origin, strand, *seeded)]).all(axis=0).at[0].set(False)
     none = jnp.zeros(origin.shape, jnp.uint64)

@@ -3,6 +3,8 @@
 Only some rows of a large range are located, as many on one strand as on the other. Among the hits, the strand
 with fewer copies therefore has more than its share. So the strand is drawn first, by its estimated number of
 copies, and that strand's best candidate takes the first slot, which wins ties.
+
+In: each round's [reads, ranges] and the keys of their hits. Out: a strand for each read.
 """
 
 from typing import NamedTuple
@@ -12,15 +14,17 @@ from jax import Array
 
 from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels.tables import signed
-from jaxalign.stages.candidates import promise_of, unpack
+from jaxalign.stages.bit_fields import BitFields
+from jaxalign.stages.candidates import PENALTY_BITS, promise_of, unpack
 from jaxalign.stages.mapping import Ranges
 from jaxalign.stages.prepare import mix
 
 NO_STRAND = -1
 # A sample is uint64. From the top: its hits' best promise; how small its range is; the rows that were taken
 # from the range; and how many of those had that promise. So the greatest is the most telling.
-_SIZE_BITS, _COUNT_BITS = 23, 13
-_LARGEST_SIZE, _COUNT_MASK = (1 << _SIZE_BITS) - 1, (1 << _COUNT_BITS) - 1
+_SIZE_BITS = 23
+_SAMPLE = BitFields(promise=PENALTY_BITS, smallness=_SIZE_BITS, taken=13, ties=13)
+_LARGEST_SIZE = (1 << _SIZE_BITS) - 1
 
 
 class Tally(NamedTuple):
@@ -31,7 +35,7 @@ class Tally(NamedTuple):
 
 
 class Census(NamedTuple):
-    """uint64 [strands, reads]."""
+    """The best key and the most telling range of each strand so far, as uint64 [strands, reads]."""
 
     best_key: Array
     sample: Array
@@ -47,7 +51,8 @@ def empty_census(reads: int) -> Census:
 
 def tally_hits(tally: Tally, hits: Chunk, keys: Array) -> Tally:
     """Adds a chunk of hits. The outcome does not depend on how a range's hits were cut into chunks."""
-    shape, owners = tally.ties.shape, hits.targets(tally.ties.size)
+    shape = tally.ties.shape
+    owners = hits.targets(tally.ties.size)
     best_key = tally.best_key.reshape(-1).at[owners].max(keys, mode="drop").reshape(shape)
     earlier = jnp.where(promise_of(best_key) == promise_of(tally.best_key), tally.ties, 0)
     tied = promise_of(keys) == promise_of(take(best_key, hits.owner))
@@ -56,10 +61,13 @@ def tally_hits(tally: Tally, hits: Chunk, keys: Array) -> Tally:
 
 def with_round(census: Census, tally: Tally, ranges: Ranges, taken: Array) -> Census:
     """Adds a round's ranges, of which `taken` rows were located."""
-    sample = promise_of(tally.best_key)
-    smallness = _LARGEST_SIZE - jnp.minimum(ranges.size, _LARGEST_SIZE)
-    for field, bits in (smallness, _SIZE_BITS), (taken, _COUNT_BITS), (tally.ties, _COUNT_BITS):
-        sample = (sample << bits) | field.astype(jnp.uint64)
+    sample = _SAMPLE.pack(
+        jnp.uint64,
+        promise=promise_of(tally.best_key),
+        smallness=_LARGEST_SIZE - jnp.minimum(ranges.size, _LARGEST_SIZE),
+        taken=taken,
+        ties=tally.ties,
+    )
 
     def by_strand(before: Array, values: Array) -> Array:
         greatest = [jnp.where(ranges.reverse == strand, values, 0).max(axis=1) for strand in range(2)]
@@ -69,10 +77,14 @@ def with_round(census: Census, tally: Tally, ranges: Ranges, taken: Array) -> Ce
 
 
 def draw_strand(census: Census, read_hash: Array) -> Array:
-    """Each read's strand; or NO_STRAND where its hits need no correction, or one strand is plainly better."""
+    """Draws each read's strand, with chances in proportion to the strands' copies.
+
+    It gives NO_STRAND where the hits need no correction, or one strand is plainly better.
+    """
     sample = census.sample.astype(jnp.int64)
-    ties, taken = sample & _COUNT_MASK, (sample >> _COUNT_BITS) & _COUNT_MASK
-    size = _LARGEST_SIZE - ((sample >> (2 * _COUNT_BITS)) & _LARGEST_SIZE)
+    ties = _SAMPLE.get(sample, "ties")
+    taken = _SAMPLE.get(sample, "taken")
+    size = _LARGEST_SIZE - _SAMPLE.get(sample, "smallness")
     copies = ties * size // jnp.maximum(taken, 1)
     lot = (mix(~read_hash).astype(jnp.int64) * copies.sum(axis=0)) >> 32
 
@@ -84,7 +96,7 @@ def draw_strand(census: Census, read_hash: Array) -> Array:
 
 
 def drawn_strand_first(keys: Array, census: Census, strand: Array) -> Array:
-    """The [slots, reads] keys, with the drawn strand's best moved or added to the front."""
+    """Returns the [slots, reads] keys, with the drawn strand's best moved or added to the front."""
     drawn = jnp.where(strand == 0, census.best_key[0], census.best_key[1])
     leader = jnp.where(strand == NO_STRAND, keys[0], drawn)
     # The keys fall from slot to slot, so those that were ahead of the leader move one back.

@@ -63,7 +63,7 @@ class Plan:
 
 
 class Effort(NamedTuple):
-    """As in `Options`."""
+    """How hard the search tries. The fields are scalars, and mean what they do in `Options`."""
 
     seed_length: Array
     shortest_seed: Array
@@ -82,6 +82,8 @@ class Effort(NamedTuple):
 
 
 class Reporting(NamedTuple):
+    """Which alignments are reported. The fields are scalars, and mean what they do in `Options`."""
+
     mixed: Array
     discordant: Array
     min_mapq: Array
@@ -89,6 +91,8 @@ class Reporting(NamedTuple):
 
 
 class Settings(NamedTuple):
+    """The options that programs take as int32 arrays, so that changing one compiles nothing."""
+
     costs: Costs
     effort: Effort
     reporting: Reporting
@@ -106,7 +110,7 @@ class Settings(NamedTuple):
 
 def _effort(options: Options, paired: bool) -> Effort:
     preset = options.seeding
-    tries = -(-preset.tries // (1 + paired))
+    tries = (preset.tries + 1) // 2 if paired else preset.tries
     own: dict = {
         "seed_length": preset.seed_length,
         "shortest_seed": options.seed_length or preset.seed_length - SEED_SHORTENING,
@@ -139,6 +143,7 @@ def _longest_gap(options: Options, length: int) -> int:
 
 
 def make_settings(options: Options, paired: bool) -> Settings:
+    """Turns the options into arrays, with a table for each that depends on the read's length."""
     scoring = options.scoring
     lengths = range(LONGEST_READ + 1)
     spacing = PAIRED_SPACING if paired else 1
@@ -183,6 +188,10 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
     mate_band = min(
         1 << longest_gap.bit_length(), widest_local_band(options.scoring.match_bonus * int(lengths[-1]))
     )
+    if options.local:
+        fits_int16 = options.scoring.match_bonus * width <= HIGHEST_INT16_SCORE
+    else:
+        fits_int16 = lowest_score >= LOWEST_INT16_SCORE and band == NARROWEST_BAND
     return Plan(
         backend=backend,
         layout=Layout(width // 32, BASE_PLANES + max(int(settings.penalties.max()).bit_length(), 3)),
@@ -195,9 +204,7 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
         narrowed=options.scoring.reach < band // 2 - 2,
         # Rounded up, so that most scoring schemes share their programs.
         most_gaps=min(max(16, 1 << (-lowest_score // cheapest_gap).bit_length()), MOST_GAPS),
-        fits_int16=options.scoring.match_bonus * width <= HIGHEST_INT16_SCORE
-        if options.local
-        else lowest_score >= LOWEST_INT16_SCORE and band == NARROWEST_BAND,
+        fits_int16=fits_int16,
     )
 
 

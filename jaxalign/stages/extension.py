@@ -1,6 +1,10 @@
-"""The inner loop: from candidates to alignments, with DP for those where a gap or a clip could matter."""
+"""Extend: turn candidates into alignments, with DP for those where a gap or a clip could matter.
+
+In: `Candidates`, as [slots, reads]. Out: `Slots` of that shape, with one more slot in local mode.
+"""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -20,15 +24,35 @@ ESTIMATE_SLACK = 2
 LAST_RESORTS = 8
 
 
-class _Progress(NamedTuple):
+class _Extending(NamedTuple):
+    """The alignments so far and the candidates that await DP, as [slots, reads], and each read's budget."""
+
     slots: Slots
     pending: Array
     tries: Array
     free: Array  # extensions left that cost no try
 
 
+class _Prospects(NamedTuple):
+    """What is known of each of [slots, reads] candidates before any DP."""
+
+    diagonal: Array
+    order: Array  # the slot's number
+    promise: Array  # the most that DP is likely to score
+    may_improve: Array  # on the ungapped score
+    may_pair: Array  # with a candidate of the mate
+
+
+class _Wave(NamedTuple):
+    """The candidates that are to be extended next, and the progress so far."""
+
+    goes_on: Array
+    chosen: Array
+    progress: _Extending
+
+
 def ungapped_slots(plan: Plan, search: Search, candidates: Candidates) -> tuple[Slots, Array]:
-    """Each candidate's whole read on its diagonal; and whether DP might better that."""
+    """Lays each candidate's whole read on its diagonal, and marks those that DP might better."""
     index, settings, reads = search
     sequence, diagonal = home_of(index, candidates)
     score = jnp.where(-candidates.ungapped >= reads.min_score, -candidates.ungapped, NO_SCORE)
@@ -50,7 +74,7 @@ def ungapped_slots(plan: Plan, search: Search, candidates: Candidates) -> tuple[
 
 
 def compare_with_dp(plan: Plan, slots: Slots, found: Slots, length: Array) -> tuple[Array, Array]:
-    """Whether the DP's alignment is the better one; and whether it is of another placement."""
+    """Returns two masks: where the DP's alignment is the better, and where it is of another placement."""
     # At an equal score, no gap is preferred end-to-end, and the DP's own clips in local mode.
     better = (found.score + int(plan.local) > slots.score) & (found.score > NO_SCORE)
     # In a tandem repeat the band also holds the copy next door, which must not displace this one.
@@ -59,19 +83,19 @@ def compare_with_dp(plan: Plan, slots: Slots, found: Slots, length: Array) -> tu
 
 
 def _near_a_mate(slots: Slots, exists: Array, fragments: reduce.Fragments, slack: Array) -> Array:
-    """Whether each slot has one of its mate's in reach, on the strand that would make a pair."""
+    """Marks the slots that have one of their mate's in reach, on the strand that would make a pair."""
     side = jnp.where(exists, 2 * slots.sequence + (slots.reverse ^ reduce.turns(fragments, exists)), -1)
 
     def nearness(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
         (first_side, first_diagonal), (second_side, second_diagonal) = first, second
         distance = jnp.abs(first_diagonal - second_diagonal)
-        return jnp.where(first_side == second_side ^ 1, -distance, jnp.iinfo(jnp.int32).min)
+        return jnp.where(first_side == (second_side ^ 1), -distance, jnp.iinfo(jnp.int32).min)
 
     return reduce.best_with_any_mate(nearness, (side, slots.diagonal)) >= -(fragments.longest + slack)
 
 
 def _first(flags: Array, count: Array) -> Array:
-    """The first `count` set flags of each column."""
+    """Keeps the first `count` set flags of each column, and clears the rest."""
 
     def next_row(left: Array, row: Array) -> tuple[Array, Array]:
         return left - signed(row), row & (left > 0)
@@ -79,10 +103,14 @@ def _first(flags: Array, count: Array) -> Array:
     return lax.scan(next_row, count, flags, unroll=True)[1]
 
 
-def _with_shadowed(plan: Plan, search: Search, progress: _Progress, exists: Array) -> Slots:
-    """The best, and then the slots. In a tandem repeat the best hides the copies that share its band, and
-    with clips the screen's score cannot stand in for them. So each is aligned on its own diagonal alone."""
-    slots, length = progress.slots, search.reads.length
+def _with_shadowed(plan: Plan, search: Search, progress: _Extending, exists: Array) -> Slots:
+    """Returns each read's best alignment, followed by its slots with the hidden copies aligned.
+
+    In a tandem repeat the best hides the copies that share its band, and with clips the screen's score
+    cannot stand in for them. So each is aligned on its own diagonal alone.
+    """
+    slots = progress.slots
+    length = search.reads.length
     best, _ = reduce.best_two(slots, length)
     low, high = reduce.diagonal_span(best, length)
     apart = jnp.maximum(low - slots.diagonal, slots.diagonal - high)
@@ -95,60 +123,77 @@ def _with_shadowed(plan: Plan, search: Search, progress: _Progress, exists: Arra
     return reduce.joined(reduce.one_slot(best), reduce.choose(shadowed, found, slots))
 
 
+def _next_to_extend(search: Search, prospects: _Prospects, progress: _Extending) -> Array:
+    """Marks the pending candidates that may pair, and as many of the possible best two as there are tries."""
+    _, settings, reads = search
+    reach = settings.costs.reach
+    slots, pending, tries, free = progress
+    best, second_score = reduce.best_two(slots, reads.length)
+    may_lead = prospects.promise >= jnp.maximum(best.score, reads.min_score)
+    may_be_second = prospects.may_improve & (prospects.promise >= jnp.maximum(second_score, reads.min_score))
+    on_best_strand = (
+        (best.score > NO_SCORE) & (slots.sequence == best.sequence) & (slots.reverse == best.reverse)
+    )
+    # A candidate near the best one's diagonal has much the same band.
+    near_best = on_best_strand & (jnp.abs(prospects.diagonal - best.diagonal) <= (reach + 2) // 4)
+    covered = near_best & ~reduce.pick(pending, reduce.best_slot(slots.score))
+    rivals = may_lead | may_be_second | ((best.score == NO_SCORE) & (prospects.order < LAST_RESORTS))
+    regardless = prospects.may_pair | (settings.reporting.most_listed > 1)
+    return ~covered & (_first(pending & ~covered & rivals, tries + free) | (pending & regardless))
+
+
+def _extend_wave(plan: Plan, search: Search, prospects: _Prospects, wave: _Wave) -> _Wave:
+    """Runs DP on the chosen candidates, keeps what it improves, and chooses the next wave."""
+    _, settings, reads = search
+    chosen = wave.chosen
+    slots, pending, tries, free = wave.progress
+    best, second_score = reduce.best_two(slots, reads.length)
+    found = score_bands(plan, search, slots, chosen)
+    better, strays = compare_with_dp(plan, slots, found, reads.length)
+    slots = reduce.choose(better & ~(strays & (found.score <= best.score)), found, slots)
+    new_best, new_second_score = reduce.best_two(slots, reads.length)
+    improved = (new_best.score > best.score) | (new_second_score > second_score)
+    free -= chosen.sum(axis=0, dtype=jnp.int32)
+    tries = jnp.where(improved, settings.effort.tries, tries + jnp.minimum(free, 0))
+    progress = _Extending(slots=slots, pending=pending & ~chosen, tries=tries, free=jnp.maximum(free, 0))
+    plan.note("extended", chosen=chosen, found=found, best=new_best, second=new_second_score)
+    chosen = _next_to_extend(search, prospects, progress)
+    return _Wave(goes_on=chosen.any(), chosen=chosen, progress=progress)
+
+
 def extend_candidates(
     plan: Plan, search: Search, candidates: Candidates, fragments: reduce.Fragments | None
 ) -> Slots:
-    """Candidates are extended a few at a time, in order of promise. As in nvBowtie, an extension that
-    changes neither of a read's best two costs it a try, and one that does gives all its tries back."""
+    """Turns candidates into alignments, a few at a time and in order of promise.
+
+    As in nvBowtie, an extension that changes neither of a read's best two costs it a try, and one that does
+    gives all its tries back.
+    """
     _, settings, reads = search
-    effort, reach = settings.effort, settings.costs.reach
     exists = candidates.estimate < NO_PENALTY
     ungapped, pending = ungapped_slots(plan, search, candidates)
-    diagonal, order = ungapped.diagonal, iota(len(exists))[:, None]
-    promise = ESTIMATE_SLACK * settings.worst_mismatch - candidates.estimate
-    may_improve = (candidates.estimate < candidates.ungapped) | plan.local
-    may_pair = jnp.zeros_like(exists)
+    prospects = _Prospects(
+        diagonal=ungapped.diagonal,
+        order=iota(len(exists))[:, None],
+        promise=ESTIMATE_SLACK * settings.worst_mismatch - candidates.estimate,
+        may_improve=(candidates.estimate < candidates.ungapped) | plan.local,
+        may_pair=jnp.zeros_like(exists),
+    )
     if fragments is not None:
-        may_pair = _near_a_mate(ungapped, exists, fragments, 2 * reach + int(plan.local) * reads.length)
-
-    def wanted(progress: _Progress) -> Array:
-        slots, pending, tries, free = progress
-        best, second_score = reduce.best_two(slots, reads.length)
-        may_lead = promise >= jnp.maximum(best.score, reads.min_score)
-        may_be_second = may_improve & (promise >= jnp.maximum(second_score, reads.min_score))
-        on_best_strand = (
-            (best.score > NO_SCORE) & (slots.sequence == best.sequence) & (slots.reverse == best.reverse)
-        )
-        # A candidate near the best one's diagonal has much the same band.
-        near_best = on_best_strand & (jnp.abs(diagonal - best.diagonal) <= (reach + 2) // 4)
-        covered = near_best & ~reduce.pick(pending, reduce.best_slot(slots.score))
-        rivals = may_lead | may_be_second | ((best.score == NO_SCORE) & (order < LAST_RESORTS))
-        regardless = may_pair | (settings.reporting.most_listed > 1)
-        return ~covered & (_first(pending & ~covered & rivals, tries + free) | (pending & regardless))
-
-    def wave(state: tuple[Array, Array, _Progress]) -> tuple[Array, Array, _Progress]:
-        _, chosen, (slots, pending, tries, free) = state
-        best, second_score = reduce.best_two(slots, reads.length)
-        found = score_bands(plan, search, slots, chosen)
-        better, strays = compare_with_dp(plan, slots, found, reads.length)
-        slots = reduce.choose(better & ~(strays & (found.score <= best.score)), found, slots)
-        new_best, new_second_score = reduce.best_two(slots, reads.length)
-        improved = (new_best.score > best.score) | (new_second_score > second_score)
-        free -= chosen.sum(axis=0, dtype=jnp.int32)
-        tries = jnp.where(improved, effort.tries, tries + jnp.minimum(free, 0))
-        progress = _Progress(slots, pending & ~chosen, tries, jnp.maximum(free, 0))
-        plan.note("extended", chosen=chosen, found=found, best=new_best, second=new_second_score)
-        chosen = wanted(progress)
-        return chosen.any(), chosen, progress
+        slack = 2 * settings.costs.reach + (reads.length if plan.local else 0)
+        prospects = prospects._replace(may_pair=_near_a_mate(ungapped, exists, fragments, slack))
 
     best, second_score = reduce.best_two(ungapped, reads.length)
     plan.note("candidates", candidates=candidates, slots=ungapped, best=best, second=second_score)
-    start = _Progress(
-        ungapped,
-        pending,
-        *(jnp.full_like(reads.length, n) for n in (effort.first_tries, effort.free_extensions)),
+    start = _Extending(
+        slots=ungapped,
+        pending=pending,
+        tries=jnp.full_like(reads.length, settings.effort.first_tries),
+        free=jnp.full_like(reads.length, settings.effort.free_extensions),
     )
     # The most promising goes first and alone, since its score rules out most of the others.
-    *_, end = lax.while_loop(lambda state: state[0], wave, (jnp.bool_(True), pending & (order == 0), start))
+    first = _Wave(goes_on=jnp.bool_(True), chosen=pending & (prospects.order == 0), progress=start)
+    extend_wave = partial(_extend_wave, plan, search, prospects)
+    end = lax.while_loop(lambda wave: wave.goes_on, extend_wave, first).progress
     plan.note("stopped", pending=end.pending, tries=end.tries + end.free)
     return _with_shadowed(plan, search, end, exists) if plan.local else end.slots

@@ -1,4 +1,21 @@
-"""The order of the stages. Each is compiled on its own, and adds its results to the batch's state."""
+"""The order of the stages. Each is compiled on its own, and adds its result to the batch's state.
+
+That state is the dict `done`, in which each result stands under the name of its stage:
+
+    "prepare"       prepare.Reads: both strands of each read, and its limits
+    "seed"          seeding.Seeded: candidate diagonals, as [slots, reads]
+    "extend"        score.Slots: alignments, as [slots, reads]
+    "find mates"    mate_search.Mated: the same and the mates found beside them (pairs only)
+    "find rivals"   score.Slots: the same and a rival for each mate of the best pair (pairs only)
+    "report"        the two arrays of `alignments.Alignments`
+
+For -k, -a and best-exact, search/lists/listing.py runs further stages, and fills in what they read:
+
+    "tiles"         tiles.Tiles, the result of "match tiles"
+    "first"         the number of the first hit that "list hits" is to take
+    "counts"        seeding.SeedCounts, from the result of "seed"
+    "chosen"        the read of each record that "report listed" is to report, and a report.Choice
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,6 +39,8 @@ from jaxalign.stages.tiles import list_hits, match_tiles
 
 
 class Inputs(NamedTuple):
+    """What every stage of a batch is given, besides the results of the stages before it."""
+
     reference: DeviceIndex
     settings: Settings
     fragments: Fragments | None  # None for unpaired reads
@@ -31,6 +50,8 @@ class Inputs(NamedTuple):
 
 
 class Stage(NamedTuple):
+    """A function that is compiled as one program. `seeds` says that it searches the index, and runs no DP."""
+
     run: Callable[[Plan, Inputs, dict], object]  # takes the results of the stages before it, by name
     seeds: bool = False
 
@@ -83,6 +104,7 @@ def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 
 def best_flow(paired: bool) -> Flow:
+    """Returns the stages that find and report each read's best alignment, in order."""
     mates = {"find mates": Stage(_find_mates), "find rivals": Stage(_find_rivals)} if paired else {}
     seeding = {"prepare": Stage(_prepare), "seed": Stage(_seed, seeds=True)}
     return {**seeding, "extend": Stage(_extend), **mates, "report": Stage(_report)}
@@ -101,7 +123,8 @@ def _list_hits(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 
 def _report_listed(plan: Plan, inputs: Inputs, done: dict) -> object:
-    (read, choice), search = done["chosen"], search_of(inputs, done)
+    (read, choice) = done["chosen"]
+    search = search_of(inputs, done)
     counts = SeedCounts(*(take(count, read) for count in done["counts"]))
     return report(
         plan, search._replace(reads=search.reads.of(read)), choice, counts, inputs.fragments is not None

@@ -1,4 +1,8 @@
-"""Select and locate: which rows of a read's ranges to follow, and where in the text they lie."""
+"""Select and locate: which rows of a read's ranges to follow, and where in the text they lie.
+
+`select` takes the sizes of [reads, ranges], and gives a count of rows for each. A row that is taken is a
+*hit*. `locate` takes a chunk of hits, and gives a uint32 text position for each.
+"""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -12,7 +16,10 @@ from jaxalign.stages.score import Search
 
 
 def smallest_range(sizes: Array) -> Array:
-    """Of each read's [reads, ranges]; 0 if it has none."""
+    """Returns the least size above 0 among each read's [reads, ranges], or 0 if it has none.
+
+    The sizes are unsigned, so 0 less 1 wraps round to the greatest number.
+    """
     return (sizes - 1).min(axis=1) + 1
 
 
@@ -35,10 +42,11 @@ def _turns(sizes: Array, reverse: Array, rows_per_range: Array) -> Array:
 def select(
     effort: Effort, sizes: Array, reverse: Array, rows_per_range: Array, rows_per_read: Array
 ) -> Array:
-    """How many rows to take from each of [reads, ranges], given their sizes and strands."""
+    """Returns how many rows to take from each of [reads, ranges], given their sizes and strands."""
     whole = (effort.whole_top_range != 0) & (sizes == smallest_range(sizes)[:, None])
     wanted = signed(jnp.minimum(sizes, unsigned(jnp.where(whole, rows_per_read, rows_per_range))))
-    order, turns = iota(sizes.shape[1]), _turns(sizes, reverse, rows_per_range)
+    order = iota(sizes.shape[1])
+    turns = _turns(sizes, reverse, rows_per_range)
 
     def add_rival(before: tuple[Array, Array], rival: tuple[Array, Array, Array]) -> tuple[tuple, None]:
         turn, rows, place = rival
@@ -54,7 +62,7 @@ def select(
 
 
 def locate(plan: Plan, search: Search, hits: Chunk, ranges: Ranges, read: Array) -> Array:
-    """Where each hit puts its strand's first base. `ranges` and `read` have an element for each hit."""
+    """Returns where each hit puts its strand's first base. `ranges` and `read` are [hits]."""
     index = search.reference
     # A range's rows are taken in a circle, from a place that the read's hash picks. So where only some are
     # taken, each has the same chance.

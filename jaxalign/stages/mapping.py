@@ -1,4 +1,7 @@
-"""Map: from reads to ranges of index rows, by exact seeds, or by seeds or whole reads with one mismatch."""
+"""Map: from reads to ranges of index rows, by exact seeds, or by seeds or whole reads with one mismatch.
+
+In: a queue of reads. Out: `Ranges`, as [queued reads, ranges].
+"""
 
 from typing import NamedTuple
 
@@ -18,7 +21,7 @@ SHORTER_EACH_ROUND = 2
 
 
 class Ranges(NamedTuple):
-    """[reads, ranges]. A range of size 0 is none."""
+    """Runs of FM-index rows that match pieces of reads, as [reads, ranges]. One of size 0 is none."""
 
     row: Array  # uint32
     size: Array  # uint32
@@ -47,8 +50,9 @@ def _side_by_side(plan: Plan, ranges: Ranges) -> Ranges:
 
 
 def place_seeds(plan: Plan, settings: Settings, length: Array, round_: Array) -> tuple[Array, Array]:
-    """The end and length of each of a round's [reads, strands, seeds], spaced from the read's 5' end."""
-    effort, length = settings.effort, length[:, None, None]
+    """Returns the end and length of a round's [reads, strands, seeds], spaced from the read's 5' end."""
+    effort = settings.effort
+    length = length[:, None, None]
     interval = settings.seed_intervals[length]
     seed_length = jnp.maximum(effort.seed_length - SHORTER_EACH_ROUND * round_, effort.shortest_seed)
     seed_length = jnp.minimum(seed_length, length)
@@ -61,51 +65,75 @@ def place_seeds(plan: Plan, settings: Settings, length: Array, round_: Array) ->
 
 
 def match_seeds(plan: Plan, shared: SeedTables, queue: Chunk, end: Array, length: Array) -> Ranges:
-    """Exact matches of [reads, strands, seeds]."""
+    """Finds the exact matches of seeds, whose ends and lengths are [reads, strands, seeds]."""
     reverse = iota(2)[:, None]
     seeds = _flat(Seed(2 * queue.owner[:, None, None] + reverse, end, length), end.shape)
     found = plan.backend.iterate(seed_search(plan.layout), shared, seeds, queue.filled * end[0].size)
     row, size, depth = (array.reshape(end.shape) for array in found.match)
     return Ranges(
-        row, size, reverse, jnp.int32(0), end - jnp.maximum(depth, length), end * signed(length > 0)
+        row=row,
+        size=size,
+        reverse=reverse,
+        direction=jnp.int32(0),
+        offset=end - jnp.maximum(depth, length),
+        seed_end=end * signed(length > 0),
     )
 
 
 def map_seeds(
     plan: Plan, settings: Settings, shared: SeedTables, queue: Chunk, length: Array, round_: Array
 ) -> Ranges:
+    """Places one round's seeds on the queued reads, and finds their exact matches."""
     return _side_by_side(plan, match_seeds(plan, shared, queue, *place_seeds(plan, settings, length, round_)))
 
 
 def _map_with_mismatch(
     plan: Plan, shared: SeedTables, queue: Chunk, end: Array, length: Array, subseed_length: Array
 ) -> Ranges:
-    """For [reads, strands, pieces] that end at `end`. With a subseed, only the forward index is searched."""
+    """Matches the [reads, strands, pieces] that end at `end`, with at most one mismatch each.
+
+    With a subseed, only the forward index is searched.
+    """
     end, length = jnp.broadcast_arrays(end[..., None], length[..., None])
     shape = queue.owner.size, 2, end.shape[2], 2
-    reverse, direction = iota(2)[:, None, None], iota(2)
+    reverse = iota(2)[:, None, None]
+    direction = iota(2)
     exact = jnp.where(subseed_length > 0, jnp.minimum(subseed_length, length), (length + 1 - direction) >> 1)
     edge = jnp.where(direction == 0, end, end - length)
     length = jnp.where((subseed_length > 0) & (direction == 1), 0, length)
-    halves = Half(2 * queue.owner[:, None, None, None] + reverse, direction, edge, length, exact)
+    halves = Half(
+        strand=2 * queue.owner[:, None, None, None] + reverse,
+        direction=direction,
+        edge=edge,
+        length=length,
+        exact=exact,
+    )
     found = plan.backend.iterate(
         mismatch_search(plan.layout), shared, _flat(halves, shape), queue.filled * 4 * shape[2]
     )
     matches = found.trunk, found.best.match, found.second.match
     row, size, depth = (jnp.stack(parts).T.reshape(*shape, 3) for parts in zip(*matches, strict=True))
     offset = edge[..., None] + (2 * direction[:, None] - 1) * depth
-    return _side_by_side(
-        plan, Ranges(row, size, reverse[..., None], direction[:, None], offset, jnp.int32(0))
+    ranges = Ranges(
+        row=row,
+        size=size,
+        reverse=reverse[..., None],
+        direction=direction[:, None],
+        offset=offset,
+        seed_end=jnp.int32(0),
     )
+    return _side_by_side(plan, ranges)
 
 
 def map_whole_reads(plan: Plan, shared: SeedTables, queue: Chunk, length: Array) -> Ranges:
+    """Matches both strands of each queued read from end to end, with at most one mismatch."""
     return _map_with_mismatch(plan, shared, queue, length[:, None, None], length[:, None, None], jnp.int32(0))
 
 
 def map_mismatch_seeds(
     plan: Plan, settings: Settings, shared: SeedTables, queue: Chunk, length: Array
 ) -> Ranges:
+    """Matches the first round's seeds with at most one mismatch each, for -N 1."""
     # Half a seed is too short to tell, so it always branches, however few rows it has.
     shared = shared._replace(enough_rows=jnp.uint32(0))
     seeds = place_seeds(plan, settings, length, jnp.int32(0))
@@ -113,8 +141,11 @@ def map_mismatch_seeds(
 
 
 def fewest_unseen_edits(plan: Plan, ranges: Ranges, rows_taken: Array) -> Array:
-    """The pigeonhole bound: an alignment that no located seed led to has an edit in each of those whose
-    rows were all taken, so it has at least as many edits as there are disjoint ones on its strand."""
+    """Returns, for each read, the fewest edits of any alignment that the located seeds missed.
+
+    Such an alignment has an edit in every seed whose rows were all taken. So it has at least as many edits
+    as there are disjoint such seeds on its strand.
+    """
     shape = -1, 2, plan.seeds
     complete = (signed(ranges.size) == rows_taken) & (ranges.seed_end > 0)
     complete, begins, ends = (
@@ -125,7 +156,8 @@ def fewest_unseen_edits(plan: Plan, ranges: Ranges, rows_taken: Array) -> Array:
     begins, ends = jnp.where(on_forward, begins, -ends), jnp.where(on_forward, ends, -begins)
 
     def add_seed(state: tuple[Array, Array], seed: tuple[Array, Array, Array]) -> tuple[tuple, None]:
-        (edits, covered), (is_complete, begin, end) = state, seed
+        (edits, covered) = state
+        (is_complete, begin, end) = seed
         disjoint = is_complete & (begin >= covered)
         return (edits + signed(disjoint), jnp.where(disjoint, end, covered)), None
 

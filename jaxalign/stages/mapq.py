@@ -43,7 +43,7 @@ _UNITS = 2**27
 
 
 def mapping_quality(best: Array, second: Array, least: Array, local: bool = False) -> Array:
-    """Scores count down from a perfect 0."""
+    """Returns the MAPQ for the best, second-best and least valid scores, which count down from 0."""
     table = LOCAL if local else END_TO_END
     score_range = jnp.maximum(-least, 1).astype(jnp.int64)
 

@@ -6,6 +6,9 @@
 4. Align the mate in a band around the diagonal that the DP, or failing that the scan, points to.
 
 Arrays are [anchors, reads], and a window lies in its anchor's column. Scores count down from a perfect 0.
+
+In: `Slots`, as [slots, reads], with mates in neighbouring columns. Out: `Mated`, which has a further slot
+for each anchor. `reduce.of_mate` moves a value from the anchor's column to the mate's.
 """
 
 from typing import NamedTuple
@@ -18,6 +21,7 @@ from jaxalign.backends.work import Chunk, for_each, iota
 from jaxalign.kernels.strips import WINDOW, unzigzag, zigzag
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
+from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.context import Plan
 from jaxalign.stages.reduce import BestPair, Fragments
 from jaxalign.stages.score import Search, Slots, Target, align_targets, score_bands
@@ -30,9 +34,13 @@ ANCHOR_WAVES = 0, 0, 1, 1, 2, 2, 2
 BASES_PER_HIDDEN_EDIT = 8
 # Where the band's middle is put in turn, in eighths of its width from the diagonal on which the mate ends.
 BAND_SHIFTS = 0, 4, -4, 2, -2, 1, -1, 3, -3
+# A window's winner is the least of its tiles' keys: the penalty, then the distance from the likeliest.
+_SPOT_KEY = BitFields(penalty=32, distance=32)
 
 
 class Mated(NamedTuple):
+    """Each read's alignments after the search for mates, and the best pair among them."""
+
     slots: Slots  # those that came in, and after them what was found beside each of the mate's anchors
     best: BestPair  # its second score is still that of the pairs that seeds found
 
@@ -47,8 +55,14 @@ class _Spot(NamedTuple):
 def search_mates(
     plan: Plan, search: Search, slots: Slots, unseen_penalty: Array, fragments: Fragments
 ) -> Mated:
-    """`unseen_penalty` is what an alignment that a read's seeds missed would probably lose, at the least."""
-    search, reads = for_mates(plan, search), search.reads
+    """Takes the four steps above for a batch of pairs.
+
+    `unseen_penalty` is what an alignment that a read's seeds missed would probably lose, at the least.
+    """
+    search = for_mates(plan, search)
+    reads = search.reads
+
+    # 1. Choose the anchors. The first, the *leader*, is the read's part of the best pair.
     merits = reduce.pair_merits(slots, fragments)
     best = reduce.best_two_pairs(slots, merits, reads.length, fragments)
     anchors = reduce.joined(reduce.one_slot(best.mates), _lonely_anchors(slots, merits, reads.length))
@@ -57,23 +71,26 @@ def search_mates(
     rank = iota(len(ANCHOR_WAVES))[:, None]
     is_leader = rank == 0
 
-    # The most that a new pair beside each anchor is likely to score.
+    # 2. Scan. The ceiling is the most that a new pair beside each anchor is likely to score.
     ceiling = anchors.score - reduce.of_mate(unseen_penalty)
     may_lead = _may_lead(search, ceiling, best.score)
     may_be_second = ~is_leader & (ceiling > jnp.maximum(best.second_score, _horizon(search, best.score)))
     # With no pair known, a mate just outside its window is wanted too, as a discordant one.
     margin = reduce.of_mate(_margin(plan, search, with_gaps=best.score == NO_SCORE))
     low, high = reduce.of_mate(reduce.diagonal_span(best.mates, reads.length))
+    # The leader's scan skips the diagonals of the mate that it already has. The others skip none.
     known = low, jnp.where(is_leader, high, low - 1)
     fit = scan_windows(plan, search, windows, margin, known, possible & (may_lead | may_be_second))
     # Beside the leader, a few runs may be the far side of a long gap.
     seen = fit.runs >= jnp.where(is_leader, FEWEST_RUNS + 1, telling_runs(windows.length))
 
+    # 3. Run full DP. A mate that the scan did not see has many edits, which lowers the ceiling.
     hidden_penalty = (windows.length // BASES_PER_HIDDEN_EDIT * reduce.of_mate(reads.mean_penalty)) >> 4
     ceiling = jnp.where(seen, ceiling, jnp.minimum(ceiling, anchors.score - hidden_penalty))
     spots = _search_in_full(plan, search, anchors, windows, possible & (seen | ~is_leader), ceiling, best)
     in_window = spots.score > NO_SCORE
-    # A mate that is too poor for the scan to see may still lie just past the limit.
+
+    # 4. Align in bands. A mate that is too poor for the scan to see may still lie just past the limit.
     unpaired = (best.score == NO_SCORE) & ~reduce.greater_of_mates(in_window.any(axis=0))
     guess = jnp.where(seen, fit.diagonal, windows.past_the_limit(plan.mate_band // 2 - 1))
     wanted = in_window | (possible & ~is_leader & (seen | (unpaired & (rank == 1))))
@@ -84,14 +101,14 @@ def search_mates(
 
 
 def for_mates(plan: Plan, search: Search) -> Search:
-    """The search with the costs that hold for a mate which is found beside the other."""
+    """Returns the search with the costs that hold for a mate which is found beside the other."""
     settings = search.settings
     barrier = jnp.where(settings.effort.gapped_mates != 0, settings.costs.gap_barrier, plan.layout.width)
     return search.with_costs(gap_barrier=barrier)
 
 
 def _lonely_anchors(slots: Slots, merits: Array, length: Array) -> Slots:
-    """Each read's best distinct alignments that have no concordant mate."""
+    """Returns each read's best distinct alignments that have no concordant mate."""
 
     def next_anchor(score: Array, _: None) -> tuple[Array, Slots]:
         anchor = reduce.pick(slots._replace(score=score), reduce.best_slot(score))
@@ -118,7 +135,8 @@ def _horizon(search: Search, best_score: Array) -> Array:
 
 def _margin(plan: Plan, search: Search, with_gaps: Array | bool) -> Array:
     """By how many diagonals each read's alignment may stray outside a window's bounds."""
-    reads, settings = search.reads, search.settings
+    reads = search.reads
+    settings = search.settings
     margin = jnp.where(with_gaps, settings.longest_gaps[reads.length], 0)
     if plan.local:
         clippable = -reads.min_score // settings.costs.match
@@ -141,7 +159,6 @@ def _search_in_full(
     stride = WINDOW - search.settings.longest_gaps[windows.length]
     tiles = (jnp.maximum(diagonals - WINDOW, 0) + stride - 1) // stride + 1
 
-    # A window's winner is the least of its tiles' keys: the penalty, then the distance from the likeliest.
     def search_chunk(chunk: Chunk, keys: Array) -> Array:
         own, own_first, own_stride = chunk.gather((windows, first, stride))
         targets = Target(
@@ -155,12 +172,15 @@ def _search_in_full(
         )
         found, _ = align_targets(plan, search, targets, chunk.filled, WINDOW)
         distance = zigzag(found.last_diagonal - own.likeliest)
-        key = (-found.score.astype(jnp.int64) << 32) | distance.astype(jnp.int64)
+        key = _SPOT_KEY.pack(jnp.int64, penalty=-found.score, distance=distance)
         return keys.at[chunk.targets(keys.size)].min(key, mode="drop")
 
     def spots_of(keys: Array) -> _Spot:
         keys = keys.reshape(tiles.shape)
-        return _Spot(-signed(keys >> 32), windows.likeliest + unzigzag(signed(keys)))
+        return _Spot(
+            score=-signed(_SPOT_KEY.get(keys, "penalty")),
+            diagonal=windows.likeliest + unzigzag(signed(_SPOT_KEY.get(keys, "distance"))),
+        )
 
     def wave(number: Array, keys: Array) -> Array:
         found = spots_of(keys).score
@@ -171,7 +191,7 @@ def _search_in_full(
         plan.note("windows", chosen=chosen, anchors=anchors, bounds=windows.bounds)
         return for_each(jnp.where(chosen, tiles, 0), plan.backend.sizes.windows, search_chunk, keys)
 
-    nothing = jnp.full(tiles.size, -NO_SCORE << 32, jnp.int64)
+    nothing = _SPOT_KEY.pack(jnp.int64, penalty=jnp.full(tiles.size, -NO_SCORE), distance=jnp.int32(0))
     return spots_of(lax.fori_loop(jnp.int32(0), jnp.int32(max(ANCHOR_WAVES) + 1), wave, nothing))
 
 
@@ -182,7 +202,8 @@ def _align_in_bands(plan: Plan, search: Search, beside: Slots, promised: Array, 
     given a false gap to make it concordant. The window does not tell on which side of its last diagonal an
     alignment with long gaps began, so the band is shifted until it yields the `promised` score.
     """
-    wide, half = plan.for_long_gaps(), plan.mate_band // 2
+    wide = plan.for_long_gaps()
+    half = plan.mate_band // 2
     shifts = jnp.array([max(eighths * half // 4, 1 - half) for eighths in BAND_SHIFTS], jnp.int32)
     beside = beside._replace(score=jnp.full_like(promised, NO_SCORE), reach=jnp.full_like(promised, half))
 
@@ -200,11 +221,11 @@ def _align_in_bands(plan: Plan, search: Search, beside: Slots, promised: Array, 
 
 
 def _with_rescued(best: BestPair, anchors: Slots, found: Slots, fragments: Fragments) -> BestPair:
-    """The best pair, replaced wherever an anchor and the mate found beside it score more."""
+    """Replaces the best pair wherever an anchor and the mate found beside it score more."""
     first_anchors, second_anchors = reduce.mates_apart(anchors)
     first_found, second_found = reduce.mates_apart(found)
     first, second = reduce.joined(first_anchors, first_found), reduce.joined(second_found, second_anchors)
     scores = reduce.score_of(reduce.pair_merit(first, second, fragments))
     mates = reduce.mates_together(*reduce.pick((first, second), reduce.best_slot(scores)))
-    rescued = BestPair(mates, jnp.repeat(scores.max(axis=0), 2), best.second_score)
+    rescued = BestPair(mates=mates, score=jnp.repeat(scores.max(axis=0), 2), second_score=best.second_score)
     return reduce.choose(rescued.score > best.score, rescued, best)

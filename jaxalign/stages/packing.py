@@ -14,19 +14,22 @@ BLOCKS = 8
 
 
 class Packed(NamedTuple):
-    """Each block is an array of its own, so that the empty ones need not be fetched."""
+    """Alignments as rows, in blocks. Each is an array of its own, so that empty ones need not be fetched."""
 
     rows: Array  # how many are filled
     blocks: list[Array]  # [rows, fields]: the read, and then the arrays of `Slots`
 
 
 def pack(read: Array, slots: Slots) -> Packed:
-    """From [slots, n] arrays and the read of each column, in the order of the columns."""
-    (depth, columns), fields = slots.score.shape, jax.tree.leaves(slots)
-    filled, size = slots.score.T > NO_SCORE, -(-slots.score.size // BLOCKS)
+    """Packs the filled slots of [slots, n] arrays, column by column. `read` is each column's read."""
+    (depth, columns) = slots.score.shape
+    fields = jax.tree.leaves(slots)
+    filled = slots.score.T > NO_SCORE
+    size = -(-slots.score.size // BLOCKS)
 
     def fill(chunk: Chunk, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        (done, blocks), (column, slot) = carry, jnp.divmod(chunk.owner, depth)
+        (done, blocks) = carry
+        (column, slot) = jnp.divmod(chunk.owner, depth)
         rows = [take(read, column), *(take(field, slot * columns + column) for field in fields)]
         return done + chunk.filled, blocks.at[done // size].set(jnp.stack(rows, axis=1))
 

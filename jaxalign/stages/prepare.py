@@ -1,4 +1,7 @@
-"""From a batch's symbols to both strands of each read, its limits and its tie-breaking hash."""
+"""From a batch's symbols to both strands of each read, its limits and its tie-breaking hash.
+
+In: uint8 symbols as [reads, width], with each read's length and name hash. Out: `Reads`.
+"""
 
 from typing import Any, NamedTuple
 
@@ -12,8 +15,12 @@ from jaxalign.kernels.tables import N_CODE, N_PLANE, PENALTY_SHIFT, Strands, sig
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.symbols import N_SYMBOL
 
+MIXERS = 0x7FEB352D, 0x846CA68B
+
 
 class Reads(NamedTuple):
+    """A batch's reads as the stages use them. All but `strands` are [reads], and mates lie side by side."""
+
     strands: Strands
     number: Array  # which pair of strands is the read's
     length: Array  # 0 for a read that is filtered, or that only pads the batch
@@ -25,27 +32,26 @@ class Reads(NamedTuple):
     open_strands: Array  # a bit for each that may be searched
 
     def of(self, read: Array) -> "Reads":
-        """These reads, in this order and as often as they are named."""
+        """Returns these reads, in this order and as often as they are named."""
         return Reads(self.strands, *(take(column, read) for column in self[1:]))
 
 
 def mix(word: Any) -> Any:
-    """A bijection of uint32 in which every bit stirs every other. It takes NumPy's arrays too."""
+    """Scrambles a uint32 reversibly, so that every bit stirs every other. It takes NumPy's arrays too."""
     for multiplier in MIXERS:
         word = (word ^ (word >> 16)) * np.uint32(multiplier)
     return word ^ (word >> 16)
 
 
 def unmix(word: Array) -> Array:
+    """Undoes `mix`."""
     for multiplier in reversed(MIXERS):
         word = (word ^ (word >> 16)) * jnp.uint32(pow(multiplier, -1, 2**32))
     return word ^ (word >> 16)
 
 
-MIXERS = 0x7FEB352D, 0x846CA68B
-
-
 def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name_hashes: Array) -> Reads:
+    """Encodes both strands of each read, and filters the reads that are too short or have too many Ns."""
     reads, width = symbols.shape
     place = iota(width)
     inside = place < lengths[:, None]
@@ -53,9 +59,10 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
     penalty = take(settings.penalties.astype(plan.layout.code_type), signed(symbols >> 2))
     forward = jnp.where(inside, base | (penalty << PENALTY_SHIFT), 0)
     mirrored = take(forward, iota(reads)[:, None] * width + jnp.maximum(lengths[:, None] - 1 - place, 0))
-    reverse = jnp.where(inside, jnp.where(mirrored & N_CODE != 0, mirrored, mirrored ^ 3), 0)
+    reverse = jnp.where(inside, jnp.where((mirrored & N_CODE) != 0, mirrored, mirrored ^ 3), 0)
     codes = jnp.stack([forward, reverse], axis=1)
 
+    # Bit planes let a kernel compare 32 bases at once: plane p holds bit p of each code.
     by_word = unsigned(codes).reshape(reads, 2, plan.layout.words, 1, 32)
     bits = (by_word >> unsigned(iota(plan.layout.planes))[:, None]) & 1
     planes = (bits << unsigned(iota(32))).sum(axis=-1, dtype=jnp.uint32)
@@ -63,6 +70,7 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
     # Words past the read's end are 0 and add nothing, so the hash does not depend on the batch's width.
     words = planes[:, 0].reshape(reads, -1)
     content = mix(words * unsigned(2 * iota(words.shape[1]) + 1)).sum(axis=1, dtype=jnp.uint32)
+
     n_ceiling = take(settings.n_ceilings, lengths)
     set_bits = lax.population_count(planes[:, 0]).sum(axis=1, dtype=jnp.int32)  # [reads, planes]
     too_many_ns = set_bits[:, N_PLANE] > n_ceiling

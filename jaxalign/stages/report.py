@@ -1,4 +1,8 @@
-"""Report: each read's chosen alignment, its class and MAPQ, packed for the host."""
+"""Report: each read's chosen alignment, its class and MAPQ, packed for the host.
+
+In: `Slots`, as [slots, reads]. Out: int32 [reads, words] with the bytes of `alignments.ALIGNMENT`, and the
+gaps as [reads, most gaps].
+"""
 
 from typing import NamedTuple
 
@@ -30,12 +34,17 @@ class Choice(NamedTuple):
 def _choose_singly(search: Search, slots: Slots, kind: Kind) -> Choice:
     best, second_score = reduce.best_two(slots, search.reads.length)
     return Choice(
-        best, second_score, second_score, *(jnp.full_like(best.score, x) for x in (kind, Role.PRIMARY))
+        winner=best,
+        second_score=second_score,
+        rival_score=second_score,
+        kind=jnp.full_like(best.score, kind),
+        role=jnp.full_like(best.score, Role.PRIMARY),
     )
 
 
 def _choose_in_pairs(search: Search, slots: Slots, fragments: reduce.Fragments) -> Choice:
-    length, mixed = search.reads.length, _choose_singly(search, slots, Kind.UP)
+    length = search.reads.length
+    mixed = _choose_singly(search, slots, Kind.UP)
     pair = reduce.best_two_pairs(slots, reduce.pair_merits(slots, fragments), length, fragments)
     concordant = Choice(
         winner=pair.mates,
@@ -48,7 +57,7 @@ def _choose_in_pairs(search: Search, slots: Slots, fragments: reduce.Fragments) 
 
 
 def choose_best(search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Choice:
-    """A concordant pair if there is one; else each read's own best."""
+    """Chooses the best concordant pair if there is one, and else each read's own best alignment."""
     if fragments is None:
         return _choose_singly(search, slots, Kind.UU)
     return _choose_in_pairs(search, slots, fragments)
@@ -56,7 +65,8 @@ def choose_best(search: Search, slots: Slots, fragments: reduce.Fragments | None
 
 def _classify_mates(search: Search, choice: Choice) -> Choice:
     """Mates that are not concordant are discordant if each has just one alignment, and else mixed."""
-    reporting, winner = search.settings.reporting, choice.winner
+    reporting = search.settings.reporting
+    winner = choice.winner
     unique = (choice.kind == int(Kind.UP)) & (winner.score > NO_SCORE) & (choice.second_score == NO_SCORE)
     kind = jnp.where(unique & reduce.of_mate(unique) & (reporting.discordant != 0), int(Kind.DP), choice.kind)
     score = jnp.where((kind == int(Kind.UP)) & (reporting.mixed == 0), NO_SCORE, winner.score)
@@ -64,11 +74,11 @@ def _classify_mates(search: Search, choice: Choice) -> Choice:
 
 
 def _pack(**fields: Array) -> Array:
-    """int32 [records, words] with the bytes of ALIGNMENT."""
+    """Packs the named fields into int32 [records, words] with the bytes of ALIGNMENT."""
     words = [jnp.zeros_like(fields["read"])] * (ALIGNMENT.itemsize // 4)
     for name, value in fields.items():
         kind, offset = ALIGNMENT.fields[name][:2]  # type: ignore[index]
-        bits = signed(value) if kind.itemsize == 4 else signed(value) & ((1 << 8 * kind.itemsize) - 1)
+        bits = signed(value) if kind.itemsize == 4 else signed(value) & ((1 << (8 * kind.itemsize)) - 1)
         words[offset // 4] |= bits << (8 * (offset % 4))
     return jnp.stack(words, axis=1)
 
@@ -76,14 +86,15 @@ def _pack(**fields: Array) -> Array:
 def report(
     plan: Plan, search: Search, choice: Choice, counts: SeedCounts, paired: bool
 ) -> tuple[Array, Array]:
-    """The two arrays of `alignments.Alignments`."""
+    """Adds MAPQ and gaps to the chosen alignments, and returns the two arrays of `alignments.Alignments`."""
     _, settings, reads = search
     winner, second_score, rival_score, kind, role = _classify_mates(search, choice) if paired else choice
     most_listed = settings.reporting.most_listed
     second_score, rival_score = (
         jnp.where(most_listed == 1, NO_SCORE, x) for x in (second_score, rival_score)
     )
-    score, least = winner.score, reads.min_score
+    score = winner.score
+    least = reads.min_score
     if paired:
         score, least = (jnp.where(kind == int(Kind.UP), x, x + reduce.of_mate(x)) for x in (score, least))
     mapq = mapping_quality(score, rival_score, least, plan.local)

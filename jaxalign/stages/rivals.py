@@ -2,6 +2,8 @@
 
 In a tandem repeat a mate fits in several places beside one anchor. Its seeds seldom lead to them all, and a
 band yields only its best alignment, yet the second-best pair decides the MAPQ.
+
+In: `Mated`. Out: its [slots, reads] alignments with one more slot.
 """
 
 from dataclasses import replace
@@ -17,8 +19,9 @@ from jaxalign.stages.windows import scan_windows, telling_runs, windows_beside
 
 
 def search_rivals(plan: Plan, search: Search, mated: Mated, fragments: Fragments) -> Slots:
-    """The slots, and after them one more, with the rival of each mate of the best pair."""
-    best, length = mated.best, search.reads.length
+    """Adds a slot that holds the rival, if there is one, of each mate of the best pair."""
+    best = mated.best
+    length = search.reads.length
     # Each read's own window, beside its mate.
     windows = reduce.of_mate(windows_beside(search, best.mates, fragments))
     low, high = reduce.diagonal_span(best.mates, length)

@@ -1,4 +1,7 @@
-"""Score: launching the DP over bands and windows, in the coordinates of sequences."""
+"""Score: launching the DP over bands and windows, in the coordinates of sequences.
+
+In: `Slots` that name diagonals, as [slots, reads]. Out: the same with the best alignment near each.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -67,34 +70,47 @@ def sequence_length(index: DeviceIndex, sequence: Array) -> Array:
 
 
 def band_around(plan: Plan, index: DeviceIndex, read: Array, slots: Slots) -> Target:
+    """Returns the targets whose bands are centred on these slots' diagonals."""
     room = sequence_length(index, slots.sequence)
-    anywhere = Bounds(jnp.int32(0), room, jnp.int32(0), room)
+    anywhere = Bounds(least_start=jnp.int32(0), most_start=room, least_end=jnp.int32(0), most_end=room)
     first = slots.diagonal - plan.band // 2
-    return Target(read, slots.reverse, slots.sequence, first, slots.diagonal, slots.reach, anywhere)
+    return Target(
+        read=read,
+        reverse=slots.reverse,
+        sequence=slots.sequence,
+        first=first,
+        favoured=slots.diagonal,
+        reach=slots.reach,
+        bounds=anywhere,
+    )
 
 
 def align_targets(
     plan: Plan, search: Search, targets: Target, count: Array, diagonals: int, recording: bool = False
 ) -> tuple[Found, Array | None]:
-    """Each target's winner, with NO_SCORE if it is under the minimum; and the DP's record."""
+    """Runs the DP, and returns each target's winner and, if `recording`, what a traceback needs.
+
+    A winner under its read's minimum has NO_SCORE.
+    """
     index, settings, reads = search
-    shape, sizes = (
-        Shape(diagonals, plan.local, plan.narrowed and diagonals < WINDOW),
-        plan.backend.sizes,
-    )
+    shape = Shape(diagonals, plan.local, plan.narrowed and diagonals < WINDOW)
+    sizes = plan.backend.sizes
     strips = Strip(
-        2 * take(reads.number, targets.read) + targets.reverse,
-        take(reads.length, targets.read),
-        take(index.starts, targets.sequence) + unsigned(targets.first),
-        jnp.clip(targets.favoured - targets.first, 0, diagonals - 1),
-        targets.reach,
-        *(bound - targets.first for bound in targets.bounds),
+        strand=2 * take(reads.number, targets.read) + targets.reverse,
+        length=take(reads.length, targets.read),
+        origin=take(index.starts, targets.sequence) + unsigned(targets.first),
+        favoured=jnp.clip(targets.favoured - targets.first, 0, diagonals - 1),
+        reach=targets.reach,
+        **{name: bound - targets.first for name, bound in targets.bounds._asdict().items()},
     )
     lanes = sizes.band_lanes * diagonals // NARROWEST_BAND if shape.is_band else sizes.window_lanes
     lanes = dp.RECORDING_LANES if recording else lanes
     record_bits = dp.RECORDED_BITS * diagonals // lanes if recording else 0
     sweep = Sweep(
-        lanes, plan.layout.width + lanes - 1, plan.fits_int16 and not shape.is_local_band, record_bits
+        lanes=lanes,
+        most_steps=plan.layout.width + lanes - 1,
+        fits_int16=plan.fits_int16 and not shape.is_local_band,
+        record_bits=record_bits,
     )
     shared = dp.DpTables(index.text, reads.strands, settings.costs, strips.length.max())
     winner, record = plan.backend.sweep(
@@ -110,6 +126,7 @@ def align_targets(
 
 
 def _ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Array, end: Array) -> Array:
+    """Counts the Ns of the reference from each `start` up to its `end`."""
     origin = take(index.starts, sequence) + unsigned(start)
     word = iota(plan.layout.words + plan.band // 32 + 1)[:, None]
     before = signed(origin & 31) - 32 * word
@@ -119,7 +136,7 @@ def _ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Arr
 
 
 def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slots:
-    """For the wanted slots, the best alignment in the band around each one's diagonal. The rest are empty."""
+    """Finds the best alignment in the band round each wanted slot's diagonal, and empties the rest."""
 
     def score_chunk(chunk: Chunk, results: tuple) -> tuple:
         read = lax.rem(chunk.owner, jnp.int32(wanted.shape[-1]))
@@ -134,7 +151,9 @@ def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slot
 
     empty = jnp.full_like(slots.score, NO_SCORE), slots.start, slots.end, slots.clips
     score, start, end, clips = for_each(wanted, plan.backend.sizes.bands, score_chunk, empty)
-    costs, length, clipped = search.settings.costs, search.reads.length, sum(clips)
+    costs = search.settings.costs
+    length = search.reads.length
+    clipped = sum(clips)
     # To leave a diagonal and come back to it takes a gap of each kind.
     may_return = -score - costs.match * clipped >= costs.insertion_first + costs.deletion_first
     may_gap = ((end - start != length - clipped) | may_return) & (2 * costs.gap_barrier < length)

@@ -1,5 +1,13 @@
-"""The outer loop: map, select, locate and screen, in rounds over the reads that are still in doubt."""
+"""Seed: find the diagonals of the text on which each read may align.
 
+In: `Reads`. Out: `Seeded`, whose candidates are [slots, reads].
+
+It works in rounds over the reads that are still in doubt. A round maps seeds to ranges of index rows
+(mapping.py), selects some rows and locates them in the text (locate.py), and screens these *hits* to keep
+the most promising (candidates.py).
+"""
+
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -24,7 +32,7 @@ EXACT_SEEDS, WHOLE_READS, MISMATCH_SEEDS = range(3)
 
 
 class SeedCounts(NamedTuple):
-    """As in `alignments.ALIGNMENT`."""
+    """How repetitive each read's first seeds were. The fields are those of `alignments.ALIGNMENT`."""
 
     seed_ranges: Array
     seed_rows: Array
@@ -33,6 +41,8 @@ class SeedCounts(NamedTuple):
 
 
 class Seeded(NamedTuple):
+    """The result of seeding. The candidates are [slots, reads], and the other arrays [reads]."""
+
     candidates: Candidates
     # What an alignment that is not among the candidates would probably lose, at the least.
     unseen_penalty: Array
@@ -40,7 +50,9 @@ class Seeded(NamedTuple):
     drawn_strand: Array  # that wins ties among the copies of a repeat, or census.NO_STRAND
 
 
-class _Progress(NamedTuple):
+class _Seeding(NamedTuple):
+    """What the rounds so far have found for each read."""
+
     keys: Array  # [slots, reads]
     unseen_edits: Array
     repetitive: Array  # the last round's seeds were
@@ -48,95 +60,150 @@ class _Progress(NamedTuple):
     copies: census.Census
 
 
-def _unseen_penalty(reads: Reads, progress: _Progress) -> Array:
-    return progress.unseen_edits * reads.mean_penalty >> 4
+class _Round(NamedTuple):
+    """How one round searches, and how many index rows it may locate."""
+
+    number: Array
+    kind: Array  # EXACT_SEEDS, WHOLE_READS or MISMATCH_SEEDS
+    rows_per_range: Array
+    rows_per_read: Array
+    tables: SeedTables
+
+
+def _unseen_penalty(reads: Reads, progress: _Seeding) -> Array:
+    return (progress.unseen_edits * reads.mean_penalty) >> 4
 
 
 def _count(sizes: Array) -> SeedCounts:
     sizes = jnp.minimum(sizes, 2**31 // sizes.shape[1] - 1)  # so that the sum fits
     ranges, rows = ((x.sum(axis=1, dtype=jnp.int32)) for x in (sizes > 0, sizes))
-    return SeedCounts(ranges, rows, signed(smallest_range(sizes)), signed(sizes.max(axis=1)))
+    return SeedCounts(
+        seed_ranges=ranges,
+        seed_rows=rows,
+        top_rows=signed(smallest_range(sizes)),
+        most_rows=signed(sizes.max(axis=1)),
+    )
 
 
 def on_open_strands(ranges: mapping.Ranges, open_strands: Array) -> mapping.Ranges:
-    return ranges._replace(size=ranges.size * unsigned(open_strands[:, None] >> ranges.reverse & 1))
+    """Empties the ranges on strands that --nofw or --norc rules out."""
+    return ranges._replace(size=ranges.size * unsigned((open_strands[:, None] >> ranges.reverse) & 1))
+
+
+def _map_reads(plan: Plan, search: Search, round_: _Round, queue: Chunk) -> mapping.Ranges:
+    """Returns the [reads, ranges] that the round's kind of search finds for the queued reads."""
+    _, settings, reads = search
+    length, open_strands = queue.gather((reads.length, reads.open_strands))
+    searches = [
+        lambda: mapping.map_seeds(plan, settings, round_.tables, queue, length, round_.number),
+        lambda: mapping.map_whole_reads(plan, round_.tables, queue, length),
+    ]
+    if plan.mismatch_seeds:
+        searches.append(lambda: mapping.map_mismatch_seeds(plan, settings, round_.tables, queue, length))
+    return on_open_strands(lax.switch(round_.kind, searches), open_strands)
+
+
+def _add_hits(
+    plan: Plan,
+    search: Search,
+    queue: Chunk,
+    ranges: mapping.Ranges,
+    hits: Chunk,
+    state: tuple[Array, census.Tally],
+) -> tuple[Array, census.Tally]:
+    """Locates and screens a chunk of hits, and adds them to the queued reads' best keys and tally."""
+    kept, tally = state
+    own = hits.gather(ranges)
+    place_in_queue = lax.div(hits.owner, jnp.int32(ranges.size.shape[1]))
+    read = take(queue.owner, place_in_queue)
+    origin = locate(plan, search, hits, own, read)
+    keys = screen_hits(plan, *search, read, own, origin, hits.live)
+    plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
+    return keep_best(kept, keys, place_in_queue), census.tally_hits(tally, hits, keys)
+
+
+def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progress: _Seeding) -> _Seeding:
+    """Takes a chunk of reads through one round, and writes what it finds into their columns."""
+    effort = search.settings.effort
+    ranges = _map_reads(plan, search, round_, queue)
+    taken = select(effort, ranges.size, ranges.reverse, round_.rows_per_range, round_.rows_per_read)
+    taken = jnp.where(queue.live[:, None], taken, 0)
+    edits = mapping.fewest_unseen_edits(plan, ranges, taken)
+    counts = _count(ranges.size)
+    plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
+
+    kept, copies = jax.tree.map(lambda array: array[:, queue.owner], (progress.keys, progress.copies))
+    add_hits = partial(_add_hits, plan, search, queue, ranges)
+    kept, tally = for_each(taken, plan.backend.sizes.hits, add_hits, (kept, census.empty_tally(taken.shape)))
+    keys, copies = jax.tree.map(
+        lambda array, own: array.at[:, queue.targets(search.reads.length.size)].set(own, mode="drop"),
+        (progress.keys, progress.copies),
+        (kept, census.with_round(copies, tally, ranges, taken)),
+    )
+    repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
+    first_round = queue._replace(filled=jnp.where(round_.number == 0, queue.filled, 0))
+    return _Seeding(
+        keys=keys,
+        unseen_edits=queue.scatter(
+            progress.unseen_edits, jnp.maximum(queue.gather(progress.unseen_edits), edits)
+        ),
+        repetitive=queue.scatter(progress.repetitive, repetitive),
+        counts=first_round.scatter(progress.counts, counts),
+        copies=copies,
+    )
+
+
+def _run_round(plan: Plan, search: Search, number: Array, progress: _Seeding) -> _Seeding:
+    """Runs one round over the reads whose best placement is still in doubt."""
+    index, settings, reads = search
+    effort = settings.effort
+    kind = jnp.maximum(number - effort.reseeds, 0)
+    depth = jnp.where(kind == EXACT_SEEDS, jnp.minimum(number, DEEPEST), 1)
+    rows_per_range = SEED_ROWS << (2 * depth)
+    round_ = _Round(
+        number=number,
+        kind=kind,
+        rows_per_range=rows_per_range,
+        rows_per_read=jnp.maximum(effort.most_hits >> (2 * (DEEPEST - depth)), 1),
+        tables=SeedTables(index, reads.strands, enough_rows=unsigned(rows_per_range)),
+    )
+
+    # Reseed unless whatever was missed should lose to the best found by most of a mismatch.
+    best = unpack(progress.keys[0], reads.hash).estimate
+    unseen = _unseen_penalty(reads, progress)
+    in_doubt = jnp.where(
+        kind == WHOLE_READS,
+        (progress.unseen_edits < 2) & (effort.whole_read_search != 0),
+        (best + (2 * settings.worst_mismatch + 2) // 3 > unseen) | progress.repetitive,
+    )
+    lists_all = (kind == MISMATCH_SEEDS) & (settings.reporting.most_listed > 1)
+    searched = (in_doubt | lists_all) & (reads.length > 0)
+    plan.note("round", round=number, kind=kind, searched=searched, best=best, unseen=unseen)
+    return for_each(
+        searched, plan.backend.sizes.seeded_reads, partial(_seed_chunk, plan, search, round_), progress
+    )
 
 
 def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads) -> Seeded:
-    """Rounds 0 to `reseeds` use exact seeds. The next searches whole reads, for those reads whose seeds
-    leave open that a placement with one mismatch or none was missed. Under -N 1, one more follows."""
-    sizes, effort = plan.backend.sizes, settings.effort
+    """Finds each read's most promising diagonals.
 
-    def run_round(round_: Array, progress: _Progress) -> _Progress:
-        kind = jnp.maximum(round_ - effort.reseeds, 0)
-        depth = jnp.where(kind == EXACT_SEEDS, jnp.minimum(round_, DEEPEST), 1)
-        rows_per_range = SEED_ROWS << 2 * depth
-        rows_per_read = jnp.maximum(effort.most_hits >> 2 * (DEEPEST - depth), 1)
-        shared = SeedTables(index, reads.strands, unsigned(rows_per_range))
-
-        def seed_chunk(queue: Chunk, progress: _Progress) -> _Progress:
-            length, open_strands = queue.gather((reads.length, reads.open_strands))
-            searches = [
-                lambda: mapping.map_seeds(plan, settings, shared, queue, length, round_),
-                lambda: mapping.map_whole_reads(plan, shared, queue, length),
-                lambda: mapping.map_mismatch_seeds(plan, settings, shared, queue, length),
-            ]
-            ranges = on_open_strands(lax.switch(kind, searches[: 2 + plan.mismatch_seeds]), open_strands)
-            taken = select(effort, ranges.size, ranges.reverse, rows_per_range, rows_per_read)
-            taken = jnp.where(queue.live[:, None], taken, 0)
-            edits = mapping.fewest_unseen_edits(plan, ranges, taken)
-            counts = _count(ranges.size)
-            plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
-
-            def add_hits(hits: Chunk, state: tuple[Array, census.Tally]) -> tuple[Array, census.Tally]:
-                kept, tally = state
-                own, place = hits.gather(ranges), lax.div(hits.owner, jnp.int32(taken.shape[1]))
-                read = take(queue.owner, place)
-                origin = locate(plan, Search(index, settings, reads), hits, own, read)
-                keys = screen_hits(plan, index, settings, reads, read, own, origin, hits.live)
-                plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
-                return keep_best(kept, keys, place), census.tally_hits(tally, hits, keys)
-
-            kept, copies = jax.tree.map(lambda array: array[:, queue.owner], (progress.keys, progress.copies))
-            kept, tally = for_each(taken, sizes.hits, add_hits, (kept, census.empty_tally(taken.shape)))
-            keys, copies = jax.tree.map(
-                lambda array, own: array.at[:, queue.targets(reads.length.size)].set(own, mode="drop"),
-                (progress.keys, progress.copies),
-                (kept, census.with_round(copies, tally, ranges, taken)),
-            )
-            repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
-            first_round = queue._replace(filled=jnp.where(round_ == 0, queue.filled, 0))
-            return _Progress(
-                keys,
-                queue.scatter(progress.unseen_edits, jnp.maximum(queue.gather(progress.unseen_edits), edits)),
-                queue.scatter(progress.repetitive, repetitive),
-                first_round.scatter(progress.counts, counts),
-                copies,
-            )
-
-        # Reseed unless whatever was missed should lose to the best found by most of a mismatch.
-        best, unseen = unpack(progress.keys[0], reads.hash).estimate, _unseen_penalty(reads, progress)
-        in_doubt = jnp.where(
-            kind == WHOLE_READS,
-            (progress.unseen_edits < 2) & (effort.whole_read_search != 0),
-            (best + (2 * settings.worst_mismatch + 2) // 3 > unseen) | progress.repetitive,
-        )
-        lists_all = (kind == MISMATCH_SEEDS) & (settings.reporting.most_listed > 1)
-        searched = (in_doubt | lists_all) & (reads.length > 0)
-        plan.note("round", round=round_, kind=kind, searched=searched, best=best, unseen=unseen)
-        return for_each(searched, sizes.seeded_reads, seed_chunk, progress)
-
+    Rounds 0 to `reseeds` use exact seeds. The next searches whole reads, for those reads whose seeds
+    leave open that a placement with one mismatch or none was missed. Under -N 1, one more follows.
+    """
+    effort = settings.effort
     zero = jnp.zeros_like(reads.length)
-    nothing = _Progress(
+    nothing = _Seeding(
         keys=jnp.zeros((SLOTS, zero.size), jnp.uint64),
         unseen_edits=zero,
         repetitive=zero != 0,
         counts=SeedCounts(*[zero] * 4),
         copies=census.empty_census(zero.size),
     )
-    progress = lax.fori_loop(jnp.int32(0), effort.reseeds + (2 + plan.mismatch_seeds), run_round, nothing)
+    rounds = effort.reseeds + (3 if plan.mismatch_seeds else 2)
+    run_round = partial(_run_round, plan, Search(index, settings, reads))
+    progress = lax.fori_loop(jnp.int32(0), rounds, run_round, nothing)
     strand = census.draw_strand(progress.copies, reads.hash)
     strand = jnp.where(effort.random_rows != 0, strand, census.NO_STRAND)
     candidates = unpack(census.drawn_strand_first(progress.keys, progress.copies, strand), reads.hash)
     unseen = jnp.minimum(_unseen_penalty(reads, progress), candidates.estimate[-1])
-    return Seeded(candidates, unseen, progress.counts, strand)
+    return Seeded(candidates=candidates, unseen_penalty=unseen, counts=progress.counts, drawn_strand=strand)

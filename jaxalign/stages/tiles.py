@@ -2,6 +2,9 @@
 
 A read is cut into disjoint tiles. An alignment with fewer edits than there are tiles leaves one of them
 whole, so it lies in the band around one of that tile's hits.
+
+`match_tiles` takes [slots, reads] alignments, and gives `Tiles`. `list_hits` takes those a chunk of hits
+at a time, and gives alignments as [2, hits].
 """
 
 from functools import partial
@@ -17,6 +20,7 @@ from jaxalign.kernels import screen, sieve
 from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import PENALTY_SHIFT, signed, unsigned
 from jaxalign.stages import mapping, reduce
+from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.candidates import screen_hits, unpack
 from jaxalign.stages.context import FEWEST_TILES, SLOTS, Plan
 from jaxalign.stages.extension import compare_with_dp, ungapped_slots
@@ -25,15 +29,18 @@ from jaxalign.stages.score import Search, Slots, score_bands
 from jaxalign.stages.seeding import on_open_strands
 
 # Under -k N a seed gives this many times N rows, and a mate's more, since the other mate must meet them.
-ROWS_FOR_EACH_WANTED = 2, 8
+ROWS_FOR_EACH_WANTED = 2
+MATE_ROWS_FOR_EACH_WANTED = 8
 SEEDS_TAKEN_IN_FULL = 4
 LARGEST_CAPPED_K = 1 << 16
 _NO_LIMIT = 2**32 - 1
 _UNSIEVED = 2**31 - 1
-_OFFSET_BITS = 10
+_HIT_KEY = BitFields(strand=21, origin=32, offset=10)
 
 
 class Tiles(NamedTuple):
+    """The index rows that a batch's listing is to follow, and what it keeps. The last three are [reads]."""
+
     ranges: mapping.Ranges  # [reads, ranges]
     ends: Array  # int64: the prefix sum of the rows to take
     read_ends: Array  # the same at each read's last range
@@ -50,7 +57,7 @@ def _place_tiles(plan: Plan, search: Search) -> tuple[Array, Array]:
 
 
 def _score_to_beat(slots: Slots, fragments: reduce.Fragments | None) -> Array:
-    """Each mate of a better pair scores more than the best pair does in all."""
+    """Returns the score of the best alignment, or pair. Each mate of a better pair scores more."""
     if fragments is None:
         return slots.score.max(axis=0)
     return reduce.score_of(reduce.pair_merits(slots, fragments).max(axis=0))
@@ -70,50 +77,62 @@ def _breakable(plan: Plan, search: Search, min_score: Array) -> Array:
 
 
 def _rarest(sizes: Array, count: Array) -> Array:
-    """Marks this many of each strand's [reads, strands, tiles]."""
-    own, rival, order = sizes[..., None], sizes[..., None, :], iota(sizes.shape[-1])
+    """Marks the `count` tiles of each strand that have the fewest rows. `sizes` is [reads, strands,
+    tiles].
+    """
+    own = sizes[..., None]
+    rival = sizes[..., None, :]
+    order = iota(sizes.shape[-1])
     rarer = ((rival < own) | ((rival == own) & (order < order[:, None]))).sum(axis=-1, dtype=jnp.int32)
     return rarer < count[:, None, None]
 
 
 def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Tiles:
-    """Best-exact wants only what betters the slots. The lists want all, and use the usual seeds too."""
+    """Finds the tiles in the index, and decides how many rows of each to follow.
+
+    Best-exact wants only what betters the slots. The lists want all, and use the usual seeds too.
+    """
     index, settings, reads = search
     most_listed = settings.reporting.most_listed
-    exact, count = most_listed == 0, reads.length.size
+    exact = most_listed == 0
+    count = reads.length.size
     min_score = jnp.maximum(reads.min_score, jnp.where(exact, _score_to_beat(slots, fragments) + 1, NO_SCORE))
-    tiles = _place_tiles(plan, search)
+
+    # Match the tiles, and beside them the first round's seeds.
+    tile_end, tile_length = _place_tiles(plan, search)
     seeded_length = jnp.where(exact, 0, reads.length)
     seeds = jnp.broadcast_arrays(*mapping.place_seeds(plan, settings, seeded_length, jnp.int32(0)))
-    end, length = (jnp.concatenate(both, axis=2) for both in zip(tiles, seeds, strict=True))
+    end, length = (jnp.concatenate(both, axis=2) for both in zip((tile_end, tile_length), seeds, strict=True))
     everyone = Chunk(iota(count), jnp.zeros_like(reads.length), jnp.int32(count))
     ranges = mapping.match_seeds(
         plan, SeedTables(index, reads.strands, jnp.uint32(_NO_LIMIT)), everyone, end, length
     )
-    tile_sizes = jnp.where(tiles[1] > 0, ranges.size[..., : plan.tiles], jnp.uint32(_NO_LIMIT))
-    breakable, bound = (
-        _breakable(plan, search, min_score),
-        (tiles[1][:, 0] > 0).sum(axis=1, dtype=jnp.int32) - 1,
-    )
+
+    # Best-exact needs one tile more than a better alignment could break, and takes the rarest.
+    tile_sizes = jnp.where(tile_length > 0, ranges.size[..., : plan.tiles], jnp.uint32(_NO_LIMIT))
+    breakable = _breakable(plan, search, min_score)
+    bound = (tile_length[:, 0] > 0).sum(axis=1, dtype=jnp.int32) - 1
     needed = jnp.pad(_rarest(tile_sizes, breakable + 1), [(0, 0), (0, 0), (0, plan.seeds)])
     ranges = ranges._replace(size=ranges.size * unsigned(needed | ~exact))
     ranges = jax.tree.map(lambda array: jnp.broadcast_to(array, end.shape).reshape(count, -1), ranges)
     ranges = on_open_strands(ranges, reads.open_strands)
 
-    cap = jnp.clip(most_listed, 0, LARGEST_CAPPED_K) * ROWS_FOR_EACH_WANTED[fragments is not None] + SLOTS
+    rows_for_each = ROWS_FOR_EACH_WANTED if fragments is None else MATE_ROWS_FOR_EACH_WANTED
+    cap = jnp.clip(most_listed, 0, LARGEST_CAPPED_K) * rows_for_each + SLOTS
     capped = unsigned(select(settings.effort, ranges.size, ranges.reverse, cap, SEEDS_TAKEN_IN_FULL * cap))
     taken = jnp.where(exact | (most_listed > LARGEST_CAPPED_K), ranges.size, capped)
     ends = jnp.cumsum(taken.reshape(-1), dtype=jnp.int64)
     return Tiles(
-        ranges,
-        ends,
-        ends.reshape(count, -1)[:, -1],
-        min_score,
-        jnp.where(exact & (bound <= sieve.REACH), jnp.minimum(breakable, bound), _UNSIEVED),
+        ranges=ranges,
+        ends=ends,
+        read_ends=ends.reshape(count, -1)[:, -1],
+        min_score=min_score,
+        most_broken=jnp.where(exact & (bound <= sieve.REACH), jnp.minimum(breakable, bound), _UNSIEVED),
     )
 
 
 def _sieved(plan: Plan, search: Search, hits: screen.Hit, most_broken: Array, pending: Array) -> Array:
+    """Clears `pending` for the hits that have too many edits to be worth DP."""
     shared = screen.ScreenTables(search.reference.text, search.reads.strands, search.settings.costs)
 
     def sieve_chunk(chunk: Chunk, pending: Array) -> Array:
@@ -128,18 +147,21 @@ def _sieved(plan: Plan, search: Search, hits: screen.Hit, most_broken: Array, pe
 
 
 def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[Array, Slots]:
-    """For a chunk of hits: each one's read, and as [2, hits] its alignments without and with DP."""
+    """Aligns the chunk of hits from `first` on.
+
+    It returns each one's read, and as [2, hits] its alignments without and with DP.
+    """
     index, settings, reads = search
     hits = gather_ranges(tiles.ends, first, plan.backend.sizes.hits)
     own = hits.gather(tiles.ranges)
     strand = 2 * (hits.owner // tiles.ranges.size.shape[1]) + own.reverse
     # Sorted, the hits on one diagonal lie together, and the screen takes only the first.
     located = locate(plan, search, hits, own, strand >> 1)
-    key = (strand.astype(jnp.int64) << 32) | located.astype(jnp.int64)
-    key = key << _OFFSET_BITS | own.offset.astype(jnp.int64)
+    key = _HIT_KEY.pack(jnp.int64, strand=strand, origin=located, offset=own.offset)
     key = jax.lax.sort(jnp.where(hits.live, key, key[0]), is_stable=False)
-    strand, origin = signed(key >> 32 + _OFFSET_BITS), unsigned(key >> _OFFSET_BITS)
-    own = own._replace(reverse=strand & 1, offset=signed(key) & (1 << _OFFSET_BITS) - 1)
+    strand = signed(_HIT_KEY.get(key, "strand"))
+    origin = unsigned(_HIT_KEY.get(key, "origin"))
+    own = own._replace(reverse=strand & 1, offset=signed(_HIT_KEY.get(key, "offset")))
     read = strand >> 1
     keys = screen_hits(plan, index, settings, reads, read, own, origin, jnp.bool_(True))
 

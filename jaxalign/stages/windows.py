@@ -1,4 +1,7 @@
-"""The window beside an alignment, its *anchor*, in which the other mate would make a concordant pair."""
+"""The window beside an alignment, its *anchor*, in which the other mate would make a concordant pair.
+
+In: anchors, as `Slots` of any shape that ends in [reads]. Out: a window, or a fit, for each.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -20,7 +23,7 @@ FEWEST_RUNS = 4
 
 
 class Windows(NamedTuple):
-    """Arrays of the anchors' shape. They lie in the anchor's column, but say where its mate is sought."""
+    """Where each anchor's mate is sought. The arrays have the anchors' shape, and lie in their columns."""
 
     read: Array  # the mate
     length: Array  # the mate's
@@ -31,7 +34,7 @@ class Windows(NamedTuple):
     bounds: Bounds
 
     def diagonals(self, margin: Array | int) -> tuple[Array, Array]:
-        """The first diagonal, and how many: all that hold the whole mate, and a margin on either side."""
+        """Returns the first and the number of the diagonals that hold the whole mate, plus margins."""
         spare = self.bounds.most_end - self.bounds.least_start - self.length
         return self.bounds.least_start - margin, jnp.maximum(spare + 2 * margin, 0) + 1
 
@@ -44,6 +47,7 @@ class Windows(NamedTuple):
 
 
 def windows_beside(search: Search, anchors: Slots, fragments: Fragments) -> Windows:
+    """Returns the window in which each anchor's mate would make a concordant pair with it."""
     mate, mate_length = reduce.of_mate((search.reads.number, search.reads.length))
     turns = reduce.turns(fragments, mate)
     upstream = anchors.reverse == turns
@@ -71,10 +75,20 @@ def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fra
     )
     rightmost = start + jnp.minimum(fragments.longest, room - start)
     least_end = jnp.maximum(end, start + fragments.shortest) - jnp.maximum(past, 0)
-    to_the_right = Bounds(jnp.maximum(start - past, 0), rightmost, least_end, rightmost)
+    to_the_right = Bounds(
+        least_start=jnp.maximum(start - past, 0),
+        most_start=rightmost,
+        least_end=least_end,
+        most_end=rightmost,
+    )
     leftmost = jnp.maximum(end - fragments.longest, 0)
     most_start = jnp.minimum(start, end - fragments.shortest) + jnp.maximum(past, 0)
-    to_the_left = Bounds(leftmost, most_start, leftmost, end + jnp.minimum(past, room - end))
+    to_the_left = Bounds(
+        least_start=leftmost,
+        most_start=most_start,
+        least_end=leftmost,
+        most_end=end + jnp.minimum(past, room - end),
+    )
     return reduce.choose(upstream, to_the_right, to_the_left)
 
 
@@ -84,7 +98,12 @@ def telling_runs(aligned_bases: Array) -> Array:
 
 
 def scan_windows(
-    plan: Plan, search: Search, windows: Windows, margin: Array, skipped: tuple[Array, Array], wanted: Array
+    plan: Plan,
+    search: Search,
+    windows: Windows,
+    margin: Array,
+    skipped: tuple[Array, Array],
+    wanted: Array,
 ) -> scan.Fit:
     """Where the mate fits best in each wanted window, apart from the first to the last `skipped` diagonal."""
     first, diagonals = windows.diagonals(margin)

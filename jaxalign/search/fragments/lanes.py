@@ -13,7 +13,7 @@ from jaxalign.stages.reduce import Fragments
 
 
 class LaneFragments:
-    """`fragments` and `limits` go by the lane's number, and gain each lane of pairs as it is reached."""
+    """Learns and keeps each lane's fragment lengths. `fragments` and `limits` go by lane number."""
 
     def __init__(
         self, learn: Callable[[Iterator[ReadBatch]], Learnt], announce: Callable[[int, FragmentLimit], None]

@@ -8,7 +8,8 @@ from jaxalign.alignments import FragmentLimit
 from jaxalign.options import LONGEST_FRAGMENT, Options
 from jaxalign.stages.reduce import Fragments
 
-LEAST_LIMIT, GREATEST_LIMIT = 500, 10_000
+LEAST_LIMIT = 500
+GREATEST_LIMIT = 10_000
 LIMIT_STEP = 50
 # Fewer spans than this say too little about the tail.
 FEWEST_SPANS = 20
@@ -34,12 +35,15 @@ def _fragments(options: Options, shortest: int, longest: int, typical: int) -> F
 
 
 def apart(options: Options) -> Fragments:
-    """With these limits no pair is concordant, so that the mates are placed each on its own merits."""
+    """Returns limits under which no pair is concordant, so that each mate is placed on its own merits."""
     return _fragments(options, shortest=1, longest=0, typical=0)
 
 
 def learn_fragments(spans: np.ndarray, options: Options) -> Learnt:
-    """The limit is a fence far out in the tail, which a few chimeras cannot move."""
+    """Derives the typical and the longest fragment from a sample of spans, unless -X gives one.
+
+    The limit is a fence far out in the tail, which a few chimeras cannot move.
+    """
     spans = spans[spans <= GREATEST_LIMIT]
     least = min(max(LEAST_LIMIT, 2 * options.min_fragment), LONGEST_FRAGMENT)
     limit = FragmentLimit(least, learnt_from=0)

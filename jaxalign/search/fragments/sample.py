@@ -21,7 +21,7 @@ MOST_SINGLE_READS = 500_000
 
 
 def sample_pairs(batches: Iterable[ReadBatch]) -> ReadBatch:
-    """The batches begin with a pair. No more of them are taken than hold the leading pairs."""
+    """Draws the sample from batches that begin with a pair. It takes no more of them than it needs."""
     leading = list(_leading_pairs(batches))
     lots = np.concatenate([_lots(batch.text, batch.reads) for batch in leading])
     drawn = np.ones(len(lots), bool)

@@ -1,6 +1,7 @@
 """The loop of -k, -a and best-exact: all of a batch's hits, in chunks of one size whoever owns them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -9,36 +10,65 @@ import numpy as np
 from jaxalign.runtime.devices import Device
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.lists.placements import Listed, Lots
-from jaxalign.search.lists.ranking import Ranker
+from jaxalign.search.lists.ranking import Ranked, Ranker
 from jaxalign.stages import flow
 from jaxalign.stages.flow import Inputs
+from jaxalign.stages.prepare import Reads
+from jaxalign.stages.seeding import SeedCounts
 
 # Finished reads are ranked and reported once this many alignments are held.
 MOST_HELD = 1 << 19
 
 
+@dataclass(frozen=True)
+class _ListStages:
+    """Runs the stages of a listing, one at a time, on one batch."""
+
+    runner: Runner
+    device: Device
+    inputs: Inputs
+
+    def run(self, stage: flow.Flow, state: dict) -> Any:
+        """Runs a flow of one stage, and returns its result, which stays on the device."""
+        (name,) = stage
+        return self.runner.run(self.device, stage, self.inputs, state, keep=stage)[name]
+
+    def fetch_list(self, stage: flow.Flow, state: dict) -> Listed:
+        """Runs a stage that packs alignments into blocks, and copies the filled rows to the host."""
+        packed = self.run(stage, state)
+        count = int(packed.rows)
+        blocks = self.runner.fetch(packed.blocks[: count // len(packed.blocks[0]) + 1])
+        with self.runner.clock("rank"):  # a copy, since pinned memory is scarce
+            return Listed(np.concatenate([block[: count - k * len(block)] for k, block in enumerate(blocks)]))
+
+    def report(self, ranked: Ranked, prepared: Reads, counts: SeedCounts) -> Iterator[Sequence[np.ndarray]]:
+        """Yields the report's two arrays for the ranked records, as many at a time as the batch has rows."""
+        capacity = self.inputs.lengths.size
+        records = len(ranked.read)
+        for start in range(0, records, capacity):
+            chosen = self.runner.place(ranked.part(start, capacity))
+            state = {"prepare": prepared, "counts": counts, "chosen": chosen}
+            arrays = self.runner.fetch(self.run(flow.REPORT_LISTED, state))
+            yield [array[: records - start] for array in arrays]
+
+
 def list_alignments(
     runner: Runner, device: Device, inputs: Inputs, done: dict, reads: int
 ) -> Iterator[Sequence[np.ndarray]]:
-    """The report's arrays for the first `reads` of the inputs, in parts. `done` is the best flow's."""
+    """Lists, ranks and reports the alignments of the inputs' first `reads` reads.
 
-    def run(stage: flow.Flow, state: dict) -> Any:
-        return runner.run(device, stage, inputs, state, keep=stage)[next(iter(stage))]
-
-    def run_listing(stage: flow.Flow, state: dict) -> Listed:
-        packed = run(stage, state)
-        count = int(packed.rows)
-        blocks = runner.fetch(packed.blocks[: count // len(packed.blocks[0]) + 1])
-        with runner.clock("rank"):  # a copy, since pinned memory is scarce
-            return Listed(np.concatenate([block[: count - k * len(block)] for k, block in enumerate(blocks)]))
-
-    prepared, counts, capacity = done["prepare"], done["seed"].counts, inputs.lengths.size
-    tiles = run(flow.MATCH_TILES, done)
+    It yields the report's two arrays in parts. `done` holds the best flow's results, and is emptied.
+    """
+    stages = _ListStages(runner, device, inputs)
+    prepared = done["prepare"]
+    counts = done["seed"].counts
+    tiles = stages.run(flow.MATCH_TILES, done)
     read_ends, lengths, lots = runner.fetch(
         (tiles.read_ends, prepared.length, Lots(prepared.hash, done["seed"].drawn_strand))
     )
-    known = run_listing(flow.LIST_FOUND, done)
-    done.clear()
+    known = stages.fetch_list(flow.LIST_FOUND, done)
+    done.clear()  # frees the device's memory
+
     ranker = Ranker(runner.index, runner.options, jax.device_get(inputs.fragments), lengths, lots)
     held: list[Listed] = []
     hits_at_once = device.backend().sizes.hits
@@ -46,23 +76,20 @@ def list_alignments(
     while first_read < reads:
         if first_hit < read_ends[-1]:
             state = {"prepare": prepared, "tiles": tiles, "first": runner.place(np.int64(first_hit))}
-            held.append(run_listing(flow.LIST_HITS, state))
-            first_hit, held_count = first_hit + hits_at_once, held_count + len(held[-1].read)
+            held.append(stages.fetch_list(flow.LIST_HITS, state))
+            first_hit = first_hit + hits_at_once
+            held_count = held_count + len(held[-1].read)
+
+        # A read is finished once all its hits, and its mate's, have been listed.
         finished = min(int(np.searchsorted(read_ends, first_hit, "right")), reads)
         finished -= finished % ranker.mates
         if finished < reads and (finished == first_read or held_count < MOST_HELD):
             continue
         with runner.clock("rank"):
-            ready, (known, *rest) = zip(*(part.before(finished) for part in (known, *held)), strict=True)
+            ready, unfinished = zip(*(part.before(finished) for part in (known, *held)), strict=True)
+            known, *rest = unfinished
             ranked = ranker.rank(Listed.joined(ready), range(first_read, finished))
-        held, first_read = [part for part in rest if len(part.read)], finished
+        held = [part for part in rest if len(part.read)]
+        first_read = finished
         held_count = sum(len(part.read) for part in held)
-        for start in range(0, len(ranked.read), capacity):
-            state = {
-                "prepare": prepared,
-                "counts": counts,
-                "chosen": runner.place(ranked.part(start, capacity)),
-            }
-            yield [
-                array[: len(ranked.read) - start] for array in runner.fetch(run(flow.REPORT_LISTED, state))
-            ]
+        yield from stages.report(ranked, prepared, counts)

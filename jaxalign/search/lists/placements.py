@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,12 @@ from jaxalign.stages.prepare import mix
 from jaxalign.stages.reduce import diagonal_span
 from jaxalign.stages.score import Slots
 
-_LOT_BITS, _VERSION_BITS = 26, 11
+# From the top, a demerit holds the penalty, whether there may be a gap, a lot, the span and the band's
+# place. Numba cannot use stages/bit_fields.py, so `_demerit` packs it.
+_LOT_BITS = 26
+_UNDRAWN_STRAND = 1 << (_LOT_BITS - 1)
+_VERSION_BITS = 11
+_VERSION_MASK = (1 << _VERSION_BITS) - 1
 _mix = inlined(mix)
 
 
@@ -39,7 +44,7 @@ class Listed(NamedTuple):
         return Slots(*fields[:plain])._replace(clips=tuple(fields[plain:]))
 
     def slots_at(self, rows: np.ndarray) -> Slots:
-        """With each field in one piece, as a device and NumPy's vector loops want it."""
+        """Returns these rows with each field contiguous, as a device and NumPy's vector loops want it."""
         return Listed(np.asfortranarray(self.rows.take(rows, axis=0))).slots
 
     def before(self, read: int) -> tuple["Listed", "Listed"]:
@@ -68,7 +73,7 @@ class Listed(NamedTuple):
 
 @native
 def _by_read(read: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A counting sort: the rows, and where each read's end."""
+    """Sorts the rows by read, by counting. Returns them, and where each read's rows end."""
     first, rows = read.min(), np.empty(len(read), np.int64)
     ends = np.zeros(read.max() - first + 2, np.int64)
     for own in read:
@@ -82,34 +87,47 @@ def _by_read(read: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @inlined
 def _demerit(slots: Slots, row: int, starts: np.ndarray, read_hash: np.uint32, drawn_strand: int) -> int:
-    """The least is best. Below the score and a lot, it tells versions with one start apart."""
+    """Returns the key that orders a read's alignments. The least is best."""
     place = np.int64(starts[slots.sequence[row]]) + slots.start[row]
-    lot = _mix(_mix(place ^ np.int64(read_hash)) + slots.reverse[row]) >> 8 & (1 << _LOT_BITS - 1) - 1
+    lot = _mix(_mix(place ^ np.int64(read_hash)) + slots.reverse[row])
+    lot = (lot >> 8) & (_UNDRAWN_STRAND - 1)
     if slots.reverse[row] != drawn_strand:
-        lot |= 1 << (_LOT_BITS - 1)
-    key = (-slots.score[row] << 1 | slots.gapped[row]) << _LOT_BITS | lot
+        lot |= _UNDRAWN_STRAND
+    key = (((-slots.score[row] << 1) | slots.gapped[row]) << _LOT_BITS) | lot
     for offset in slots.end[row] - slots.start[row], slots.diagonal[row] - slots.start[row]:
-        key = key << _VERSION_BITS | offset & (1 << _VERSION_BITS) - 1
+        key = (key << _VERSION_BITS) | (offset & _VERSION_MASK)
     return key
+
+
+@inlined
+def _on_one_line(reverse: Any, sequence: Any, diagonal: int) -> int:
+    """Returns a diagonal's place on a line that holds all strands and sequences, with room between them."""
+    return (reverse << 62) | (sequence << 32) | (diagonal + (1 << 30))
 
 
 @native
 def _best_versions(
     read: np.ndarray, slots: Slots, low: np.ndarray, high: np.ndarray, starts: np.ndarray, lots: Lots
 ) -> np.ndarray:
-    """Each read's rows take turns by merit, and one is kept unless its diagonals meet a kept one's."""
+    """Returns the rows to keep, by read and falling merit.
+
+    A read's rows take turns by merit, and one is kept unless its diagonals meet a kept one's.
+    """
     rows, ends = _by_read(read)
     begin = count = 0
     for end in ends:
-        own, begin = rows[begin:end], end
+        own = rows[begin:end]
+        begin = end
         if len(own) < 2:
             rows[count : count + len(own)] = own
             count += len(own)
             continue
-        # Diagonals on a line that holds all strands and sequences, with room between them.
-        lows, highs, demerits, widest = np.empty_like(own), np.empty_like(own), np.empty_like(own), 0
+        lows = np.empty_like(own)
+        highs = np.empty_like(own)
+        demerits = np.empty_like(own)
+        widest = 0
         for k, row in enumerate(own):
-            lows[k] = slots.reverse[row] << 62 | slots.sequence[row] << 32 | low[row] + (1 << 30)
+            lows[k] = _on_one_line(slots.reverse[row], slots.sequence[row], low[row])
             widest = max(widest, high[row] - low[row])
         along = np.argsort(lows, kind="mergesort")
         own, lows, kept = own[along], lows[along], np.zeros(len(own), np.bool_)
@@ -117,7 +135,8 @@ def _best_versions(
             highs[k] = lows[k] + high[row] - low[row]
             demerits[k] = _demerit(slots, row, starts, lots.hash[read[row]], lots.drawn_strand[read[row]])
         for turn in np.argsort(demerits, kind="mergesort"):
-            other, free = turn, True
+            other = turn
+            free = True
             while other and lows[other - 1] >= lows[turn] - widest:
                 other -= 1
             while free and other < len(own) and lows[other] <= highs[turn]:
