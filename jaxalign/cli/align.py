@@ -39,6 +39,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
     source = gathered(Input, given)
     output = gathered(Output, given)
     options = gathered(Options, given)
+    output.check_mode(options.split)
     running = gathered(Running, given)
     threads = running.threads
     clock = Clock(exact=running.time)

@@ -48,6 +48,12 @@ class Output:
     sequence_lines: bool = switch(True, "--no-sq --sam-no-sq", "write no @SQ lines in a SAM header")
     xeq: bool = switch(False, "--xeq", "write = and X in CIGAR, not M")
     secondary_bases: bool = switch(True, "--omit-sec-seq", "write * for a secondary record's SEQ and QUAL")
+    soft_clip_supplementary: bool = switch(
+        False, "--soft-clip-supplementary", "with --split, keep the whole read in a supplementary record"
+    )
+    supplementary_as_secondary: bool = switch(
+        False, "--supplementary-as-secondary", "with --split, flag a read's further parts 0x100, not 0x800"
+    )
     un: ReadFile | None = value(
         None, "--un FILE", "unpaired reads that do not align", ReadFile.parse, endings=CODECS
     )
@@ -107,6 +113,15 @@ class Output:
             raise UsageError("--optical-distance needs --mark-duplicates")
         if self.bam_index and not (self.sorts and self.format == "bam"):
             raise UsageError("--bam-index needs sorted BAM")
+
+    def check_mode(self, split: bool) -> None:
+        """Refuses the options that would do nothing in a run with, or without, --split."""
+        if self.soft_clip_supplementary and not split:
+            raise UsageError("--soft-clip-supplementary needs --split")
+        if self.supplementary_as_secondary and not split:
+            raise UsageError("--supplementary-as-secondary needs --split")
+        if split and not self.secondary_bases:
+            raise UsageError("--omit-sec-seq cannot go with --split, whose records all keep their bases")
 
     @property
     def sorts(self) -> bool:
