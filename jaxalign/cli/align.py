@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxalign.cli.arguments import gathered
 from jaxalign.cli.progress import progress_bar
+from jaxalign.index.alt import alt_notice
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.index.store import release_pages
 from jaxalign.options import Input, Options, Output, Running
@@ -56,6 +57,8 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             sinks = open_sinks(source, output, claims(stack, inputs), stack, threads)
         with clock("open index"):
             index = open_index(given["index"], threads, notify)
+        if options.alt_aware and (notice := alt_notice(index)):
+            notify(notice)
         with clock("start"):
             starting.result()
             from jaxalign.aligner import Aligner

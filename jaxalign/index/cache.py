@@ -11,6 +11,7 @@ import xxhash
 
 from jaxalign.errors import DataError
 from jaxalign.index import bowtie2
+from jaxalign.index.alt import alt_paths, with_alt_file
 from jaxalign.index.cautions import index_warnings
 from jaxalign.index.fasta import read_fasta
 from jaxalign.index.layout import Index
@@ -37,7 +38,7 @@ def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Not
     origin = _find_origin(Path(fasta), ours_first=False) or Path(fasta)
     with atomic_output(index_path(prefix)) as stream:
         source = _identify(origin, threads)
-        index = _build(origin, source, threads, notify)
+        index = with_alt_file(_build(origin, source, threads, notify), [Path(fasta)], notify)
         write_index(index, stream, threads, source)
     return replace(index, path=index_path(prefix))
 
@@ -47,7 +48,8 @@ def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Ind
     given = Path(prefix_or_fasta)
     stored = index_path(prefix_or_fasta)
     if origin := _find_origin(given, ours_first=True):
-        return _open_origin(origin, threads, notify)
+        # The cache never holds what a `.alt` file said, so a change to that file counts at once.
+        return with_alt_file(_open_origin(origin, threads, notify), [given], notify)
     if not stored.exists():
         raise DataError(
             f"{given}: there is no such FASTA file or index; "
@@ -55,13 +57,18 @@ def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Ind
         )
     index = _load(stored, threads, notify)
     _refuse_if_stale(stored, threads)
-    return index
+    references = [stored.with_suffix("")]
+    if source := source_of(stored):
+        references.append(Path(source.path))
+    return with_alt_file(index, references, notify)
 
 
 def index_inputs(given: Path) -> list[Path]:
     """Returns the files that `-x` may stand for, which no output should replace."""
     firsts = [Path(f"{given}.1{ending}") for ending in bowtie2.WORD_BYTES]
-    return [given, index_path(given), *(bowtie2.part_of(f, part) for f in firsts for part in bowtie2.PARTS)]
+    of_bowtie2 = [bowtie2.part_of(first, part) for first in firsts for part in bowtie2.PARTS]
+    stored = index_path(given)
+    return [given, stored, *alt_paths(stored.with_suffix("")), *of_bowtie2]
 
 
 def _find_origin(given: Path, ours_first: bool) -> Path | None:

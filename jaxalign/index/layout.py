@@ -7,6 +7,7 @@ its reversal (not complemented). Each has n + 1 rows, of which row 0 is the empt
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ FORWARD, REVERSED = 0, 1
 # Room for the longest read and its DP band, so that no window starts before the text or ends after it.
 PADDING = 4096
 LONGEST_TEXT = 2**32 - 64
+UCSC_ALT_ENDING = "_alt"
 
 
 class Tables(NamedTuple):
@@ -67,6 +69,19 @@ class Index:
     # over A, C and G, so that a whole RNA needs only one. The search has no use for them.
     rare_letters: np.ndarray = field(default_factory=no_rare_letters)
     path: Path | None = None  # where it is stored, if it is
+    # The sequences that the reference's `.alt` file names, or None if it has no such file.
+    listed_alts: list[str] | None = None
+
+    @cached_property
+    def alt(self) -> np.ndarray:
+        """bool [sequences]: whether each is an ALT contig, by the `.alt` file or else by its name."""
+        if self.listed_alts is None:
+            is_alt = np.array([name.endswith(UCSC_ALT_ENDING) for name in self.names], bool)
+        else:
+            listed = set(self.listed_alts)
+            is_alt = np.array([name in listed for name in self.names], bool)
+        # With no primary assembly, there is nothing for them to be alternatives to.
+        return np.zeros_like(is_alt) if is_alt.all() else is_alt
 
     @property
     def lengths(self) -> np.ndarray:

@@ -58,6 +58,8 @@ def write_index(index: Index, stream: BinaryIO, threads: int, source: Source | N
         "checksum": checksum(contents, threads),
         "source": source,
     }
+    if index.listed_alts is not None:
+        description["alt"] = index.listed_alts
     encoded = json.dumps(description).encode()
     stream.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(encoded), xxhash.xxh3_64_intdigest(encoded)))
     stream.write(encoded)
@@ -99,6 +101,7 @@ def load_index(prefix: str | Path, threads: int, source: Source | None = None) -
         checksums=_sure_checksums(description),
         rare_letters=rare_letters,
         path=path,
+        listed_alts=description.get("alt"),
     )
 
 
