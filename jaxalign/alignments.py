@@ -1,5 +1,6 @@
 """What the search gives back: the interface between the device and the output."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -101,3 +102,26 @@ class Alignments(NamedTuple):
         first = Alignments(self.records[:count], self.gaps[:count], first_extras)
         rest = Alignments(self.records[count:], self.gaps[count:], other_extras)
         return first, rest
+
+    def take(self, rows: np.ndarray) -> "Alignments":
+        """Returns a copy of these rows, without the extras."""
+        return Alignments(
+            as_records(_as_words(self.records).take(rows, axis=0)), self.gaps.take(rows, axis=0)
+        )
+
+    @staticmethod
+    def concatenate(parts: Sequence["Alignments"]) -> "Alignments":
+        """Returns a copy of the parts' rows, one after another, without the extras."""
+        widest = max(part.gaps.shape[1] for part in parts)
+        gaps = [np.pad(part.gaps, [(0, 0), (0, widest - part.gaps.shape[1])]) for part in parts]
+        words = np.concatenate([_as_words(part.records) for part in parts])
+        return Alignments(as_records(words), np.concatenate(gaps))
+
+
+def as_records(words: np.ndarray) -> np.ndarray:
+    """Views int32 [records, words] as ALIGNMENT. NumPy moves words far faster than records."""
+    return words.view(ALIGNMENT)[:, 0]
+
+
+def _as_words(records: np.ndarray) -> np.ndarray:
+    return records[:, None].view(np.int32)

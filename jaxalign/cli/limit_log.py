@@ -11,7 +11,7 @@ class LimitLog:
 
     def __init__(self, source: Input, options: Options, notify: Callable[[str], None]) -> None:
         self._several_lanes = len(source.lanes) > 1
-        self._was_given = options.max_fragment is not None
+        self._was_given = options.max_fragment is not None or options.fragment_lengths is not None
         self._notify = notify
         self._lines: list[str] = []
 

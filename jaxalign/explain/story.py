@@ -38,9 +38,13 @@ class Story:
         self._mates = range(len(lengths))
         self._perfect = [options.scoring.match_bonus * length for length in lengths]
         self._best_two: list[tuple | None] = [None] * len(lengths)
+        self._has_ended = False
         self.lines: list[list[str]] = [[] for _ in lengths]
 
     def __call__(self, event: str, values: dict) -> None:
+        if self._has_ended:  # what follows is about the pieces that were left clipped
+            return
+        self._has_ended = event == "split_mapq"
         for mate, line in getattr(self, f"_{event}")(**jax.tree.map(np.asarray, values)):
             self.lines[mate].append(line)
 
@@ -147,6 +151,17 @@ class Story:
                     mate,
                     f"also fits beside the best pair's mate: {self._alignment(mate, _at(found, mate))}",
                 )
+
+    def _bridged(self, bridged: Any, found: Any) -> Lines:
+        for slot, mate in self._where(bridged):
+            yield mate, f"a long gap beats the clip: {self._alignment(mate, _at(found, slot, mate))}"
+
+    def _split_mapq(self, winner: Any, rival: Any, kind: Any, mapq: Any) -> Lines:
+        for mate in self._mates:
+            if winner.score[mate] > NO_SCORE:
+                second = "no rival" if rival[mate] == NO_SCORE else f"a rival's {rival[mate]}"
+                paired = ", in a proper pair" if kind[mate] == Kind.CP else ""
+                yield mate, f"MAPQ {mapq[mate]}: score {winner.score[mate]} against {second}{paired}"
 
     def _listed(self, read: Any, of: Any, score: Any) -> Lines:
         for mate in self._mates:

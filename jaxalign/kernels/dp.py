@@ -6,7 +6,8 @@ Cell (r, k) sets read base r against text base origin + r + k. With s the score 
     D[r, k] = max(H[r, k-1] - deletion_first, D[r, k-1] - deletion_extend)
     H[r, k] = max(H[r-1, k] + s, I[r, k], D[r, k]), and in local mode 0
 
-End-to-end, the best cell of the last row wins; in local mode, the best of any row.
+End-to-end, the best cell of the last row wins; in local mode, the best of any row. Where clips are
+charged, the first and last rows earn a bonus of that size instead, and the caller takes both off again.
 
 Several *lanes* share a strip: threads of a GPU's warp, or rows of an array on a CPU. The code below is what
 one lane does. It owns `cells` neighbouring diagonals, and runs one row behind the lane before it:
@@ -22,7 +23,7 @@ cost nothing and allow no gap, so scores pass through them unchanged and no edge
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -67,6 +68,7 @@ class _Row(NamedTuple):
     """What the cells of one row need to know of its read base."""
 
     base: Array
+    match: Array | None  # its cost, where that differs from row to row
     mismatch: Array  # its cost
     inside: Array  # all ones within the read, and 0 outside it
     gap_ceiling: Array  # caps I and D: very high where the row may have a gap, and the floor where not
@@ -174,7 +176,7 @@ class _Lane:
             if self.shape.narrowed:
                 best = jnp.where(self._within_reach(diagonal), best, self.floor)
             if leader is not None:  # the tag of a fresh start also names this cell as an end
-                leader = _better(leader, _Leader((best & ~self.tag_mask) + fresh, best))
+                leader = _better(leader, _Leader((best & ~self.tag_mask) + self.shape.end_tag(fresh), best))
 
             next_insertion, insertion_extends = _next_gap(best, insertion, self.insertion_costs)
             next_deletion, deletion_extends = _next_gap(best, deletion, self.deletion_costs)
@@ -208,12 +210,14 @@ class _Lane:
     def _pair_cost(self, row: _Row, column: Array) -> Array:
         """The cost of setting the row's base against a text column, which is negative for a local match."""
         match = jnp.zeros_like(row.mismatch)
-        if self.shape.local:
+        if row.match is not None:
+            match = row.match
+        elif self.shape.local:
             match = self._cell(-self.tables.costs.match << self.shape.tag_bits) & row.inside
         against_base = jnp.where(column == row.base, match, row.mismatch)
         return jnp.where(column > N_CODE, column & row.inside & ~self.tag_mask, against_base)
 
-    def _fresh_start(self, k: int, row_tag: Array) -> Array | int:
+    def _fresh_start(self, k: int, row_tag: Array) -> Any:
         """The least value of cell k: that of a path which starts there, if the mode lets one."""
         if self.shape.is_local_band:
             return self.diagonal_tags[k] + row_tag
@@ -224,10 +228,17 @@ class _Lane:
         code = read_code(self.ops, self.layout, self.tables.strands, strip.strand, row)
         inside = -signed((row >= 0) & (row < strip.length))
         may_gap = (row >= costs.gap_barrier) & (row < strip.length - costs.gap_barrier)
+        # A code's penalty counts the match bonus that is forgone, which the DP does not charge.
+        mismatch = (code >> PENALTY_SHIFT) - costs.match
+        match = None
+        if self.shape.charges_clips:
+            bonus = jnp.where((row == 0) | (row == strip.length - 1), costs.clip, jnp.int32(0))
+            mismatch -= bonus
+            match = self._cell(self._scaled(-costs.match - bonus) & inside)
         return _Row(
             base=self._cell(code & BASE_MASK),
-            # A code's penalty counts the match bonus that is forgone, which the DP does not charge.
-            mismatch=self._cell(self._scaled((code >> PENALTY_SHIFT) - costs.match) & inside),
+            match=match,
+            mismatch=self._cell(self._scaled(mismatch) & inside),
             inside=self._cell(inside),
             gap_ceiling=self._cell(jnp.where(may_gap, jnp.int32(-self.floor), jnp.int32(self.floor))),
         )

@@ -45,6 +45,7 @@ class Shape(NamedTuple):
     diagonals: int
     local: bool
     narrowed: bool = False  # to the diagonals within a strip's `reach` of the favoured one
+    charges_clips: bool = False  # as under --split, where an end that gains nothing is clipped too
 
     @property
     def is_band(self) -> bool:
@@ -73,6 +74,15 @@ class Shape(NamedTuple):
     def tag_bits(self) -> int:
         """The bits under a cell's score. A window does not track starts, so that it can run in int16."""
         return self.end_bits if self.is_band else WINDOW_TAG_BITS
+
+    def end_tag(self, start_tag: Array) -> Array:
+        """Turns a cell's tag as a start into its tag as an end, and back.
+
+        Where clips are charged the earlier row must win a tie, so the row's bits are inverted.
+        """
+        if self.charges_clips and self.is_local_band:
+            return start_tag ^ (_mask(_ROW_BITS) << self.diagonal_bits)
+        return start_tag
 
     def nearness(self, diagonal: Array, strip: Strip) -> Array:
         return _mask(self.diagonal_bits) - zigzag(diagonal - strip.favoured)
@@ -109,7 +119,7 @@ def unpack(shape: Shape, winner: tuple[Array, Array], strip: Strip) -> Found:
         first_diagonal=diagonal_of(start),
         last_diagonal=diagonal_of(end),
         first_row=row_of(start) if shape.is_local_band else jnp.zeros_like(end),
-        end_row=row_of(end) if shape.is_local_band else strip.length,
+        end_row=row_of(shape.end_tag(end)) if shape.is_local_band else strip.length,
     )
 
 

@@ -19,6 +19,7 @@ class DeviceIndex(NamedTuple):
     """The flattened arrays of `index.layout.Tables`, which may have spare room at their ends."""
 
     starts: Array
+    alt: Array  # 1 for each sequence that is an ALT contig
     text: Array
     blocks: Array
     jumps: Array
@@ -63,6 +64,7 @@ class Costs(NamedTuple):
     deletion_extend: Array
     insertion_first: Array
     insertion_extend: Array
+    clip: Array  # for each end that is clipped; 0 unless reads are split
     gap_barrier: Array
     reach: Array  # how far from its band's middle an alignment may go
 

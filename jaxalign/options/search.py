@@ -267,6 +267,10 @@ class Options(Splitting, Pairs, Scores, SeedsAndEffort, Modes):
                 self.split and (self.most_reported or self.mode != "best"),
                 "--split cannot go with -k, -a or best-exact",
             ),
+            (
+                self.split and len(set(minima)) > 1,
+                "with --split, --score-min must be a constant, as in C,30,0",
+            ),
             (self.split and self.scheme == "ed", "--split cannot go with --scoring ed"),
             (self.split and self.min_mapq, "--split cannot go with -Q; filter its output by MAPQ"),
             (

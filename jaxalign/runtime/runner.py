@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxalign.errors import JaxalignError
 from jaxalign.index.layout import Index
@@ -18,6 +19,7 @@ from jaxalign.runtime.programs import Programs, load_programs
 from jaxalign.runtime.transfer import flat_tables, to_host
 from jaxalign.stages.context import Observer, make_plan
 from jaxalign.stages.flow import Flow, Inputs
+from jaxalign.stages.packing import Packed
 from jaxalign.support.timing import Clock
 
 _log = logging.getLogger("jaxalign")
@@ -43,7 +45,7 @@ class Runner:
         notify: Callable[[str], None],
         observer: Observer | None = None,
     ) -> None:
-        tables = flat_tables(index)
+        tables = flat_tables(index, options.alt_aware)
         self._turn: AbstractContextManager = nullcontext()
         if device.is_gpu:
             index_bytes = sum(table.nbytes for table in jax.tree.leaves(tables))
@@ -71,6 +73,12 @@ class Runner:
         """Returns the device's arrays as NumPy's."""
         with self.clock("from device"), jax.enable_x64():
             return to_host(arrays, self.device.jax_device)
+
+    def fetch_rows(self, packed: Packed) -> np.ndarray:
+        """Returns a copy of the filled rows, since pinned memory is scarce. Empty blocks are not fetched."""
+        count, size = int(packed.rows), len(packed.blocks[0])
+        blocks = self.fetch(packed.blocks[: count // size + 1])
+        return np.concatenate([block[: count - number * size] for number, block in enumerate(blocks)])
 
     def run(self, device: Device, flow: Flow, inputs: Inputs, done: dict, keep: Collection[str]) -> dict:
         """Runs the flow's stages in order, and returns the results of those named in `keep`.

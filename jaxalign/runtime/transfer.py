@@ -24,15 +24,19 @@ def _padded(table: np.ndarray, size: int) -> np.ndarray:
     return room
 
 
-def flat_tables(index: Index) -> DeviceIndex:
+def flat_tables(index: Index, alt_aware: bool = True) -> DeviceIndex:
     """The index as the kernels read it, still on the host."""
     tables = index.tables
     text_length = 32 * len(tables.text)
     room = SMALL_TEXT if text_length <= SMALL_TEXT else 0
     starts = np.full(max(FEWEST_STARTS, 1 << len(tables.starts).bit_length()), 2**32 - 1, np.uint32)
     starts[: len(tables.starts)] = tables.starts
+    alt = np.zeros(starts.size, np.int32)
+    if alt_aware:
+        alt[: len(index.names)] = index.alt
     flat: dict[str, Any] = {
         "starts": starts,
+        "alt": alt,
         "text": _padded(tables.text, room // 8),
         "blocks": _padded(tables.blocks, room // 2),
         "jumps": _padded(tables.jumps, 2 * room),

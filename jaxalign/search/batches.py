@@ -3,21 +3,24 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from jaxalign.alignments import ALIGNMENT, Alignments, Filter
+from jaxalign.alignments import Alignments, Filter, as_records
 from jaxalign.reads.batch import ReadBatch, pack_symbols
 from jaxalign.runtime.devices import Device
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.fragments.limit import apart
 from jaxalign.search.fragments.spans import outer_spans
 from jaxalign.search.lists.listing import list_alignments
+from jaxalign.search.supplementary import with_supplementaries
 from jaxalign.stages.context import Settings, make_settings
 from jaxalign.stages.flow import Inputs, best_flow
 from jaxalign.stages.reduce import Fragments
+from jaxalign.stages.split.report import SplitReport
 from jaxalign.support.buffers import BufferPool
 
 # Reads are padded to one of these widths. The short ones go together, at the width of the longest among
@@ -26,11 +29,18 @@ SHORT_WIDTHS = 64, 128, 160
 LONG_WIDTHS = 256, 512, 1024
 
 
+# The pieces of split reads are few, so they go in batches that are smaller by this factor, or of this size.
+SMALL_SHARE, SMALL_BATCH = 8, 1024
+BOTH_STRANDS = 3
+
+
 class _Job(NamedTuple):
     batch: ReadBatch
     settings: Settings
     fragments: Fragments | None
     lists: bool
+    is_small: bool = False  # as the pieces of a batch's split reads are
+    least_width: int = 0
 
 
 def _by_width(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -51,11 +61,10 @@ def _joined(parts: Sequence[Alignments], mates: int) -> Alignments:
     """Joins alignments into one part, in the order of their reads or pairs."""
     if len(parts) == 1:
         return parts[0]
-    widest = max(part.gaps.shape[1] for part in parts)
-    gaps = np.concatenate([np.pad(part.gaps, [(0, 0), (0, widest - part.gaps.shape[1])]) for part in parts])
-    words = np.concatenate([part.records[:, None].view(np.int32) for part in parts])
-    order = np.argsort(words.view(ALIGNMENT)["read"][:, 0] // mates, kind="stable")
-    return Alignments(words.take(order, axis=0).view(ALIGNMENT)[:, 0], gaps.take(order, axis=0))
+    joined = Alignments.concatenate(parts)
+    joined = joined.take(np.argsort(joined.records["read"] // mates, kind="stable"))
+    extras = [part.extras for part in parts if part.extras is not None]
+    return joined._replace(extras=_joined(extras, 1)) if extras else joined
 
 
 def _merged(streams: list[Iterator[Alignments]], mates: int) -> Iterator[Alignments]:
@@ -89,12 +98,24 @@ class BatchSearch:
         self._single, self._paired, self._learning = runner.place(
             [make_settings(options, False), make_settings(options, True), make_settings(plain, True)]
         )
+        # A further part of a read may lie on either strand, whichever the read was held to.
+        self._pieces = self._single._replace(open_strands=runner.place(np.full(2, BOTH_STRANDS, np.int32)))
         self._symbols = BufferPool(runner.device.batch_reads * SHORT_WIDTHS[-1])
 
     def align(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
         """Yields the batch's alignments in parts, in the reads' order. Only pairs need `fragments`."""
         settings, own_fragments = (self._paired, fragments) if batch.paired else (self._single, None)
-        return self._align(_Job(batch, settings, own_fragments, self.runner.options.lists))
+        options = self.runner.options
+        parts = self._align(_Job(batch, settings, own_fragments, options.lists))
+        if not options.split:
+            return parts
+        # Pieces are padded as their reads are, so that they need few programs of their own.
+        align = partial(self._align_pieces, min(batch.reads["length"].max(initial=0), SHORT_WIDTHS[-1]))
+        return (with_supplementaries(batch, part, options, align) for part in parts)
+
+    def _align_pieces(self, least_width: int, pieces: ReadBatch) -> Alignments:
+        job = _Job(pieces, self._pieces, None, lists=False, is_small=True, least_width=least_width)
+        return _joined(list(self._align(job)), 1)
 
     def outer_spans(self, batch: ReadBatch) -> np.ndarray:
         """The spans of the batch's pairs, with the mates placed each on its own merits."""
@@ -106,7 +127,11 @@ class BatchSearch:
     def _align(self, job: _Job) -> Iterator[Alignments]:
         lengths = job.batch.reads["length"]
         paired = job.batch.paired
-        lengths = np.maximum(lengths[0::2], lengths[1::2]).repeat(2) if paired else lengths.copy()
+        lengths = (
+            np.maximum(lengths[0::2], lengths[1::2]).repeat(2)
+            if paired
+            else np.maximum(lengths, job.least_width)
+        )
         return _merged([self._in_parts(job, *group) for group in _by_width(lengths)], 2 if paired else 1)
 
     def _in_parts(self, job: _Job, width: int, rows: np.ndarray) -> Iterator[Alignments]:
@@ -116,33 +141,47 @@ class BatchSearch:
         """
         runner = self.runner
         while rows.size:
-            device = runner.device
+            device = full_size = runner.device
+            if job.is_small:
+                small = max(device.batch_reads // SMALL_SHARE, min(device.batch_reads, SMALL_BATCH))
+                device = replace(device, batch_reads=small)
             capacity = device.batch_reads * 128 // width if width in LONG_WIDTHS else device.batch_reads
             own = rows[:capacity]
             failed = job.batch.reads["failed_qc"][own] != 0
             try:
                 parts = self._run(job, device, own, failed, (capacity, width))
             except (jax.errors.JaxRuntimeError, ValueError) as error:
-                runner.halve_batch(device, error)
+                runner.halve_batch(full_size, error)
                 continue
-            for words, gaps in parts:
-                yield Alignments(_numbered(words, own, failed), gaps)
+            for part in parts:
+                yield _numbered(part, own, failed)
             rows = rows[capacity:]
 
     def _run(
         self, job: _Job, device: Device, rows: np.ndarray, failed: np.ndarray, shape: tuple[int, int]
-    ) -> Iterator[Sequence[np.ndarray]]:
-        """Runs the stages on these rows of the batch, and returns the report's two arrays in parts."""
+    ) -> Iterator[Alignments]:
+        """Runs the stages on these rows of the batch, and returns their alignments in parts."""
         runner = self.runner
-        flow = best_flow(job.batch.paired)
+        flow = best_flow(job.batch.paired and runner.options.rescue, runner.options.split)
         packed = self._pack(job.batch, rows, failed, shape)
         inputs = Inputs(runner.tables, job.settings, *runner.place((job.fragments, *packed)))
         done = runner.run(device, flow, inputs, {}, keep=flow if job.lists else ["report"])
         if not job.lists:
-            return iter([[array[: rows.size] for array in runner.fetch(done["report"])]])
-        parts = list_alignments(runner, device, inputs, done, rows.size)
+            return iter([self._fetch(done["report"], rows.size)])
+        listed = list_alignments(runner, device, inputs, done, rows.size)
+        parts = (Alignments(as_records(words), gaps) for words, gaps in listed)
         # Making the first part takes all the memory that a listing will, so a shortage is raised from here.
         return itertools.chain([next(parts)], parts)
+
+    def _fetch(self, report: tuple, reads: int) -> Alignments:
+        """Brings the report of the first so many reads to the host."""
+        words, gaps = self.runner.fetch(report[:2])
+        extras = None
+        if isinstance(report, SplitReport):
+            rows = self.runner.fetch_rows(report.alternatives)
+            own_words, own_gaps = map(np.ascontiguousarray, np.split(rows, [words.shape[1]], axis=1))
+            extras = Alignments(as_records(own_words), own_gaps)
+        return Alignments(as_records(words[:reads]), gaps[:reads], extras)
 
     def _pack(self, batch: ReadBatch, rows: np.ndarray, failed: np.ndarray, shape: tuple[int, int]) -> tuple:
         """Returns the rows' symbols, lengths and name hashes, padded to this shape."""
@@ -156,14 +195,15 @@ class BatchSearch:
         return symbols, lengths, hashes
 
 
-def _numbered(words: np.ndarray, rows: np.ndarray, failed: np.ndarray) -> np.ndarray:
-    """Returns the device's words as records, with the batch's own read numbers and QC filter.
+def _numbered(alignments: Alignments, rows: np.ndarray, failed: np.ndarray) -> Alignments:
+    """Returns the device's alignments with the batch's own read numbers and QC filter.
 
     The device numbers only the rows that it was given, and takes those that failed QC for empty.
     """
     if rows[-1] == rows.size - 1 and not failed.any():
-        return words.view(ALIGNMENT)[:, 0]
-    records = words.copy().view(ALIGNMENT)[:, 0]
+        return alignments
+    records = alignments.records.copy()
     records["filter"][failed[records["read"]]] = Filter.QC
     records["read"] = rows[records["read"]]
-    return records
+    extras = alignments.extras
+    return Alignments(records, alignments.gaps, None if extras is None else _numbered(extras, rows, failed))

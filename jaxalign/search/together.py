@@ -54,10 +54,15 @@ class _Dealer:
             # Mates take turns, but all of one pair's records come before the next pair's.
             count = int(self._part.records["read"].searchsorted(self._first))
             own, rest = self._part.split(count)
-            own = own._replace(records=own.records.copy())
-            own.records["read"] -= first
-            yield own
+            yield _counted_from(first, own)
             self._part = rest if len(rest.records) else next(self._parts, None)
+
+
+def _counted_from(first_read: int, alignments: Alignments) -> Alignments:
+    records = alignments.records.copy()
+    records["read"] -= first_read
+    extras = alignments.extras
+    return Alignments(records, alignments.gaps, None if extras is None else _counted_from(first_read, extras))
 
 
 def align_together(

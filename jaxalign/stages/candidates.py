@@ -26,6 +26,8 @@ from jaxalign.stages.prepare import Reads, mix, unmix
 PENALTY_BITS = 15
 NO_PENALTY = (1 << PENALTY_BITS) - 1  # stands for no alignment
 HOPELESS = 1 - LOWEST_SCORE  # greater penalties are cut down to this
+# Added to the estimate of a hit on an ALT contig, so that it takes no slot from one on the primary assembly.
+ALT_DEMOTION = 1 << (PENALTY_BITS - 1)
 _KEY = BitFields(promise=PENALTY_BITS, scrambled_origin=32, scrambled_strand=1, ungapped=PENALTY_BITS)
 
 
@@ -117,7 +119,8 @@ def screen_hits(
         fits = (start >= 0) & (start <= room - length) & (found.ambiguous <= n_ceiling)
         ungapped = jnp.where(fits, jnp.minimum(found.ungapped, HOPELESS), NO_PENALTY - inner_base)
         guess = jnp.minimum(settings.costs.cheapest_gap + (found.gapped_guess >> 4), HOPELESS)
-        estimate = jnp.where(in_text, jnp.minimum(ungapped, guess), NO_PENALTY)
+        estimate = jnp.minimum(ungapped, guess) + ALT_DEMOTION * take(index.alt, sequence)
+        estimate = jnp.where(in_text, estimate, NO_PENALTY)
         screened = Candidates(estimate=estimate, ungapped=ungapped, origin=own_origin, reverse=own_strand & 1)
         return chunk.scatter(keys, pack(screened, read_hash))
 

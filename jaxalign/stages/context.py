@@ -43,8 +43,10 @@ class Plan:
     tiles: int  # the most on one strand
     mismatch_seeds: bool
     local: bool
+    split: bool
     band: int  # diagonals
-    mate_band: int  # the same for a mate that is found beside the other, which may have longer gaps
+    mate_band: int  # the same for a mate that is found beside the other, which may have longer gaps,
+    # and under --split for any clipped read
     narrowed: bool  # whether the options ask for fewer, by more than its rounding
     most_gaps: int
     fits_int16: bool
@@ -90,15 +92,26 @@ class Reporting(NamedTuple):
     most_listed: Array
 
 
+class SplitRules(NamedTuple):
+    """The scalars that only --split uses. Scores here count up from 0."""
+
+    least_reported: Array  # for a read that is in no proper pair
+    least_counted: Array  # for a rival, or a mate of a proper pair: a seed's score
+    unpaired_penalty: Array
+    pairing: Array
+
+
 class Settings(NamedTuple):
     """The options that programs take as int32 arrays, so that changing one compiles nothing."""
 
     costs: Costs
     effort: Effort
     reporting: Reporting
+    splitting: SplitRules
     penalties: Array  # by a symbol's quality
-    # The next four go by read length.
-    min_scores: Array
+    # The next five go by read length.
+    min_scores: Array  # of the alignments that are kept
+    reportable_scores: Array  # the same, but for --split, which keeps rivals that it would not report
     n_ceilings: Array
     seed_intervals: Array
     longest_gaps: Array  # that an alignment can afford
@@ -111,9 +124,10 @@ class Settings(NamedTuple):
 def _effort(options: Options, paired: bool) -> Effort:
     preset = options.seeding
     tries = (preset.tries + 1) // 2 if paired else preset.tries
+    shortens = not (options.seed_length or options.split)
     own: dict = {
         "seed_length": preset.seed_length,
-        "shortest_seed": options.seed_length or preset.seed_length - SEED_SHORTENING,
+        "shortest_seed": preset.seed_length - (SEED_SHORTENING if shortens else 0),
         "reseeds": preset.reseeds,
         "tries": tries,
         "first_tries": options.first_tries or tries,
@@ -146,9 +160,22 @@ def make_settings(options: Options, paired: bool) -> Settings:
     """Turns the options into arrays, with a table for each that depends on the read's length."""
     scoring = options.scoring
     lengths = range(LONGEST_READ + 1)
-    spacing = PAIRED_SPACING if paired else 1
+    spacing = PAIRED_SPACING if paired and not options.split else 1
     penalties = [*map(scoring.mismatch_penalty, range(N_SYMBOL >> 2)), scoring.n_penalty]
-    min_scores = [scoring.min_score(length) - scoring.match_bonus * length for length in lengths]
+    perfect = scoring.match_bonus * np.array(lengths)
+    min_scores = reportable_scores = np.array([scoring.min_score(length) for length in lengths]) - perfect
+    clip = options.clip_penalty if options.split else 0
+    least_reported = scoring.min_score(0) if options.split else 0
+    least_counted = min(options.seeding.seed_length * scoring.match_bonus, least_reported)
+    if options.split:  # both ends may have been charged for a clip
+        reportable_scores = least_reported - 2 * clip - perfect
+        min_scores = least_counted - 2 * clip - perfect
+    splitting: dict[str, Any] = {
+        "least_reported": least_reported,
+        "least_counted": least_counted,
+        "unpaired_penalty": options.unpaired_penalty,
+        "pairing": options.pairing,
+    }
     intervals = [int(options.seeding.seed_interval(length) * spacing + 0.5) for length in lengths]
     costs: dict[str, Any] = {
         "match": scoring.match_bonus,
@@ -157,6 +184,7 @@ def make_settings(options: Options, paired: bool) -> Settings:
         "deletion_extend": scoring.deletion[1],
         "insertion_first": sum(scoring.insertion),
         "insertion_extend": scoring.insertion[1],
+        "clip": clip,
         "gap_barrier": scoring.gap_barrier if scoring.reach else LONGEST_READ,
         "reach": scoring.reach,
     }
@@ -164,8 +192,10 @@ def make_settings(options: Options, paired: bool) -> Settings:
         "costs": Costs(**costs),
         "effort": _effort(options, paired),
         "reporting": Reporting(**{name: getattr(options, name) for name in Reporting._fields}),
+        "splitting": SplitRules(**splitting),
         "penalties": np.add(penalties, scoring.match_bonus),
         "min_scores": np.clip(min_scores, LOWEST_SCORE, int(options.local)),
+        "reportable_scores": np.clip(reportable_scores, LOWEST_SCORE, int(options.local)),
         "n_ceilings": np.array([max(scoring.n_ceiling(length), 0) for length in lengths]),
         "seed_intervals": np.clip(intervals, 1, LONGEST_READ),
         "longest_gaps": np.array([_longest_gap(options, length) if paired else 0 for length in lengths]),
@@ -188,8 +218,10 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
     mate_band = min(
         1 << longest_gap.bit_length(), widest_local_band(options.scoring.match_bonus * int(lengths[-1]))
     )
+    if options.split:
+        mate_band = WIDEST_BAND
     if options.local:
-        fits_int16 = options.scoring.match_bonus * width <= HIGHEST_INT16_SCORE
+        fits_int16 = options.scoring.match_bonus * width + 2 * int(settings.costs.clip) <= HIGHEST_INT16_SCORE
     else:
         fits_int16 = lowest_score >= LOWEST_INT16_SCORE and band == NARROWEST_BAND
     return Plan(
@@ -199,6 +231,7 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
         tiles=max(int(lengths[-1] // settings.effort.seed_length), FEWEST_TILES),
         mismatch_seeds=bool(options.seed_mismatches),
         local=options.local,
+        split=options.split,
         band=band,
         mate_band=max(band, mate_band),
         narrowed=options.scoring.reach < band // 2 - 2,

@@ -12,9 +12,9 @@ from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.work import iota
-from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
-from jaxalign.stages.candidates import NO_PENALTY, Candidates, home_of
+from jaxalign.stages.alt_contigs import has_primary_place, without_needless_alts
+from jaxalign.stages.candidates import ALT_DEMOTION, NO_PENALTY, Candidates, home_of
 from jaxalign.stages.context import Plan
 from jaxalign.stages.score import Search, Slots, score_bands
 
@@ -41,6 +41,7 @@ class _Prospects(NamedTuple):
     promise: Array  # the most that DP is likely to score
     may_improve: Array  # on the ungapped score
     may_pair: Array  # with a candidate of the mate
+    on_alt: Array
 
 
 class _Wave(NamedTuple):
@@ -68,8 +69,10 @@ def ungapped_slots(plan: Plan, search: Search, candidates: Candidates) -> tuple[
         gapped=zero,
         clips=(zero, zero) if plan.local else (),
     )
-    # No gap can better an alignment that loses no more than one gap costs, but a clip can.
-    unbeatable = 0 if plan.local else settings.costs.cheapest_gap
+    # No gap can better an alignment that loses no more than one gap costs, and likewise no clip.
+    unbeatable = settings.costs.cheapest_gap
+    if plan.local:
+        unbeatable = jnp.minimum(unbeatable, settings.costs.clip)
     return slots, (candidates.estimate < NO_PENALTY) & (candidates.ungapped > unbeatable)
 
 
@@ -94,15 +97,6 @@ def _near_a_mate(slots: Slots, exists: Array, fragments: reduce.Fragments, slack
     return reduce.best_with_any_mate(nearness, (side, slots.diagonal)) >= -(fragments.longest + slack)
 
 
-def _first(flags: Array, count: Array) -> Array:
-    """Keeps the first `count` set flags of each column, and clears the rest."""
-
-    def next_row(left: Array, row: Array) -> tuple[Array, Array]:
-        return left - signed(row), row & (left > 0)
-
-    return lax.scan(next_row, count, flags, unroll=True)[1]
-
-
 def _with_shadowed(plan: Plan, search: Search, progress: _Extending, exists: Array) -> Slots:
     """Returns each read's best alignment, followed by its slots with the hidden copies aligned.
 
@@ -123,7 +117,7 @@ def _with_shadowed(plan: Plan, search: Search, progress: _Extending, exists: Arr
     return reduce.joined(reduce.one_slot(best), reduce.choose(shadowed, found, slots))
 
 
-def _next_to_extend(search: Search, prospects: _Prospects, progress: _Extending) -> Array:
+def _next_to_extend(plan: Plan, search: Search, prospects: _Prospects, progress: _Extending) -> Array:
     """Marks the pending candidates that may pair, and as many of the possible best two as there are tries."""
     _, settings, reads = search
     reach = settings.costs.reach
@@ -139,7 +133,13 @@ def _next_to_extend(search: Search, prospects: _Prospects, progress: _Extending)
     covered = near_best & ~reduce.pick(pending, reduce.best_slot(slots.score))
     rivals = may_lead | may_be_second | ((best.score == NO_SCORE) & (prospects.order < LAST_RESORTS))
     regardless = prospects.may_pair | (settings.reporting.most_listed > 1)
-    return ~covered & (_first(pending & ~covered & rivals, tries + free) | (pending & regardless))
+    if plan.split:
+        # A rival with under 80% of the best score changes neither MAPQ nor XA, and can make no better pair.
+        close = 5 * (prospects.promise - best.score) >= -settings.costs.match * reads.length
+        rivals &= close
+        regardless &= close | (best.score == NO_SCORE) | (prospects.order == 0)
+    pending &= ~(covered | (prospects.on_alt & has_primary_place(search, slots)))
+    return reduce.first_flags(pending & rivals, tries + free) | (pending & regardless)
 
 
 def _extend_wave(plan: Plan, search: Search, prospects: _Prospects, wave: _Wave) -> _Wave:
@@ -157,7 +157,7 @@ def _extend_wave(plan: Plan, search: Search, prospects: _Prospects, wave: _Wave)
     tries = jnp.where(improved, settings.effort.tries, tries + jnp.minimum(free, 0))
     progress = _Extending(slots=slots, pending=pending & ~chosen, tries=tries, free=jnp.maximum(free, 0))
     plan.note("extended", chosen=chosen, found=found, best=new_best, second=new_second_score)
-    chosen = _next_to_extend(search, prospects, progress)
+    chosen = _next_to_extend(plan, search, prospects, progress)
     return _Wave(goes_on=chosen.any(), chosen=chosen, progress=progress)
 
 
@@ -172,12 +172,18 @@ def extend_candidates(
     _, settings, reads = search
     exists = candidates.estimate < NO_PENALTY
     ungapped, pending = ungapped_slots(plan, search, candidates)
+    # Hits on ALT contigs wait, with no score, until those on the primary assembly have had their turn.
+    on_alt = exists & (candidates.estimate >= ALT_DEMOTION)
+    ungapped = reduce.only(~on_alt, ungapped)
+    pending |= on_alt
+    estimate = candidates.estimate - jnp.where(on_alt, jnp.int32(ALT_DEMOTION), 0)
     prospects = _Prospects(
         diagonal=ungapped.diagonal,
         order=iota(len(exists))[:, None],
-        promise=ESTIMATE_SLACK * settings.worst_mismatch - candidates.estimate,
-        may_improve=(candidates.estimate < candidates.ungapped) | plan.local,
+        promise=ESTIMATE_SLACK * settings.worst_mismatch - estimate,
+        may_improve=(estimate < candidates.ungapped) | (plan.local and not plan.split),
         may_pair=jnp.zeros_like(exists),
+        on_alt=on_alt,
     )
     if fragments is not None:
         slack = 2 * settings.costs.reach + (reads.length if plan.local else 0)
@@ -196,4 +202,5 @@ def extend_candidates(
     extend_wave = partial(_extend_wave, plan, search, prospects)
     end = lax.while_loop(lambda wave: wave.goes_on, extend_wave, first).progress
     plan.note("stopped", pending=end.pending, tries=end.tries + end.free)
-    return _with_shadowed(plan, search, end, exists) if plan.local else end.slots
+    end = end._replace(slots=without_needless_alts(search, end.slots))
+    return _with_shadowed(plan, search, end, exists & ~on_alt) if plan.local else end.slots

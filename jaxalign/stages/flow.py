@@ -5,9 +5,10 @@ That state is the dict `done`, in which each result stands under the name of its
     "prepare"       prepare.Reads: both strands of each read, and its limits
     "seed"          seeding.Seeded: candidate diagonals, as [slots, reads]
     "extend"        score.Slots: alignments, as [slots, reads]
+    "bridge"        score.Slots: the same, with long gaps in place of clips (--split only)
     "find mates"    mate_search.Mated: the same and the mates found beside them (pairs only)
     "find rivals"   score.Slots: the same and a rival for each mate of the best pair (pairs only)
-    "report"        the two arrays of `alignments.Alignments`
+    "report"        the two arrays of `alignments.Alignments`; under --split, a split.report.SplitReport
 
 For -k, -a and best-exact, search/lists/listing.py runs further stages, and fills in what they read:
 
@@ -25,6 +26,7 @@ from jax import Array
 
 from jaxalign.backends.work import take
 from jaxalign.kernels.tables import DeviceIndex
+from jaxalign.stages.alt_contigs import without_needless_alts
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.stages.extension import extend_candidates
 from jaxalign.stages.mate_search import search_mates
@@ -35,6 +37,9 @@ from jaxalign.stages.report import choose_best, report
 from jaxalign.stages.rivals import search_rivals
 from jaxalign.stages.score import Search, Slots
 from jaxalign.stages.seeding import SeedCounts, seed_reads
+from jaxalign.stages.split.bridge import bridge_gaps
+from jaxalign.stages.split.choice import choose_split
+from jaxalign.stages.split.report import report_split
 from jaxalign.stages.tiles import list_hits, match_tiles
 
 
@@ -58,7 +63,9 @@ class Stage(NamedTuple):
     def own_part(self, plan: Plan) -> Plan:
         """Blanks what the stage has no use for, so that a new option recompiles few stages."""
         if self.seeds:
-            return replace(plan, band=0, mate_band=0, narrowed=False, most_gaps=0, fits_int16=False)
+            return replace(
+                plan, band=0, mate_band=0, narrowed=False, most_gaps=0, fits_int16=False, split=False
+            )
         return replace(plan, seeds=0, tiles=0, mismatch_seeds=False)
 
 
@@ -81,20 +88,30 @@ def _extend(plan: Plan, inputs: Inputs, done: dict) -> object:
     return extend_candidates(plan, search_of(inputs, done), done["seed"].candidates, inputs.fragments)
 
 
+def _bridge(plan: Plan, inputs: Inputs, done: dict) -> object:
+    return bridge_gaps(plan, search_of(inputs, done), done["extend"])
+
+
+def _extended_slots(done: dict) -> Slots:
+    return done.get("bridge", done["extend"])
+
+
 def _find_mates(plan: Plan, inputs: Inputs, done: dict) -> object:
     assert inputs.fragments is not None
     return search_mates(
-        plan, search_of(inputs, done), done["extend"], done["seed"].unseen_penalty, inputs.fragments
+        plan, search_of(inputs, done), _extended_slots(done), done["seed"].unseen_penalty, inputs.fragments
     )
 
 
 def _find_rivals(plan: Plan, inputs: Inputs, done: dict) -> object:
     assert inputs.fragments is not None
-    return search_rivals(plan, search_of(inputs, done), done["find mates"], inputs.fragments)
+    search = search_of(inputs, done)
+    # A mate that lies only on an ALT contig may have led the other there too.
+    return without_needless_alts(search, search_rivals(plan, search, done["find mates"], inputs.fragments))
 
 
 def _found_slots(done: dict) -> Slots:
-    return done.get("find rivals", done["extend"])
+    return done.get("find rivals", _extended_slots(done))
 
 
 def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
@@ -103,11 +120,25 @@ def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
     return report(plan, search, choice, done["seed"].counts, inputs.fragments is not None)
 
 
-def best_flow(paired: bool) -> Flow:
-    """Returns the stages that find and report each read's best alignment, in order."""
-    mates = {"find mates": Stage(_find_mates), "find rivals": Stage(_find_rivals)} if paired else {}
-    seeding = {"prepare": Stage(_prepare), "seed": Stage(_seed, seeds=True)}
-    return {**seeding, "extend": Stage(_extend), **mates, "report": Stage(_report)}
+def _report_split(plan: Plan, inputs: Inputs, done: dict) -> object:
+    search = search_of(inputs, done)
+    verdict = choose_split(plan, search, _found_slots(done), inputs.fragments)
+    return report_split(plan, search, verdict, done["seed"].counts, inputs.fragments is not None)
+
+
+def best_flow(rescue: bool, split: bool = False) -> Flow:
+    """Returns the stages that find and report each read's best alignment, in order.
+
+    `rescue` adds those that look for each mate of a pair beside the other.
+    """
+    flow = {"prepare": Stage(_prepare), "seed": Stage(_seed, seeds=True), "extend": Stage(_extend)}
+    if split:
+        flow["bridge"] = Stage(_bridge)
+    if rescue:
+        flow["find mates"] = Stage(_find_mates)
+        flow["find rivals"] = Stage(_find_rivals)
+    flow["report"] = Stage(_report_split if split else _report)
+    return flow
 
 
 def _match_tiles(plan: Plan, inputs: Inputs, done: dict) -> object:

@@ -65,7 +65,7 @@ def search_mates(
     # 1. Choose the anchors. The first, the *leader*, is the read's part of the best pair.
     merits = reduce.pair_merits(slots, fragments)
     best = reduce.best_two_pairs(slots, merits, reads.length, fragments)
-    anchors = reduce.joined(reduce.one_slot(best.mates), _lonely_anchors(slots, merits, reads.length))
+    anchors = reduce.joined(reduce.one_slot(best.mates), _lonely_anchors(plan, search, slots, merits))
     windows = windows_beside(search, anchors, fragments)
     possible = (anchors.score > NO_SCORE) & (windows.length > 0) & (fragments.shortest <= fragments.longest)
     rank = iota(len(ANCHOR_WAVES))[:, None]
@@ -74,7 +74,9 @@ def search_mates(
     # 2. Scan. The ceiling is the most that a new pair beside each anchor is likely to score.
     ceiling = anchors.score - reduce.of_mate(unseen_penalty)
     may_lead = _may_lead(search, ceiling, best.score)
-    may_be_second = ~is_leader & (ceiling > jnp.maximum(best.second_score, _horizon(search, best.score)))
+    may_be_second = ~is_leader & (
+        ceiling > jnp.maximum(best.second_score, _horizon(plan, search, best.score))
+    )
     # With no pair known, a mate just outside its window is wanted too, as a discordant one.
     margin = reduce.of_mate(_margin(plan, search, with_gaps=best.score == NO_SCORE))
     low, high = reduce.of_mate(reduce.diagonal_span(best.mates, reads.length))
@@ -107,15 +109,14 @@ def for_mates(plan: Plan, search: Search) -> Search:
     return search.with_costs(gap_barrier=barrier)
 
 
-def _lonely_anchors(slots: Slots, merits: Array, length: Array) -> Slots:
+def _lonely_anchors(plan: Plan, search: Search, slots: Slots, merits: Array) -> Slots:
     """Returns each read's best distinct alignments that have no concordant mate."""
-
-    def next_anchor(score: Array, _: None) -> tuple[Array, Slots]:
-        anchor = reduce.pick(slots._replace(score=score), reduce.best_slot(score))
-        return jnp.where(reduce.same_placement(slots, anchor, length), NO_SCORE, score), anchor
-
-    lonely = jnp.where(reduce.score_of(merits) == NO_SCORE, slots.score, NO_SCORE)
-    return lax.scan(next_anchor, lonely, length=len(ANCHOR_WAVES) - 1)[1]
+    _, settings, reads = search
+    lonely = reduce.score_of(merits) == NO_SCORE
+    if plan.split:  # a pair with a worse anchor would lose to no pair at all
+        least = slots.score.max(axis=0) - settings.splitting.unpaired_penalty
+        lonely &= slots.score >= jnp.maximum(least, settings.reportable_scores[reads.length])
+    return reduce.best_distinct(reduce.only(lonely, slots), reads.length, len(ANCHOR_WAVES) - 1)
 
 
 def _may_lead(search: Search, ceiling: Array, best_score: Array) -> Array:
@@ -123,12 +124,14 @@ def _may_lead(search: Search, ceiling: Array, best_score: Array) -> Array:
     return ceiling + search.settings.worst_mismatch >= best_score
 
 
-def _horizon(search: Search, best_score: Array) -> Array:
+def _horizon(plan: Plan, search: Search, best_score: Array) -> Array:
     """A score under which no second pair can bring the best one's MAPQ below 10.
 
     By the tables in mapq.py, a rival does so from an eighth of the score range behind a perfect pair, and
     from further behind the more that the best pair itself loses.
     """
+    if plan.split:  # there, a rival counts until it is as far behind as no pair at all
+        return best_score - search.settings.splitting.unpaired_penalty
     least = search.reads.min_score
     return 3 * best_score + (least + reduce.of_mate(least)) // 8
 

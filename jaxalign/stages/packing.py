@@ -1,5 +1,6 @@
 """The alignments in arrays of mostly empty slots, packed as rows for the host to fetch."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.backends.work import Chunk, for_each, iota, take
 from jaxalign.stages.score import Slots
 
 BLOCKS = 8
@@ -17,22 +18,30 @@ class Packed(NamedTuple):
     """Alignments as rows, in blocks. Each is an array of its own, so that empty ones need not be fetched."""
 
     rows: Array  # how many are filled
-    blocks: list[Array]  # [rows, fields]: the read, and then the arrays of `Slots`
+    blocks: list[Array]  # [rows, fields]
 
 
 def pack(read: Array, slots: Slots) -> Packed:
-    """Packs the filled slots of [slots, n] arrays, column by column. `read` is each column's read."""
-    (depth, columns) = slots.score.shape
-    fields = jax.tree.leaves(slots)
-    filled = slots.score.T > NO_SCORE
-    size = -(-slots.score.size // BLOCKS)
+    """Packs the filled slots of [slots, n] arrays. A row is the column's `read` and the slot's fields."""
+    columns = slots.score.shape[1]
+
+    def rows_at(slot: Array, column: Array) -> Array:
+        fields = (take(field, slot * columns + column) for field in jax.tree.leaves(slots))
+        return jnp.stack([take(read, column), *fields], axis=1)
+
+    return pack_rows(slots.score > NO_SCORE, rows_at)
+
+
+def pack_rows(filled: Array, rows_at: Callable[[Array, Array], Array]) -> Packed:
+    """Packs `rows_at(slots, columns)` for the marked ones of [slots, columns], column by column."""
+    size = -(-filled.size // BLOCKS)
 
     def fill(chunk: Chunk, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        (done, blocks) = carry
-        (column, slot) = jnp.divmod(chunk.owner, depth)
-        rows = [take(read, column), *(take(field, slot * columns + column) for field in fields)]
-        return done + chunk.filled, blocks.at[done // size].set(jnp.stack(rows, axis=1))
+        done, blocks = carry
+        column, slot = jnp.divmod(chunk.owner, len(filled))
+        return done + chunk.filled, blocks.at[done // size].set(rows_at(slot, column))
 
-    empty = jnp.zeros((BLOCKS, size, 1 + len(fields)), jnp.int32)
-    rows, blocks = for_each(filled, size, fill, (jnp.int32(0), empty))
+    block = jax.eval_shape(rows_at, iota(size), iota(size))
+    empty = jnp.zeros((BLOCKS, *block.shape), jnp.int32)
+    rows, blocks = for_each(filled.T, size, fill, (jnp.int32(0), empty))
     return Packed(rows, list(blocks))

@@ -27,11 +27,15 @@ class Fragments(NamedTuple):
     shortest: Array
     longest: Array
     typical: Array
+    precision: Array  # under --split, 2^16 over the standard deviation; else, or if that is unknown, 0
     # Bit m is set if mate m + 1 lies on the reverse strand when it is the upstream one.
     turned: Array
     dovetail: Array
     contain: Array
     overlap: Array
+
+
+Merit = Callable[..., Array]  # takes what `pair_merit` does
 
 
 class BestPair(NamedTuple):
@@ -45,6 +49,20 @@ class BestPair(NamedTuple):
 def choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
     """Applies `where` to each array of two like tuples."""
     return jax.tree.map(partial(jnp.where, condition), chosen, other)
+
+
+def only(kept: Array, slots: Slots) -> Slots:
+    """Empties the slots that are not marked."""
+    return slots._replace(score=jnp.where(kept, slots.score, NO_SCORE))
+
+
+def first_flags(flags: Array, count: Array | int) -> Array:
+    """Keeps the first `count` set flags of each column, and clears the rest."""
+
+    def next_row(left: Array, row: Array) -> tuple[Array, Array]:
+        return left - row.astype(jnp.int32), row & (left > 0)
+
+    return lax.scan(next_row, jnp.full(flags.shape[1:], count, jnp.int32), flags, unroll=True)[1]
 
 
 def pick(arrays: Tree, slot: Array) -> Tree:
@@ -119,6 +137,16 @@ def best_two(slots: Slots, length: Array) -> tuple[Slots, Array]:
     return best, best_other_score(slots, best, length)
 
 
+def best_distinct(slots: Slots, length: Array, count: int) -> Slots:
+    """Returns each read's best alignments at so many different placements, as [count, reads]."""
+
+    def next_best(score: Array, _: None) -> tuple[Array, Slots]:
+        best = pick(slots._replace(score=score), best_slot(score))
+        return jnp.where(same_placement(slots, best, length), NO_SCORE, score), best
+
+    return lax.scan(next_best, slots.score, length=count)[1]
+
+
 def concordant_span(first: Slots, second: Slots, fragments: Fragments) -> Array:
     """The outer span of two mates if they are concordant; else -1. It takes NumPy's arrays too."""
     xp = first.start.__array_namespace__()
@@ -144,16 +172,22 @@ def best_with_any_mate(merit: Callable[[Tree, Tree], Array], arrays: Tree) -> Ar
     """For each of [slots, reads], the greatest int32 `merit(mate 1, mate 2)` with a slot of its mate."""
     first, second = lax.optimization_barrier(mates_apart(arrays))
 
-    # A loop, because an array of all combinations would not stay in a CPU's cache. Unrolled, it would
-    # not be vectorised.
-    def add_slot(best: tuple[Array, Array], slot: tuple[Tree, Tree]) -> tuple[tuple[Array, Array], None]:
-        return (
-            jnp.maximum(best[0], merit(first, slot[1])),
-            jnp.maximum(best[1], merit(slot[0], second)),
-        ), None
+    def all_at_once() -> tuple[Array, Array]:
+        merits = merit(jax.tree.map(lambda array: array[:, None], first), one_slot(second))
+        return merits.max(axis=1), merits.max(axis=0)
 
-    least = jnp.full(jax.tree.leaves(first)[0].shape, jnp.iinfo(jnp.int32).min, jnp.int32)
-    return mates_together(*lax.scan(add_slot, (least, least), (first, second))[0])
+    # An array of all combinations would not stay in a CPU's cache. Unrolled, this would not be vectorised.
+    def slot_by_slot() -> tuple[Array, Array]:
+        def add_slot(best: tuple[Array, Array], slot: tuple[Tree, Tree]) -> tuple[tuple[Array, Array], None]:
+            return (
+                jnp.maximum(best[0], merit(first, slot[1])),
+                jnp.maximum(best[1], merit(slot[0], second)),
+            ), None
+
+        least = jnp.full(jax.tree.leaves(first)[0].shape, jnp.iinfo(jnp.int32).min, jnp.int32)
+        return lax.scan(add_slot, (least, least), (first, second))[0]
+
+    return mates_together(*lax.platform_dependent(cpu=slot_by_slot, default=all_at_once))
 
 
 def pair_merit(first: Slots, second: Slots, fragments: Fragments) -> Array:
@@ -162,10 +196,14 @@ def pair_merit(first: Slots, second: Slots, fragments: Fragments) -> Array:
     Its high bits are the pair's score, or NO_SCORE if it is not concordant. Its low bits are the greater,
     the nearer the span is to the typical one. It takes NumPy's arrays too.
     """
-    xp = first.start.__array_namespace__()
-    span = concordant_span(first, second, fragments)
+    return merit_of(first.score + second.score, concordant_span(first, second, fragments), fragments)
+
+
+def merit_of(score: Array, span: Array, fragments: Fragments) -> Array:
+    """Packs a pair's score and its span, which is -1 if it is not concordant, into a merit."""
+    xp = span.__array_namespace__()
     likeness = xp.maximum(MOST_LIKENESS - xp.abs(span - fragments.typical), 0)
-    merit = ((first.score + second.score) << _LIKENESS_BITS) | likeness
+    merit = (score << _LIKENESS_BITS) | likeness
     return xp.where(span >= 0, merit, NO_SCORE << _LIKENESS_BITS)
 
 
@@ -174,22 +212,24 @@ def score_of(merit: Array) -> Array:
     return merit >> _LIKENESS_BITS
 
 
-def pair_merits(slots: Slots, fragments: Fragments) -> Array:
+def pair_merits(slots: Slots, fragments: Fragments, merit: Merit = pair_merit) -> Array:
     """For each of [slots, reads], the merit of the best pair that it is part of."""
-    return best_with_any_mate(partial(pair_merit, fragments=fragments), slots)
+    return best_with_any_mate(partial(merit, fragments=fragments), slots)
 
 
-def best_two_pairs(slots: Slots, merits: Array, length: Array, fragments: Fragments) -> BestPair:
+def best_two_pairs(
+    slots: Slots, merits: Array, length: Array, fragments: Fragments, merit: Merit = pair_merit
+) -> BestPair:
     """Finds the best concordant pair, and the score of the second best.
 
     `merits` are from `pair_merits`. search/lists/ranking.py ranks whole lists in the same order.
     """
     first_mates, second_mates = mates_apart(slots)
     first = pick(first_mates, best_slot(mates_apart(merits)[0]))
-    second = pick(second_mates, best_slot(pair_merit(first, second_mates, fragments)))
+    second = pick(second_mates, best_slot(merit(first, second_mates, fragments)))
     mates = mates_together(first, second)
     score = score_of(merits.max(axis=0))
     # Another pair is one in which either mate has another placement.
     elsewhere = best_other_score(slots._replace(score=score_of(merits)), mates, length)
-    mates = mates._replace(score=jnp.where(score > NO_SCORE, mates.score, NO_SCORE))
+    mates = only(score > NO_SCORE, mates)
     return BestPair(mates=mates, score=score, second_score=greater_of_mates(elsewhere))

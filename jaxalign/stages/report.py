@@ -73,14 +73,27 @@ def _classify_mates(search: Search, choice: Choice) -> Choice:
     return choice._replace(winner=winner._replace(score=score), kind=kind)
 
 
-def _pack(**fields: Array) -> Array:
+def pack_fields(**fields: Array) -> Array:
     """Packs the named fields into int32 [records, words] with the bytes of ALIGNMENT."""
     words = [jnp.zeros_like(fields["read"])] * (ALIGNMENT.itemsize // 4)
     for name, value in fields.items():
         kind, offset = ALIGNMENT.fields[name][:2]  # type: ignore[index]
         bits = signed(value) if kind.itemsize == 4 else signed(value) & ((1 << (8 * kind.itemsize)) - 1)
-        words[offset // 4] |= bits << (8 * (offset % 4))
-    return jnp.stack(words, axis=1)
+        words[offset // 4] = words[offset // 4] | (bits << (8 * (offset % 4)))
+    return jnp.stack(words, axis=-1)
+
+
+def place_fields(slots: Slots, score: Array, gap_count: Array, aligned: Array) -> dict[str, Array]:
+    """Returns the fields of ALIGNMENT that say where and how a read aligns, blank unless it is `aligned`."""
+    clips = zip(("left_clip", "right_clip"), slots.clips, strict=False)
+    return {
+        "sequence": jnp.where(aligned, slots.sequence, -1),
+        "position": jnp.where(aligned, slots.start, -1),
+        "reverse": jnp.where(aligned, slots.reverse, 0),
+        "score": jnp.where(aligned, score, NO_SCORE),
+        "gap_count": jnp.where(aligned, gap_count, 0),
+        **{name: jnp.where(aligned, clip, 0) for name, clip in clips},
+    }
 
 
 def report(
@@ -115,21 +128,13 @@ def report(
     withheld = (mapq < settings.reporting.min_mapq) | (gap_count > plan.most_gaps)
     aligned = (winner.score > NO_SCORE) & ~withheld
     perfect = settings.costs.match * reads.length
-    packed = _pack(
+    packed = pack_fields(
         read=reads.number,
-        sequence=jnp.where(aligned, winner.sequence, -1),
-        position=jnp.where(aligned, winner.start, -1),
-        score=jnp.where(aligned, winner.score + perfect, NO_SCORE),
+        **place_fields(winner, winner.score + perfect, gap_count, aligned),
         second_score=jnp.where(aligned & (second_score > NO_SCORE), second_score + perfect, NO_SCORE),
-        **{
-            name: clip * signed(aligned)
-            for name, clip in zip(("left_clip", "right_clip"), winner.clips, strict=False)
-        },
         mapq=jnp.where(aligned, mapq, 0),
-        reverse=jnp.where(aligned, winner.reverse, 0),
         kind=jnp.where(aligned & reduce.of_mate(aligned), kind, int(Kind.UP)) if paired else kind,
         filter=reads.filter,
-        gap_count=jnp.where(aligned, gap_count, 0),
         second_pair=(kind == int(Kind.CP)) & (rival_score > NO_SCORE),
         exact=(winner.score == 0) & (settings.penalties.min() > 0),
         role=role,

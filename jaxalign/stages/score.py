@@ -93,7 +93,7 @@ def align_targets(
     A winner under its read's minimum has NO_SCORE.
     """
     index, settings, reads = search
-    shape = Shape(diagonals, plan.local, plan.narrowed and diagonals < WINDOW)
+    shape = Shape(diagonals, plan.local, plan.narrowed and diagonals < WINDOW, charges_clips=plan.split)
     sizes = plan.backend.sizes
     strips = Strip(
         strand=2 * take(reads.number, targets.read) + targets.reverse,
@@ -117,7 +117,7 @@ def align_targets(
         partial(dp.align_strip, plan.layout, shape), sweep, shared, strips, count
     )
     found = unpack(shape, winner, strips)
-    score = found.score - settings.costs.match * strips.length
+    score = found.score - settings.costs.match * strips.length - 2 * settings.costs.clip
     return found._replace(
         score=jnp.where(score >= take(reads.min_score, targets.read), score, NO_SCORE),
         first_diagonal=targets.first + found.first_diagonal,

@@ -13,6 +13,8 @@ GREATEST_LIMIT = 10_000
 LIMIT_STEP = 50
 # Fewer spans than this say too little about the tail.
 FEWEST_SPANS = 20
+# The spans of an amplicon are all the same, but a pair with an indel is a proper one too.
+LEAST_DEVIATION = 10.0
 
 
 class Learnt(NamedTuple):
@@ -20,14 +22,17 @@ class Learnt(NamedTuple):
     limit: FragmentLimit
 
 
-def _fragments(options: Options, shortest: int, longest: int, typical: int) -> Fragments:
+def _fragments(
+    options: Options, shortest: int, longest: int, typical: int, deviation: float = 0
+) -> Fragments:
     first, second = options.reversed_when_upstream
     values: dict[str, Any] = {
         "shortest": shortest,
         "longest": longest,
         "typical": typical,
+        "precision": round(2**16 / max(deviation, 1)) if deviation else 0,
         "turned": first | (second << 1),
-        "dovetail": options.dovetail,
+        "dovetail": options.dovetail or options.split,
         "contain": options.contain,
         "overlap": options.overlap,
     }
@@ -45,6 +50,8 @@ def learn_fragments(spans: np.ndarray, options: Options) -> Learnt:
     The limit is a fence far out in the tail, which a few chimeras cannot move.
     """
     spans = spans[spans <= GREATEST_LIMIT]
+    if options.split and (options.fragment_lengths or len(spans) >= FEWEST_SPANS):
+        return _as_bwa_does(spans, options)
     least = min(max(LEAST_LIMIT, 2 * options.min_fragment), LONGEST_FRAGMENT)
     limit = FragmentLimit(least, learnt_from=0)
     typical = least // 2
@@ -55,3 +62,23 @@ def learn_fragments(spans: np.ndarray, options: Options) -> Learnt:
     if options.max_fragment is not None:
         limit = FragmentLimit(options.max_fragment, learnt_from=0)
     return Learnt(_fragments(options, options.min_fragment, limit.longest, typical), limit)
+
+
+def _as_bwa_does(spans: np.ndarray, options: Options) -> Learnt:
+    """A proper pair is within three interquartile ranges of the quartiles, or four deviations of the mean."""
+    if options.fragment_lengths:
+        mean, deviation = map(float, options.fragment_lengths)
+        deviation = deviation or mean / 10
+        shortest, longest = mean, mean
+    else:
+        lower, upper = np.percentile(spans, [25, 75], method="lower").tolist()
+        spread = upper - lower
+        usual = spans[(spans >= lower - 2 * spread) & (spans <= upper + 2 * spread)]
+        mean, deviation = float(usual.mean()), max(float(usual.std()), LEAST_DEVIATION)
+        shortest, longest = lower - 3 * spread, upper + 3 * spread
+    shortest = options.min_fragment or max(min(shortest, mean - 4 * deviation), 0)
+    longest = min(max(longest, mean + 4 * deviation), LONGEST_FRAGMENT)
+    limit = FragmentLimit(round(longest), learnt_from=0 if options.fragment_lengths else len(spans))
+    if options.max_fragment is not None:
+        limit = FragmentLimit(options.max_fragment, learnt_from=0)
+    return Learnt(_fragments(options, round(shortest), limit.longest, round(mean), deviation), limit)

@@ -35,11 +35,7 @@ class _ListStages:
 
     def fetch_list(self, stage: flow.Flow, state: dict) -> Listed:
         """Runs a stage that packs alignments into blocks, and copies the filled rows to the host."""
-        packed = self.run(stage, state)
-        count = int(packed.rows)
-        blocks = self.runner.fetch(packed.blocks[: count // len(packed.blocks[0]) + 1])
-        with self.runner.clock("rank"):  # a copy, since pinned memory is scarce
-            return Listed(np.concatenate([block[: count - k * len(block)] for k, block in enumerate(blocks)]))
+        return Listed(self.runner.fetch_rows(self.run(stage, state)))
 
     def report(self, ranked: Ranked, prepared: Reads, counts: SeedCounts) -> Iterator[Sequence[np.ndarray]]:
         """Yields the report's two arrays for the ranked records, as many at a time as the batch has rows."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,18 +86,47 @@ class Ranker:
     def mates(self) -> int:
         return 1 if self.fragments is None else 2
 
+    @cached_property
+    def _alt(self) -> np.ndarray:
+        return self.index.alt & self.options.alt_aware
+
+    def _as_rival(self, alignments: Listed, rival: np.ndarray, winner: np.ndarray) -> np.ndarray:
+        """Returns the rivals' scores. One on an ALT contig is no rival to a winner that is on none."""
+        slots = alignments.slots
+        if not self._alt.any():
+            return np.asarray(slots.score[rival])
+        demoted = self._alt[slots.sequence[rival]] & ~self._alt[slots.sequence[winner]]
+        return np.where(demoted, NO_SCORE, slots.score[rival])
+
+    def _alts_last(
+        self, listed: Listed, runs: Runs, one: np.ndarray, other: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Puts a pair's concordant placings on ALT contigs after its others.
+
+        They are dropped if they would take the primary place from a mate on the primary assembly.
+        """
+        on_alt = self._alt[listed.slots.sequence]
+        pair = listed.read[one] >> 1
+        placed = np.isin(pair, pair[~on_alt[one]])
+        only_on_alts = on_alt[runs.starts[2 * pair]] & on_alt[runs.starts[2 * pair + 1]]
+        order = np.lexsort((on_alt[one], pair))
+        order = order[(placed | only_on_alts)[order]]
+        return one[order], other[order]
+
     def rank(self, listed: Listed, reads: range) -> Ranked:
         """Returns these reads' records. `listed` is all that was found for them, in any order."""
         alignments = listed.distinct(self.index.tables.starts, self.lengths, self.lots)
+        if self._alt.any():  # a read's alignments on ALT contigs come after its others
+            listed = Listed(alignments.rows[:NONE])
+            alignments.rows[:NONE] = listed.rows[np.lexsort((self._alt[listed.slots.sequence], listed.read))]
         listed = Listed(alignments.rows[:NONE])
-        score = alignments.slots.score
         runs = Runs.of(listed.read, reads.stop)
         most = max(self.options.most_listed, 1)
         if self.fragments is not None:
             return self._rank_pairs(alignments, runs, reads, most)
         read, rank = _units(runs.counts[reads.start :].clip(1, most))
         read += reads.start
-        second_score = score[runs.nth(read, 1)]
+        second_score = self._as_rival(alignments, runs.nth(read, 1), runs.nth(read, 0))
         role = np.where(rank, Role.SECONDARY, Role.PRIMARY)
         verdicts = second_score, second_score, np.full_like(read, Kind.UU), role
         return Ranked(read=read, row=runs.nth(read, rank), verdicts=verdicts, alignments=alignments)
@@ -140,6 +170,8 @@ class Ranker:
         listed = Listed(alignments.rows[:NONE])
         score = alignments.slots.score
         one, other = self._concordant(listed)
+        if self._alt.any():
+            one, other = self._alts_last(listed, runs, one, other)
         pairs = Runs.of(listed.read[one] >> 1, reads.stop // 2)
         one, other = np.append(one, NONE), np.append(other, NONE)
 
@@ -160,9 +192,10 @@ class Ranker:
             return np.where(concordant, _by_turns(one[at], other[at]), runs.nth(read, rank))
 
         best = runs.nth(read, 0)
-        second_score = score[np.where(rows(0, 0) == best, runs.nth(read, 1), best)]
+        second_score = self._as_rival(alignments, np.where(rows(0, 0) == best, runs.nth(read, 1), best), best)
         runner_up = pairs.nth(pair, 1)
-        second_pair = np.where(runner_up == NONE, NO_SCORE, score[one[runner_up]] + score[other[runner_up]])
+        second_pair = self._as_rival(alignments, one[runner_up], one[pairs.nth(pair, 0)])
+        second_pair = np.where(second_pair == NO_SCORE, NO_SCORE, second_pair + score[other[runner_up]])
         verdicts = (
             second_score,
             np.where(concordant, second_pair.repeat(2), second_score),

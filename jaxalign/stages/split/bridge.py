@@ -1,0 +1,31 @@
+"""Bridge: align a read's best clipped alignments again in a wide band, in case a long gap beats the clip.
+
+In and out: `Slots`, as [slots, reads].
+"""
+
+import jax.numpy as jnp
+
+from jaxalign.alignments import NO_SCORE
+from jaxalign.stages import reduce
+from jaxalign.stages.context import Plan
+from jaxalign.stages.score import Search, Slots, score_bands
+
+MOST_BRIDGED = 4  # of one read's alignments
+
+
+def bridge_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
+    costs, length = search.settings.costs, search.reads.length
+    # The usual band has tried every gap of under half its width, and a longer one must be paid for.
+    extension = jnp.minimum(costs.deletion_extend, costs.insertion_extend)
+    least_cost = costs.cheapest_gap + (plan.band // 2 - 1) * extension
+    could_pay = costs.match * jnp.maximum(*slots.clips) + costs.clip > least_cost
+    near_best = slots.score + search.settings.splitting.unpaired_penalty >= slots.score.max(axis=0)
+    # The first slot is a copy of the best, so its twin needs no turn.
+    twin = reduce.same_placement(slots, reduce.pick(slots, jnp.zeros_like(length)), length).at[0].set(False)
+    wanted = reduce.first_flags((slots.score > NO_SCORE) & could_pay & near_best & ~twin, MOST_BRIDGED)
+
+    wide = slots._replace(reach=jnp.full_like(slots.reach, plan.mate_band // 2))
+    found = score_bands(plan.for_long_gaps(), search, wide, wanted)
+    bridged = (found.score > slots.score) & reduce.same_placement(found, slots, length)
+    plan.note("bridged", bridged=bridged, found=found)
+    return reduce.choose(bridged, found, slots)

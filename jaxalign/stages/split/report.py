@@ -1,0 +1,69 @@
+"""Report under --split: each read's primary and the alternatives for its XA tag, packed for the host."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.alignments import NO_SCORE, Kind, Role
+from jaxalign.backends.work import iota
+from jaxalign.stages import reduce
+from jaxalign.stages.context import Plan
+from jaxalign.stages.packing import Packed, pack_rows
+from jaxalign.stages.report import pack_fields, place_fields
+from jaxalign.stages.score import Search, Slots
+from jaxalign.stages.seeding import SeedCounts
+from jaxalign.stages.split.choice import Verdict
+from jaxalign.stages.traceback import trace_gaps
+
+# An alternative with more gaps than this is not listed, which keeps their rows short.
+MOST_GAPS_LISTED = 8
+
+
+class SplitReport(NamedTuple):
+    records: Array  # these two are the arrays of `alignments.Alignments`
+    gaps: Array
+    alternatives: Packed  # a row is the words of a record, and then its gaps
+
+
+def report_split(
+    plan: Plan, search: Search, verdict: Verdict, counts: SeedCounts, paired: bool
+) -> SplitReport:
+    _, settings, reads = search
+    winner, alternatives = verdict.winner, verdict.alternatives
+    gap_counts, gaps = _trace_all(plan, search, reduce.joined(reduce.one_slot(winner), alternatives))
+    aligned = (winner.score > NO_SCORE) & (gap_counts[0] <= plan.most_gaps)
+    kind = (
+        jnp.where(aligned & reduce.of_mate(aligned), verdict.kind, int(Kind.UP)) if paired else verdict.kind
+    )
+    records = pack_fields(
+        read=reads.number,
+        **place_fields(winner, winner.score, gap_counts[0], aligned),
+        second_score=jnp.where(aligned, verdict.second_score, NO_SCORE),
+        mapq=jnp.where(aligned, verdict.mapq, 0),
+        kind=kind,
+        filter=reads.filter,
+        second_pair=verdict.second_pair,
+        exact=(winner.score == settings.costs.match * reads.length) & (settings.penalties.min() > 0),
+        **counts._asdict(),
+    )
+
+    listed = aligned & (alternatives.score > NO_SCORE) & (gap_counts[1:] <= MOST_GAPS_LISTED)
+    words = pack_fields(
+        read=jnp.broadcast_to(reads.number, listed.shape),
+        **place_fields(alternatives, alternatives.score, gap_counts[1:], listed),
+        second_score=jnp.int32(NO_SCORE),
+        kind=kind,
+        role=jnp.int32(Role.ALTERNATIVE),
+    )
+    rows = jnp.concatenate([words, gaps[1:, :, :MOST_GAPS_LISTED]], axis=-1)
+    return SplitReport(records, gaps[0], pack_rows(listed, lambda slot, read: rows[slot, read]))
+
+
+def _trace_all(plan: Plan, search: Search, slots: Slots) -> tuple[Array, Array]:
+    """`trace_gaps` for [slots, reads]."""
+    shape = slots.score.shape
+    repeated = search._replace(reads=search.reads.of(jnp.tile(iota(shape[1]), shape[0])))
+    counts, gaps = trace_gaps(plan, repeated, jax.tree.map(jnp.ravel, slots))
+    return counts.reshape(shape), gaps.reshape(*shape, -1)
