@@ -6,7 +6,7 @@ Throughout, `records` is an array of bytes and `record` is the offset of one rec
 import numpy as np
 
 from jaxalign.native import inlined
-from jaxalign.native.instructions import load8, load16, load32
+from jaxalign.native.instructions import load8, load16, load32, store16
 
 # The byte offsets of the fixed fields, with their names in the SAM specification.
 SIZE = 0  # block_size, which counts the bytes after itself
@@ -34,6 +34,7 @@ FIRST = 0x40
 LAST = 0x80
 SECONDARY = 0x100
 DUPLICATE = 0x400
+SUPPLEMENTARY = 0x800
 
 # A CIGAR operation is 32 bits: its size in bases, above four bits for its kind.
 OPERATION_LETTERS = np.frombuffer(b"MIDNSHP=X", np.uint8)
@@ -41,6 +42,7 @@ MATCH = 0
 INSERTION = 1
 DELETION = 2
 SOFT_CLIP = 4
+HARD_CLIP = 5
 EQUAL = 7
 DIFFERENT = 8
 # This has a bit for each kind of operation that consumes bases of the reference.
@@ -70,6 +72,12 @@ def operation_kind(operation: int) -> int:
 def has_flag(records: np.ndarray, record: int, bits: int) -> bool:
     """Tells whether any of these bits is set in the record's FLAG."""
     return (load16(records, record + FLAG) & bits) != 0
+
+
+@inlined
+def add_flag(records: np.ndarray, record: int, bits: int) -> None:
+    """Sets these bits in the record's FLAG."""
+    store16(records, record + FLAG, load16(records, record + FLAG) | bits)
 
 
 @inlined

@@ -7,6 +7,7 @@ byte.
 import numpy as np
 
 from jaxalign.bam.fields import as_number, put_bytes
+from jaxalign.bam.layout import SECONDARY, SUPPLEMENTARY, has_flag, record_end, record_parts
 from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import load8, load16, load32
@@ -18,10 +19,12 @@ VALUE_SIZES[list(b"AcCsSiIf")] = 1, 1, 1, 2, 2, 4, 4, 4
 TAG_HEAD_BYTES = 3  # the name and the type
 ARRAY_HEAD_BYTES = 5  # the type of an array's items, and their count
 RG = as_number("RG")
+YT = as_number("YT")
 # On a read these would describe some other alignment, so they go even where the record has none of its own.
 OUR_TAGS = tuple(
     map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "MD", "YS", "YT", "YF", "MC", "MQ"])
 )
+SPLIT_TAGS = as_number("SA"), as_number("XA")  # likewise, but only under --split
 LONGEST_TAGS = 2**18
 TAGS_TOO_LONG = f"a read has over {LONGEST_TAGS:,} bytes of tags; align it without its tags or comment"
 
@@ -71,9 +74,24 @@ def find_tag(source: np.ndarray, tag: int, end: int, name: int) -> tuple[int, in
     return tag, stop
 
 
+@inlined
+def is_further_part(records: np.ndarray, record: int) -> bool:
+    """Tells whether a record is a part of a split read, other than its primary.
+
+    Such a part may have been flagged as secondary. It then differs from a secondary of -k or -a in having no
+    YT tag, which every record has except under --split.
+    """
+    is_part = has_flag(records, record, SUPPLEMENTARY)
+    if has_flag(records, record, SECONDARY):
+        _, _, _, tags = record_parts(records, record)
+        end = record_end(records, record)
+        is_part = find_tag(records, tags, end, YT)[0] == end
+    return is_part
+
+
 @native
 def put_read_tags(
-    out: np.ndarray, at: int, source: np.ndarray, tag: int, length: int, has_group: bool
+    out: np.ndarray, at: int, source: np.ndarray, tag: int, length: int, has_group: bool, split: bool
 ) -> int:
     """Copies a read's own tags, except those that the aligner writes itself."""
     if length > LONGEST_TAGS:
@@ -82,7 +100,8 @@ def put_read_tags(
     while tag < end:
         key = load16(source, tag)
         stop = tag_end(source, tag, end)
-        if key not in OUR_TAGS and not (has_group and key == RG):
+        is_ours = key in OUR_TAGS or (has_group and key == RG) or (split and key in SPLIT_TAGS)
+        if not is_ours:
             at = put_bytes(out, at, source, tag, stop - tag)
         tag = stop
     return at

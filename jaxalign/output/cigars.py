@@ -7,10 +7,8 @@ from jaxalign.bam.fields import put_cigar_text
 from jaxalign.bam.sam import end_column
 from jaxalign.index.layout import Index
 from jaxalign.native import native
-from jaxalign.output.edits import EDITS, MOST_OPERATIONS, edit_inputs, find_edits, split_matches
+from jaxalign.output.edits import EDITS, LONGEST_CIGAR, edit_inputs, find_edits, split_matches
 from jaxalign.reads.batch import ReadBatch
-
-LONGEST_CIGAR = 8 * MOST_OPERATIONS
 
 
 def cigars(index: Index, batch: ReadBatch, alignments: Alignments, xeq: bool = False) -> list[str]:

@@ -17,6 +17,7 @@ from jaxalign.bam.fields import (
     CODE_N,
     CODE_T,
     letters_to_codes,
+    put_bytes,
     put_decimal,
     put_oriented,
 )
@@ -24,6 +25,7 @@ from jaxalign.bam.layout import (
     DELETION,
     DIFFERENT,
     EQUAL,
+    HARD_CLIP,
     INSERTION,
     MATCH,
     SOFT_CLIP,
@@ -47,6 +49,7 @@ TEXT_ROW_BYTES = 12
 # A deleted base costs at least a point of a 16-bit score.
 LONGEST_SPAN = LONGEST_READ + 2**15
 MOST_OPERATIONS = 2 * LONGEST_READ + 4
+LONGEST_CIGAR = 8 * MOST_OPERATIONS  # as text
 
 # All is in the reference's orientation. Of an unaligned read only `codes` are set, and the counts are 0.
 EDITS = np.dtype(
@@ -226,6 +229,26 @@ def split_matches(edits: Any) -> None:
         offset = end
 
 
+@native
+def harden_clips(edits: Any, alignment: Any, length: int) -> int:
+    """Turns the CIGAR's soft clips into hard ones, and drops their bases. Returns how many bases are left."""
+    for number in 0, edits.operations - 1:
+        if operation_kind(edits.cigar[number]) == SOFT_CLIP:
+            edits.cigar[number] = pack_operation(operation_size(edits.cigar[number]), HARD_CLIP)
+    kept = length - signed(alignment.left_clip) - signed(alignment.right_clip)
+    put_bytes(edits.codes, 0, edits.codes, signed(alignment.left_clip), kept)
+    store8(edits.codes, kept, 0)  # as `letters_to_codes` does
+    return kept
+
+
+@inlined
+def orient_read(edits: Any, read_text: np.ndarray, read: Any, reverse: bool) -> None:
+    """Fills `edits.codes` with the read, or with its reverse complement."""
+    length = signed(read.length)
+    put_oriented(edits.codes, signed(0), read_text, signed(read.bases), length, reverse, signed(0))
+    letters_to_codes(edits.codes, length, reverse)
+
+
 @inlined
 def find_edits(
     edits: Any,
@@ -241,9 +264,7 @@ def find_edits(
     mapped = alignment.sequence >= 0
     if length > LONGEST_READ:
         raise ValueError("a read is longer than the buffers allow")
-    reverse = mapped & (alignment.reverse != 0)
-    put_oriented(edits.codes, signed(0), read_text, signed(read.bases), length, reverse, signed(0))
-    letters_to_codes(edits.codes, length, reverse)
+    orient_read(edits, read_text, read, mapped & (alignment.reverse != 0))
     edits.span = edits.operations = edits.md_length = 0
     edits.mismatch_count = edits.gap_bases = edits.ambiguous_bases = 0
     if mapped:

@@ -1,7 +1,7 @@
 """Writes reads and their alignments as uncompressed BAM records: flags, mate fields, tags and order.
 
 `own` and `mate` are ALIGNMENT records. `put_records` decides which records are written and in what order, and
-`put_record` writes one.
+`put_record` writes one. They follow Bowtie2; `split_records` uses the same pieces to follow BWA-MEM.
 """
 
 from typing import Any, NamedTuple
@@ -34,8 +34,9 @@ KIND_TAGS = np.array([as_number(f"YTZ{kind.name}") for kind in Kind])
 FILTER_TAGS = np.array([as_number(f"YFZ{reason.name}") for reason in Filter])
 WORD_TAG_SIZE = 6  # of YT and YF: the name, the type, two letters and a zero
 
+LONGEST_PLACES = 2**17  # of a record's SA and XA tags together
 # Ample for any record apart from its read group.
-LARGEST_RECORD = 2 * EDITS.itemsize + LONGEST_TAGS
+LARGEST_RECORD = (2 * EDITS.itemsize) + LONGEST_PLACES + LONGEST_TAGS
 # The reference is asked for under this many reads at once, so that their cache and TLB misses overlap.
 PREFETCH_GROUP = 128
 
@@ -46,11 +47,20 @@ class Style(NamedTuple):
     unaligned_records: bool
     xeq: bool
     secondary_bases: bool
+    soft_clip_supplementary: bool
+    supplementary_as_secondary: bool
 
 
 @inlined
 def scored_as_pair(alignment: Any) -> bool:
     return (alignment.kind == Kind.CP) | (alignment.kind == Kind.DP)
+
+
+@inlined
+def mate_flag_of(side: int, mates: int) -> int:
+    """Returns the flag FIRST for side 0 of a pair and LAST for side 1, or 0 for an unpaired read."""
+    flag = layout.LAST if side else layout.FIRST
+    return flag if mates == 2 else 0
 
 
 @inlined
@@ -121,9 +131,19 @@ def put_placement(
 
 @inlined
 def put_read(
-    out: np.ndarray, record: int, text: np.ndarray, read: Any, edits: Any, length: int, reverse: bool
+    out: np.ndarray,
+    record: int,
+    text: np.ndarray,
+    read: Any,
+    edits: Any,
+    qualities: int,
+    length: int,
+    reverse: bool,
 ) -> int:
-    """Writes the name, the CIGAR, and `length` bases and qualities. Returns where the tags start."""
+    """Writes the name, the CIGAR, and `length` bases and qualities. Returns where the tags start.
+
+    `qualities` is where in the text those that are written start.
+    """
     store8(out, record + layout.NAME_LENGTH, read.name_length + 1)
     store16(out, record + layout.OPERATIONS, edits.operations)
     store32(out, record + layout.LENGTH, length)
@@ -132,7 +152,17 @@ def put_read(
     for number in range(edits.operations):
         store32(out, at + 1 + 4 * number, edits.cigar[number])
     at = put_sequence(out, at + 1 + 4 * edits.operations, edits.codes, length)
-    return put_oriented(out, at, text, signed(read.qualities), length, reverse, signed(-PHRED_OFFSET))
+    return put_oriented(out, at, text, qualities, length, reverse, signed(-PHRED_OFFSET))
+
+
+@inlined
+def put_edit_tags(out: np.ndarray, at: int, edits: Any) -> int:
+    """Writes NM and MD."""
+    at = put_integer_tag(out, at, signed(NM), edits.mismatch_count + edits.gap_bases)
+    store32(out, at, MD_HEAD)
+    at = put_bytes(out, at + TAG_HEAD_BYTES, edits.md, 0, edits.md_length)
+    store8(out, at, 0)
+    return at + 1
 
 
 @inlined
@@ -146,11 +176,7 @@ def put_alignment_tags(out: np.ndarray, at: int, own: Any, mate: Any, edits: Any
     at = put_integer_tag(out, at, signed(XM), edits.mismatch_count)
     at = put_integer_tag(out, at, signed(XO), signed(own.gap_count))
     at = put_integer_tag(out, at, signed(XG), edits.gap_bases)
-    at = put_integer_tag(out, at, signed(NM), edits.mismatch_count + edits.gap_bases)
-    store32(out, at, MD_HEAD)
-    at = put_bytes(out, at + TAG_HEAD_BYTES, edits.md, 0, edits.md_length)
-    store8(out, at, 0)
-    at += 1
+    at = put_edit_tags(out, at, edits)
     if scored_as_pair(own):
         at = put_integer_tag(out, at, signed(YS), signed(mate.score))
     return at
@@ -177,6 +203,39 @@ def put_verdict_tags(out: np.ndarray, at: int, own: Any) -> int:
 
 
 @inlined
+def put_group_tag(out: np.ndarray, at: int, group_tag: np.ndarray) -> int:
+    """Writes RG, if the lane has a read group."""
+    return put_bytes(out, at, group_tag, 0, len(group_tag) - LANES)
+
+
+@inlined
+def end_record(
+    out: np.ndarray, record: int, at: int, text: np.ndarray, read: Any, group_tag: np.ndarray, split: bool
+) -> int:
+    """Writes the read's own tags from out[at] on, and then the record's size. Returns where it ends."""
+    if read.tags_length:
+        has_group = len(group_tag) > LANES
+        at = put_read_tags(out, at, text, signed(read.tags), signed(read.tags_length), has_group, split)
+    store32(out, record + layout.SIZE, at - record - layout.SEQUENCE)
+    return at
+
+
+@inlined
+def prefetch_group(
+    number: int, reads: np.ndarray, alignments: np.ndarray, starts: np.ndarray, text: np.ndarray
+) -> None:
+    """If the `number`-th alignment starts a group, checks the group and asks for the reference under it."""
+    if number % PREFETCH_GROUP == 0:
+        for soon in range(number, min(number + PREFETCH_GROUP, len(alignments))):
+            coming = alignments[soon]
+            if not 0 <= coming.read < len(reads):
+                raise ValueError("an alignment is of no read in the batch")
+            if (coming.sequence >= 0) & (coming.exact == 0):
+                position = signed(starts[coming.sequence]) + coming.position
+                prefetch_reference(text, position, reads[coming.read].length)
+
+
+@inlined
 def put_record(
     out: np.ndarray,
     record: int,
@@ -195,18 +254,15 @@ def put_record(
     has_bases = style.secondary_bases | (own.role != Role.SECONDARY)
     length = signed(read.length) if has_bases else 0
     put_placement(out, record, own, own_edits.span, mate, mate_edits.span, mate_flag)
-    at = put_read(out, record, read_text, read, own_edits, length, mapped & (own.reverse != 0))
+    reverse = mapped & (own.reverse != 0)
+    at = put_read(out, record, read_text, read, own_edits, signed(read.qualities), length, reverse)
     if mapped:
         at = put_alignment_tags(out, at, own, mate, own_edits)
     at = put_verdict_tags(out, at, own)
     if (mate_flag != 0) & (mate.sequence >= 0):
         at = put_mate_tags(out, at, mate, mate_edits)
-    group_size = len(group_tag) - LANES
-    at = put_bytes(out, at, group_tag, 0, group_size)
-    if read.tags_length:
-        at = put_read_tags(out, at, read_text, signed(read.tags), signed(read.tags_length), group_size > 0)
-    store32(out, record + layout.SIZE, at - record - layout.SEQUENCE)
-    return at
+    at = put_group_tag(out, at, group_tag)
+    return end_record(out, record, at, read_text, read, group_tag, False)
 
 
 @native
@@ -241,15 +297,7 @@ def put_records(
     mates = 2 if paired else 1
     counts = tally[0]
     while number < len(alignments) and at < limit:
-        if number % PREFETCH_GROUP == 0:
-            for soon in range(number, min(number + PREFETCH_GROUP, len(alignments))):
-                coming = alignments[soon]
-                if not 0 <= coming.read < len(reads):
-                    raise ValueError("an alignment is of no read in the batch")
-                if (coming.sequence >= 0) & (coming.exact == 0):
-                    position = signed(starts[coming.sequence]) + coming.position
-                    prefetch_reference(text, position, reads[coming.read].length)
-
+        prefetch_group(number, reads, alignments, starts, text)
         for side in range(mates):
             own = alignments[number + side]
             find_edits(edits[side], read_text, reads[own.read], own, gaps[number + side], starts, text)
@@ -267,9 +315,7 @@ def put_records(
                 continue
             read = reads[own.read]
             mate = alignments[number + mate_side]
-            mate_flag = 0
-            if paired:
-                mate_flag = layout.LAST if side else layout.FIRST
+            mate_flag = mate_flag_of(side, mates)
             at = put_record(
                 out,
                 at,

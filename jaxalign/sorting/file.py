@@ -30,14 +30,15 @@ class SortedFile:
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         """Encodes records straight into the sorter's arena, where they stay until they are written."""
         arena = self._sorter.arena
-        overshoot = self._encoder.overshoot
+        overshoot = self._encoder.overshoot(alignments)
         records = []
         done = 0
         while done < len(alignments.records):
             out = arena.room(overshoot + 1)
             size, done = self._encoder.fill(out, 0, len(out) - overshoot, batch, alignments, done)
             records.append(arena.keep(size))
-        return self._sorter.take(records, done)
+        extras = 0 if alignments.extras is None else len(alignments.extras.records)
+        return self._sorter.take(records, done + extras)
 
     def finish(self) -> None:
         self._sorter.finish()

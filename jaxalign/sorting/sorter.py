@@ -78,7 +78,7 @@ class Sorter:
             self._index_stream = self._destination.open_index(self._bam_index.suffix)
 
     def take(self, records: Sequence[np.ndarray], most: int) -> Callable[[], None]:
-        """Prepares at most `most` records, which were kept in `arena` with mates side by side.
+        """Prepares at most `most` records, which were kept in `arena` with no read or pair cut in two.
 
         As with `Sink.take`, any thread may call this, and the functions that it returns must be called in
         input order.

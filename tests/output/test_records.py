@@ -26,7 +26,7 @@ from jaxalign.output.records import Style
 
 def check(reads, genome, folder, read_group=None, copies=1, **style):
     """Holds the BAM to the oracle, and the SAM to the BAM. Returns the lines' columns."""
-    batch, (records, gaps) = arrays_of(reads, genome)
+    batch, (records, gaps, _) = arrays_of(reads, genome)
     alignments = Alignments(np.tile(records, copies), np.tile(gaps, (copies, 1)))
     output = Output(read_groups=(ReadGroup(read_group),) if read_group else (), **style)
     for name in "out.bam", "out.sam":
@@ -126,7 +126,7 @@ def test_threads_share_an_encoder(genome, bam):
 
 
 def test_an_empty_part_adds_nothing(genome):
-    batch, (records, gaps) = arrays_of([Read("ACGT")], genome)
+    batch, (records, gaps, _) = arrays_of([Read("ACGT")], genome)
     assert encoded(genome, batch, Alignments(records[:0], gaps[:0])) == b""
     assert cigars(genome.index, batch, Alignments(records[:0], gaps[:0])) == []
 
