@@ -21,9 +21,9 @@ def decide(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Decides the contests in the heaps from `first` up to `stop`, and fills `winners` and `counts`.
 
-    Returns how many winners each heap has, and the ordinals of the losing records.
+    Returns how many winners each heap has, and the ordinals in the losing entries.
     """
-    losers = np.empty(2 * len(winners), np.int64)
+    losers = np.empty(len(winners), np.int64)
     sizes = np.zeros(stop - first, np.int64)
     winners = borrowed(winners)
     won = lost = 0
@@ -48,7 +48,6 @@ def decide(
                     is_pair = entry.other_end != NO_END
                     counts[library_of_end(entry.end), PAIR_DUPLICATES if is_pair else SINGLE_DUPLICATES] += 1
                     losers[lost] = ordinal_of_rank(losing_rank)
-                    losers[lost + 1] = losers[lost] + 1  # the mate, which is kept only for a pair
-                    lost += 2 if is_pair else 1
+                    lost += 1
         sizes[heap - first] = won - won_before
     return sizes, losers[:lost]

@@ -2,7 +2,10 @@
 
 An *end* is a library, an unclipped 5' position and a strand. A pair with both mates mapped competes with the
 pairs that have the same two ends. Any other mapped read competes with those that have its end, and there each
-mate of a mapped pair enters too, unbeatably. Secondaries take no part.
+mate of a mapped pair enters too, unbeatably. Only primary records compete.
+
+An entry names one record. Its *followers*, which come straight after it and share its fate, are the other
+mate of a mapped pair and the further parts of a split read.
 
 A mapped pair whose name tells its place on the flow cell also makes a *spot*, for `optical` to count.
 """
@@ -19,6 +22,7 @@ from jaxalign.bam.layout import (
     record_parts,
     reference_span,
 )
+from jaxalign.bam.tags import is_further_part
 from jaxalign.duplicates.entries import (
     MAPPED_PAIRS,
     NO_END,
@@ -40,11 +44,12 @@ from jaxalign.options import LONGEST_READ
 # A read's score is the sum of its base qualities from LEAST_QUALITY up, capped at HIGHEST_SCORE.
 LEAST_QUALITY = 15
 HIGHEST_SCORE = 2**14 - 1
+NO_RECORD = -1
 
 
 @inlined
 def _end(records: np.ndarray, record: int, starts: np.ndarray, library: int) -> int:
-    """Returns the end of a mapped record."""
+    """Returns the end of a mapped primary record, which is never hard-clipped."""
     cigar, cigar_end, _, _ = record_parts(records, record)
     reverse = has_flag(records, record, layout.REVERSE)
     outermost = load32(records, cigar_end - 4 if reverse else cigar)
@@ -97,13 +102,14 @@ def _enter_spot(
 def add_entries(
     entries: np.ndarray,
     spots: np.ndarray,
+    is_follower: np.ndarray,
     made: tuple[int, int, int],
     counts: np.ndarray,
     records: np.ndarray,
     starts: np.ndarray,
     groups: Groups,
 ) -> tuple[int, int, int]:
-    """Makes at most three entries and one spot for each two records.
+    """Makes at most three entries and one spot for each two records, and notes which are followers.
 
     `made` counts the entries, the spots and the records so far. The new counts are returned.
     """
@@ -113,31 +119,38 @@ def add_entries(
     starts = borrowed(starts)
     groups = Groups(borrowed(groups.tags), borrowed(groups.tag_starts), borrowed(groups.libraries))
     number, spot, ordinal = made
-    record = group = 0
+    record = group = first_ordinal = first_group = 0
+    first_mate = NO_RECORD  # of the mapped pair whose second mate is yet to come
     while record < len(records):
         flag = load16(records, record + layout.FLAG)
         group = group_of(records, record, groups, group)
         library = groups.libraries[group]
-        if flag & (layout.UNMAPPED | layout.SECONDARY):
-            counts[library, UNMAPPED_READS if flag & layout.UNMAPPED else SECONDARIES] += 1
+        if flag & layout.UNMAPPED:
+            counts[library, UNMAPPED_READS] += 1
+        elif flag & (layout.SECONDARY | layout.SUPPLEMENTARY):
+            is_follower[ordinal] = is_further_part(records, record)
+            counts[library, SECONDARIES] += 1
+        elif (flag & (layout.PAIRED | layout.MATE_UNMAPPED)) != layout.PAIRED:
+            rank = pack_rank(_score(records, record), ordinal)
+            number = _enter(entries, number, _end(records, record, starts, library), NO_END, rank)
+            counts[library, SINGLES] += 1
+        elif first_mate == NO_RECORD:
+            first_mate = record
+            first_ordinal = ordinal
+            first_group = group
         else:
-            end = _end(records, record, starts, library)
-            score = _score(records, record)
-            if (flag & (layout.PAIRED | layout.MATE_UNMAPPED)) == layout.PAIRED:
-                mate = record_end(records, record)
-                other_end = _end(records, mate, starts, library)
-                low, high = min(end, other_end), max(end, other_end)
-                rank = pack_rank(score + _score(records, mate), ordinal)
-                number = _enter(entries, number, low, high, rank)
-                number = _enter(entries, number, end, NO_END, UNBEATABLE)
-                number = _enter(entries, number, other_end, NO_END, UNBEATABLE)
-                spot = _enter_spot(spots, spot, records, record, group, low, high)
-                counts[library, MAPPED_PAIRS] += 1
-                record = mate
-                ordinal += 1
-            else:
-                number = _enter(entries, number, end, NO_END, pack_rank(score, ordinal))
-                counts[library, SINGLES] += 1
+            library = groups.libraries[first_group]
+            end = _end(records, first_mate, starts, library)
+            other_end = _end(records, record, starts, library)
+            low, high = min(end, other_end), max(end, other_end)
+            rank = pack_rank(_score(records, first_mate) + _score(records, record), first_ordinal)
+            number = _enter(entries, number, low, high, rank)
+            number = _enter(entries, number, end, NO_END, UNBEATABLE)
+            number = _enter(entries, number, other_end, NO_END, UNBEATABLE)
+            spot = _enter_spot(spots, spot, records, first_mate, first_group, low, high)
+            is_follower[ordinal] = True
+            counts[library, MAPPED_PAIRS] += 1
+            first_mate = NO_RECORD
         record = record_end(records, record)
         ordinal += 1
     return number, spot, ordinal

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.bam.arena import Arena, Scratch
-from jaxalign.bam.layout import DUPLICATE, FLAG
+from jaxalign.bam.layout import DUPLICATE, add_flag
 from jaxalign.duplicates.contests import decide
 from jaxalign.duplicates.ends import add_entries
 from jaxalign.duplicates.entries import COUNT_COLUMNS, ENTRY, OPTICAL
@@ -15,8 +15,7 @@ from jaxalign.duplicates.heaps import Dealt, Heaps, entry_count, gather_entries
 from jaxalign.duplicates.libraries import UNKNOWN_LIBRARY, libraries_of, library_of
 from jaxalign.duplicates.optical import count_optical
 from jaxalign.io.temporary import TemporaryData
-from jaxalign.native import native
-from jaxalign.native.instructions import load16, store16
+from jaxalign.native import inlined, native
 from jaxalign.options import ReadGroup
 
 
@@ -26,6 +25,7 @@ class Entries(NamedTuple):
     rivals: Dealt
     spots: Dealt
     counts: np.ndarray
+    followers: np.ndarray  # their ordinals, from the start of the run
 
 
 class Outcome(NamedTuple):
@@ -60,6 +60,7 @@ class Duplicates:
         self._arena = arena
         self._scratch = Scratch()
         self._bits = np.zeros(0, np.uint8)
+        self._follower_bits = np.zeros(0, np.uint8)
         self._records = 0
         self._rivals = Heaps(threads)
         self._spots = Heaps(threads)
@@ -71,18 +72,28 @@ class Duplicates:
         spots = room[:most_spots]
         rivals = room[most_spots:]
         counts = np.zeros_like(self._counts)
+        is_follower = np.zeros(record_count, bool)
         made = 0, 0, 0
         for records in pieces:
-            made = add_entries(rivals, spots, made, counts, records, self._starts, self._groups)
+            made = add_entries(rivals, spots, is_follower, made, counts, records, self._starts, self._groups)
         rival_count, spot_count, _ = made
         return Entries(
-            Dealt.of(rivals[:rival_count], self._arena), Dealt.of(spots[:spot_count], self._arena), counts
+            Dealt.of(rivals[:rival_count], self._arena),
+            Dealt.of(spots[:spot_count], self._arena),
+            counts,
+            np.flatnonzero(is_follower),
         )
 
     def add(self, entries: Entries, records: int) -> None:
         """Takes the entries of the next `records` records. Calls must come in input order."""
         self._rivals.add(entries.rivals, self._records)
         self._spots.add(entries.spots)
+        size = ((self._records + records) // 8) + 1  # with a bit after the last record's, to end a search
+        if len(self._follower_bits) < size:
+            self._follower_bits = np.pad(
+                self._follower_bits, (0, size + (size // 4) - len(self._follower_bits))
+            )
+        _set_bits(self._follower_bits, entries.followers, self._records)
         self._records += records
         self._counts += entries.counts
 
@@ -125,7 +136,7 @@ class Duplicates:
         """Notes each outcome's losers and counts, and yields its winners and each heap's count of them."""
         self._bits = np.pad(self._bits, (0, (self._records // 8) + 1 - len(self._bits)))
         for outcome in outcomes:
-            _set_bits(self._bits, outcome.losers)
+            _set_with_followers(self._bits, outcome.losers, self._follower_bits)
             self._counts += outcome.counts
             yield outcome.winners, outcome.heap_sizes
 
@@ -134,14 +145,35 @@ class Duplicates:
         return count_optical(spots, sizes, self._optical_distance, len(self._groups.libraries))
 
 
+@inlined
+def _has_bit(bits: np.ndarray, ordinal: int) -> bool:
+    return ((bits[ordinal >> 3] >> (ordinal & 7)) & 1) != 0
+
+
+@inlined
+def _set_bit(bits: np.ndarray, ordinal: int) -> None:
+    bits[ordinal >> 3] |= 1 << (ordinal & 7)
+
+
 @native
-def _set_bits(bits: np.ndarray, ordinals: np.ndarray) -> None:
+def _set_bits(bits: np.ndarray, ordinals: np.ndarray, first_ordinal: int) -> None:
     for ordinal in ordinals:
-        bits[ordinal >> 3] |= 1 << (ordinal & 7)
+        _set_bit(bits, first_ordinal + ordinal)
+
+
+@native
+def _set_with_followers(bits: np.ndarray, ordinals: np.ndarray, follower_bits: np.ndarray) -> None:
+    """Sets the bit of each of these records, and those of the followers that come straight after it."""
+    for ordinal in ordinals:
+        _set_bit(bits, ordinal)
+        following = ordinal + 1
+        while _has_bit(follower_bits, following):
+            _set_bit(bits, following)
+            following += 1
 
 
 @native
 def _flag(records: np.ndarray, offsets: np.ndarray, ordinals: np.ndarray, bits: np.ndarray) -> None:
     for number, ordinal in enumerate(ordinals):
-        if (bits[ordinal >> 3] >> (ordinal & 7)) & 1:
-            store16(records, offsets[number] + FLAG, load16(records, offsets[number] + FLAG) | DUPLICATE)
+        if _has_bit(bits, ordinal):
+            add_flag(records, offsets[number], DUPLICATE)

@@ -1,6 +1,7 @@
 """Puts the records of shards back in the order of the input.
 
-A *fragment* is the records of one read or pair: the primaries, and then any secondaries.
+A *fragment* is the records of one read or pair: the primaries, each followed by any further parts of its
+read, and then any secondaries.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from jaxalign.bam import layout
 from jaxalign.bam.arena import Arena, bytes_at
 from jaxalign.bam.fields import put_bytes
 from jaxalign.bam.layout import has_flag, load_signed, record_end, record_parts
+from jaxalign.bam.tags import is_further_part
 from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, load16
@@ -113,14 +115,17 @@ def _fragment_bounds(records: np.ndarray, ended: bool, sequences: int) -> np.nda
     mate_due = False
     while record + layout.NAME <= len(records) and record_end(records, record) <= len(records):
         flag = load16(records, record + layout.FLAG)
-        if not _is_sound(records, record, sequences) or (mate_due and flag & layout.SECONDARY):
+        if not _is_sound(records, record, sequences):
             return bounds[:0]
-        if not (mate_due or flag & layout.SECONDARY):
-            bounds[count] = record
-            count += 1
-        mate_due = not mate_due and (flag & (layout.PAIRED | layout.SECONDARY)) == layout.PAIRED
+        if not (flag & (layout.SECONDARY | layout.SUPPLEMENTARY)):
+            if not mate_due:
+                bounds[count] = record
+                count += 1
+            mate_due = not mate_due and (flag & layout.PAIRED) != 0
+        elif mate_due and not is_further_part(records, record):
+            return bounds[:0]
         record = record_end(records, record)
-    if not ended:  # more secondaries may follow the last
+    if not ended:  # more records of the last fragment may follow
         return bounds[: max(count, 1)]
     bounds[count] = record
     return bounds[: 0 if mate_due or record < len(records) else count + 1]

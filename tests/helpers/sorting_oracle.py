@@ -128,7 +128,7 @@ def duplicates_in(path, distance=100):
         libraries = {group["ID"]: group["LB"] for group in file.header.to_dict().get("RG", [])}
         for record in file:
             library = libraries[record.get_tag("RG")] if libraries else "Unknown Library"
-            if record.is_unmapped or record.is_secondary:
+            if record.is_unmapped or record.is_secondary or record.is_supplementary:
                 counts[library][
                     "UNMAPPED_READS" if record.is_unmapped else "SECONDARY_OR_SUPPLEMENTARY_RDS"
                 ] += 1
@@ -171,7 +171,9 @@ def sorted_lines(path, mark_duplicates=False):
     pysam.sort("-o", f"{path}.sorted.bam", str(path))
     for line in pysam.view(f"{path}.sorted.bam").splitlines():
         name, flag, rest = line.split("\t", 2)
-        marked = name in duplicates and not (int(flag) & (pysam.FUNMAP | pysam.FSECONDARY))
+        is_of_a_split_read = "\tSA:Z:" in rest
+        is_exempt = (int(flag) & (pysam.FUNMAP | pysam.FSECONDARY)) and not is_of_a_split_read
+        marked = name in duplicates and not is_exempt
         new_flag = int(flag) + pysam.FDUP if marked else int(flag)
         lines.append(f"{name}\t{new_flag}\t{rest}")
     return lines
