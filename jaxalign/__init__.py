@@ -7,10 +7,11 @@ from jaxalign.support import sources  # noqa: F401 (it notes the state of the fi
 from jaxalign.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from jaxalign.aligner import Aligner, Results
+    from jaxalign.aligner import Aligner
     from jaxalign.errors import JaxalignError
     from jaxalign.index.public import build_index, open_index
     from jaxalign.options import LengthFunction, Options, Running
+    from jaxalign.output.results import Results
 
 __all__ = [
     "Aligner",

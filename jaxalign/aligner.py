@@ -3,14 +3,13 @@
 import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from jaxalign.alignments import ALIGNMENT, NO_SCORE, Alignments, Kind, Role
+from jaxalign.alignments import Alignments
 from jaxalign.errors import UsageError
 from jaxalign.index.layout import Index
 from jaxalign.options import Options, Running
+from jaxalign.output.results import Results, Rows, rows_of_results
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.memory import Texts, batch_from_sequences
 from jaxalign.runtime.devices import choose_devices
@@ -28,41 +27,6 @@ LONG_LIST = 16
 LONG_LIST_BATCH = 1 << 14
 
 _log = logging.getLogger("jaxalign")
-
-
-@dataclass(frozen=True)
-class Results:
-    """Alignments as arrays with an element for each record, in the reads' order. Mates lie side by side."""
-
-    read: np.ndarray  # the read's, or the pair's, place in the input
-    mate: np.ndarray  # 1 or 2; 0 if unpaired
-    sequence: np.ndarray  # its place in `index.names`; -1 if unaligned
-    position: np.ndarray  # of the first aligned base, from 0; -1 if unaligned
-    reverse: np.ndarray
-    score: np.ndarray  # masked if unaligned
-    second_score: np.ndarray  # masked if there is no other alignment
-    mapq: np.ndarray
-    cigar: np.ndarray
-    concordant: np.ndarray
-    secondary: np.ndarray
-
-    @classmethod
-    def of(cls, records: np.ndarray, cigars: Iterable[str], paired: bool) -> "Results":
-        written = records["role"] != Role.POINTED_TO
-        records = records[written]
-        return cls(
-            read=records["read"] // 2 if paired else records["read"].copy(),
-            mate=(records["read"] & 1) + 1 if paired else np.zeros_like(records["read"]),
-            **{name: records[name].astype(np.int32) for name in ("sequence", "position", "mapq")},
-            **{
-                name: np.ma.masked_equal(records[name].astype(np.int32), NO_SCORE)
-                for name in ("score", "second_score")
-            },
-            reverse=records["reverse"] != 0,
-            cigar=np.array(list(cigars), np.dtypes.StringDType())[written],
-            concordant=records["kind"] == Kind.CP,
-            secondary=records["role"] == Role.SECONDARY,
-        )
 
 
 def _by_turns(first: Texts | None, second: Texts | None, what: str) -> Texts | None:
@@ -123,8 +87,6 @@ class Aligner:
         names: Texts | None = None,
     ) -> Results:
         """Aligns reads, or with `mates` pairs. Qualities are Phred+33, and Q40 if there are none."""
-        from jaxalign.output.cigars import cigars
-
         paired = mates is not None or mate_qualities is not None
         if paired:
             reads = _by_turns(reads, mates, "bases") or []
@@ -134,18 +96,13 @@ class Aligner:
         size = self.batch_reads + self.batch_reads % 2
         fragments = self.learn_fragments([whole]).fragments if paired and len(reads) else None
 
-        def work(first: int) -> list[tuple[np.ndarray, list[str]]]:
+        def work(first: int) -> list[Rows]:
             batch = replace(whole, reads=whole.reads[first : first + size])
-            parts = []
-            for part in self.align_batch(batch, fragments):
-                records = part.records.copy()
-                records["read"] += first
-                parts.append((records, cigars(self.index, batch, part)))
-            return parts
+            parts = self.align_batch(batch, fragments)
+            return [rows_of_results(self.index, batch, part, first) for part in parts]
 
-        parts = list(itertools.chain.from_iterable(in_order(work, range(0, len(reads), size), self.workers)))
-        records = np.concatenate([np.zeros(0, ALIGNMENT), *(records for records, _ in parts)])
-        return Results.of(records, itertools.chain.from_iterable(texts for _, texts in parts), paired)
+        batches = in_order(work, range(0, len(reads), size), self.workers)
+        return Results.of(list(itertools.chain.from_iterable(batches)), paired)
 
     def learn_fragments(self, batches: Iterable[ReadBatch]) -> Learnt:
         """Learns from one lane's batches, which begin with a pair. It takes no more of them than it needs."""

@@ -101,7 +101,8 @@ def align_chunks(
         for batch, alignments in align_together(batches, align):
             with clock("encode and compress"):
                 writes = [sink.take(batch, alignments) for sink in sinks]
-                part = EncodedPart(writes, Summary.of(alignments.records), len(alignments.records))
+                counts = Summary.of(alignments.records, alignments.extras)
+                part = EncodedPart(writes, counts, len(alignments.records))
             yield part
 
     def work(group: list[ReadChunk] | JaxalignError) -> AlignedGroup:

@@ -5,7 +5,7 @@ A read's result depends on neither its batch nor the device, so the story is tha
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import jax
@@ -14,6 +14,7 @@ import numpy as np
 from jaxalign.alignments import Alignments, Filter, Role
 from jaxalign.explain.drawing import drawing
 from jaxalign.explain.story import Story
+from jaxalign.index.layout import Index
 from jaxalign.output.cigars import cigars
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.runtime.devices import choose_devices
@@ -61,27 +62,42 @@ class ExplainRead:
         options = self._run.options
         story = Story(index, options, batch.reads["length"].tolist())
         search = BatchSearch(Runner(index, options, self._device, Clock(), self._run.notify, observer=story))
-        first, *others = search.align(batch, self._fragments.get(batch.lane))
+        found = list(search.align(batch, self._fragments.get(batch.lane)))
         jax.effects_barrier()
-        roles = np.concatenate([part.records["role"] for part in (first, *others)])
-        for mate, (read, record, cigar) in enumerate(
-            zip(batch.reads, first.records, cigars(index, batch, first), strict=False)
-        ):
+        for mate, (read, record) in enumerate(zip(batch.reads, found[0].records, strict=False)):
             title = f"{self._name}, mate {mate + 1}" if batch.paired else self._name
             yield f"== {title}: {read['length']} bases"
             if record["filter"]:
                 yield f"filtered: {Filter(record['filter']).name}"
                 continue
             yield from story.lines[mate]
-            if record["sequence"] < 0:
-                yield "reported: unaligned"
-                continue
-            sequence, position, reverse = (int(record[name]) for name in ("sequence", "position", "reverse"))
-            secondaries = (roles[mate :: len(batch.reads)] == Role.SECONDARY).sum()
-            others_text = f", and {secondaries} secondaries" if secondaries else ""
-            yield (
-                f"reported: {story.place(sequence, position, reverse)} {cigar}, score {record['score']}, "
-                f"MAPQ {record['mapq']}{others_text}"
-            )
-            bases = batch.text[read["bases"] :][: read["length"]].tobytes().decode("latin-1")
-            yield from drawing(index, bases, sequence, position, bool(reverse), cigar)
+            yield from reported_lines(index, story, batch, found, mate)
+
+
+def reported_lines(
+    index: Index, story: Story, batch: ReadBatch, found: Sequence[Alignments], mate: int
+) -> Iterator[str]:
+    """Yields what was reported for one read of the batch: its primary, and any further parts and rivals."""
+    first = found[0]
+    if first.records[mate]["sequence"] < 0:
+        yield "reported: unaligned"
+        return
+    shown = [(first.records[mate], cigars(index, batch, first)[mate])]
+    if first.extras is not None:
+        extras = zip(first.extras.records, cigars(index, batch, first.extras), strict=True)
+        shown += [(record, cigar) for record, cigar in extras if record["read"] == mate]
+    roles = np.concatenate([part.records["role"] for part in found])
+    secondaries = (roles[mate :: len(batch.reads)] == Role.SECONDARY).sum()
+    others_text = f", and {secondaries} secondaries" if secondaries else ""
+    read = batch.reads[mate]
+    bases = batch.text[read["bases"] :][: read["length"]].tobytes().decode("latin-1")
+
+    for record, cigar in shown:
+        sequence, position, reverse = (int(record[name]) for name in ("sequence", "position", "reverse"))
+        alignment = f"{story.place(sequence, position, reverse)} {cigar}, score {record['score']}"
+        if record["role"] == Role.ALTERNATIVE:
+            yield f"  also fits: {alignment}"
+            continue
+        label = "supplementary" if record["role"] == Role.SUPPLEMENTARY else "reported"
+        yield f"{label}: {alignment}, MAPQ {record['mapq']}{others_text}"
+        yield from drawing(index, bases, sequence, position, bool(reverse), cigar)

@@ -23,15 +23,17 @@ def advice_for(evidence: Mapping[str, Any], options: Options) -> str | None:
         return None
     line = (
         _other_orientation(evidence, options)
-        or _longer_limit(evidence)
+        or _longer_limit(evidence, options)
         or _local(evidence, options)
-        or _nothing(evidence)
+        or _nothing(evidence, options)
     )
     return line and f"Advice: {line}"
 
 
 def _other_orientation(evidence: Mapping[str, Any], options: Options) -> str | None:
     """Advises another orientation if most pairs have it."""
+    if not options.pairing:
+        return None
     commonest = max(ORIENTATIONS, key=evidence.__getitem__)
     count = evidence[commonest]
     pairs = sum(evidence[orientation] for orientation in ORIENTATIONS)
@@ -43,8 +45,10 @@ def _other_orientation(evidence: Mapping[str, Any], options: Options) -> str | N
     )
 
 
-def _longer_limit(evidence: Mapping[str, Any]) -> str | None:
+def _longer_limit(evidence: Mapping[str, Any], options: Options) -> str | None:
     """Advises a greater -X if many pairs are just too long."""
+    if options.split:  # its proper pairs follow the library's own lengths
+        return None
     histogram = evidence.get("pairs_past_limit", [])
     count = sum(histogram)
     pairs = sum(evidence[orientation] for orientation in ORIENTATIONS)
@@ -67,16 +71,18 @@ def _local(evidence: Mapping[str, Any], options: Options) -> str | None:
     )
 
 
-def _nothing(evidence: Mapping[str, Any]) -> str | None:
+def _nothing(evidence: Mapping[str, Any], options: Options) -> str | None:
     """Names the likely cause if almost nothing aligned."""
     reads = evidence["reads"]
     unaligned = evidence["unaligned"]
     if reads - unaligned >= ALMOST_NONE * reads:
         return None
     if 2 * evidence["filtered"] > unaligned:
-        cause = "as most were filtered as too short, full of Ns or failed; check the trimming and the YF tags"
+        clues = "the trimming" if options.split else "the trimming and the YF tags"
+        cause = f"as most were filtered as too short, full of Ns or failed; check {clues}"
     elif 2 * (evidence["match_whole"] + evidence["match_in_part"]) > unaligned:
-        cause = "yet most match the reference; check the limits on pairs, strands, scores and MAPQ"
+        limits = "strands and scores" if options.split else "pairs, strands, scores and MAPQ"
+        cause = f"yet most match the reference; check the limits on {limits}"
     else:
         cause = "and few match the reference even in part; check that it is the right one"
     return f"almost nothing aligned ({1 - unaligned / reads:.2%}), {cause}"

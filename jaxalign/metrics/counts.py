@@ -83,7 +83,10 @@ def count_batch(batch: ReadBatch, alignments: Alignments, longest_span: int) -> 
     counts = Counts.none(longest_span)
     reads, records, gaps = map(read_only, (batch.reads, alignments.records, alignments.gaps))
     spans = np.empty(len(records), np.int32)
-    sequences, scores = _count_records(counts.histograms, counts.seed_maxima, spans, records, gaps, reads)
+    split = alignments.extras is not None
+    sequences, scores = _count_records(
+        counts.histograms, counts.seed_maxima, spans, records, gaps, reads, split
+    )
     if batch.paired:
         _count_fragments(counts.fragments, spans, records)
     counts.scores = Sparse.of(scores)
@@ -125,10 +128,12 @@ def _count_records(
     records: np.ndarray,
     gaps: np.ndarray,
     reads: np.ndarray,
+    split: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Adds each primary record to the histograms, and sets its span on the reference in `spans`.
 
-    Returns the sequence of each aligned read, and the packed scores of those that have XS.
+    Returns the sequence of each aligned read, and the packed scores of those that have XS. Only under
+    --split may a mate that is not concordant have it.
     """
     counts = histograms[0]
     seed_maxima = borrowed(seed_maxima)
@@ -156,7 +161,9 @@ def _count_records(
         sequences[aligned] = own.sequence
         scores[with_second] = _pack_scores(signed(own.score), signed(own.second_score))
         aligned += 1
-        with_second += (own.second_score != NO_SCORE) & ((own.kind == Kind.UU) | (own.kind == Kind.CP))
+        with_second += (own.second_score != NO_SCORE) & (
+            split | (own.kind == Kind.UU) | (own.kind == Kind.CP)
+        )
     return sequences[:aligned], scores[:with_second]
 
 

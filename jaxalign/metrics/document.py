@@ -98,9 +98,8 @@ def _in_force(options: Options) -> dict[str, Any]:
 
 def options_of(document: Document) -> Options:
     """Rebuilds those options of a document's run that the summary and the advice depend on."""
-    return Options(
-        **{name: document["options"][name] for name in ("local", "orientation", "mixed", "discordant")}
-    )
+    names = "local", "split", "orientation", "mixed", "discordant", "pairing"
+    return Options(**{name: document["options"][name] for name in names})
 
 
 def as_json(document: Document) -> str:
@@ -117,6 +116,7 @@ def as_json(document: Document) -> str:
 
 
 def read_document(path: Path) -> Document:
+    """Reads a metrics file, and fills in the keys that it lacks if an earlier release wrote it."""
     with open_input(path) as stream:
         try:
             # A large file of another kind is refused unread.
@@ -128,6 +128,10 @@ def read_document(path: Path) -> Document:
             f"{input_name(path)}: this is not a whole metrics file of this version of jaxalign; "
             "give what `jaxalign align --metrics` wrote"
         )
+    document["summary"].setdefault("split", 0)
+    # A run from before an option existed did what its default does.
+    for name, default in _in_force(Options()).items():
+        document["options"].setdefault(name, default)
     return document
 
 

@@ -97,6 +97,8 @@ def _headlines(document: Document) -> str:
         ("aligned", _percent(summary["aligned"], reads)),
         ("with MAPQ 30 or more", _percent(sum(histograms["mapq"][30:NO_MAPQ]), reads)),
     ]
+    if document["options"]["split"]:
+        rows.append(("split into parts", _percent(summary["split"], reads)))
     if summary["pairs"]:
         concordant = summary["concordant_once"] + summary["concordant_several"]
         rows.append(("of pairs concordant", _percent(concordant, summary["pairs"])))

@@ -33,7 +33,7 @@ class MetricsFiles:
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         add_evidence = self._advisor.take(batch, alignments)
-        summary = Summary.of(alignments.records)
+        summary = Summary.of(alignments.records, alignments.extras)
         # Discordant pairs past the limit show whether it cuts the library short.
         longest_span = 2 * self._run.fragment_limits[batch.lane].longest if batch.paired else 0
         counts, on_sequences = count_batch(batch, alignments, longest_span)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from jaxalign.alignments import NO_SCORE, Kind, Role
+from jaxalign.alignments import NO_SCORE, Alignments, Kind, Role
 from jaxalign.native import native
 from jaxalign.options import Options
+from jaxalign.output.parts import supplementaries_of_split_reads
 
 # The columns of the counts: how often a read aligned.
 NEVER, ONCE, SEVERAL = range(3)
@@ -30,16 +31,17 @@ class Summary:
 
     # Reads (not pairs) by their Kind and by how often they aligned; for CP, how often their pair did.
     counts: np.ndarray = field(default_factory=lambda: np.zeros((len(Kind), 3), np.int64))
+    split: int = 0  # reads that have a supplementary alignment
 
     @classmethod
-    def of(cls, alignments: np.ndarray) -> "Summary":
-        summary = cls()
-        _count(summary.counts, alignments)
+    def of(cls, records: np.ndarray, extras: Alignments | None = None) -> "Summary":
+        summary = cls(split=len(supplementaries_of_split_reads(extras)))
+        _count(summary.counts, records)
         return summary
 
     @classmethod
     def from_keys(cls, keys: dict[str, int]) -> "Summary":
-        summary = cls()
+        summary = cls(split=keys["split"])
         for key, (kind, column, reads) in SUMMARY_KEYS.items():
             summary.counts[kind, column] = keys[key] * reads
         return summary
@@ -50,13 +52,14 @@ class Summary:
             "aligned": self.aligned,
             "pairs": self.pairs,
             "unpaired": self.unpaired,
+            "split": self.split,
         }
         return totals | {
             key: int(self.counts[kind, column]) // n for key, (kind, column, n) in SUMMARY_KEYS.items()
         }
 
     def __add__(self, other: "Summary") -> "Summary":
-        return Summary(self.counts + other.counts)
+        return Summary(self.counts + other.counts, self.split + other.split)
 
     @property
     def reads(self) -> int:
@@ -87,6 +90,8 @@ class Summary:
             lines += [f"  {_share(unpaired, total)} were unpaired; of these:"]
             lines += _times_lines("    ", "aligned", self.counts[Kind.UU].tolist())
         lines.append(f"{_percent(self.aligned, self.reads)} overall alignment rate")
+        if options.split:  # it comes last, so that programs that read Bowtie2's lines find them unchanged
+            lines.append(f"{_share(self.split, self.reads)} of all reads and mates were split into parts")
         return "\n".join(lines) + "\n"
 
     def _pair_lines(self, pairs: int, options: Options) -> list[str]:

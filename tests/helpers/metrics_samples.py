@@ -82,6 +82,7 @@ def assert_agrees_with_bam(document, path):
         "aligned": len(mapped),
         "pairs": sum(record.is_read1 for record in records),
         "unpaired": sum(not record.is_paired for record in records),
+        "split": sum(record.has_tag("SA") for record in records),
         "discordant": kinds["DP", True] / 2,
         "mates_unaligned": kinds["UP", False],
         "unpaired_unaligned": kinds["UU", False],
