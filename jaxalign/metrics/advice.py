@@ -47,7 +47,7 @@ def _other_orientation(evidence: Mapping[str, Any], options: Options) -> str | N
 
 def _longer_limit(evidence: Mapping[str, Any], options: Options) -> str | None:
     """Advises a greater -X if many pairs are just too long."""
-    if options.split:  # its proper pairs follow the library's own lengths
+    if options.split and options.max_fragment is None:  # proper pairs then follow the library's own lengths
         return None
     histogram = evidence.get("pairs_past_limit", [])
     count = sum(histogram)

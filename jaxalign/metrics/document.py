@@ -98,7 +98,7 @@ def _in_force(options: Options) -> dict[str, Any]:
 
 def options_of(document: Document) -> Options:
     """Rebuilds those options of a document's run that the summary and the advice depend on."""
-    names = "local", "split", "orientation", "mixed", "discordant", "pairing"
+    names = "local", "split", "orientation", "mixed", "discordant", "pairing", "max_fragment"
     return Options(**{name: document["options"][name] for name in names})
 
 

@@ -193,6 +193,8 @@ def _fragments(document: Document) -> str:
 def _origin_of_limit(document: Document) -> str:
     if document["options"]["max_fragment"] is not None:
         return "The limit (-X) was given."
+    if document["options"]["fragment_lengths"] is not None:
+        return "The limit follows from --fragment-lengths."
     lanes = [lane for run in document["runs"] for lane in run.get("lanes", []) if lane["longest_fragment"]]
     limits = sorted({lane["longest_fragment"] for lane in lanes})
     if len(limits) > 1:

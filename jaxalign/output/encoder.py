@@ -70,8 +70,8 @@ class Encoder:
         texts = Texts(read_text, starts, text, *self._names)
         _, rest = alignments.split(done)
         assert rest.extras is not None
-        extras = read_only(rest.extras.records), read_only(rest.extras.gaps)
-        return put_split_records(out, at, limit, done, texts, reads, records, gaps, *extras, *settings)
+        rows = reads, records, gaps, read_only(rest.extras.records), read_only(rest.extras.gaps)
+        return put_split_records(out, at, limit, done, texts, *rows, *settings)
 
     def slices(self, batch: ReadBatch, alignments: Alignments, unit: int) -> Iterator[np.ndarray]:
         """Yields the records a slice at a time, in a buffer that the next slice overwrites.

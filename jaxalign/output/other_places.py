@@ -13,7 +13,7 @@ from jaxalign.bam.tags import TAG_HEAD_BYTES
 from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import signed, store8
-from jaxalign.output.edits import LONGEST_CIGAR, find_edits, split_matches
+from jaxalign.output.edits import LONGEST_CIGAR, find_edits
 from jaxalign.output.records import LONGEST_PLACES
 
 SA_HEAD = as_number("SAZ")
@@ -47,11 +47,9 @@ class Placements(NamedTuple):
 
 
 @native
-def fill_edits(edits: Any, texts: Texts, read: Any, alignment: Any, gaps: np.ndarray, xeq: bool) -> None:
+def fill_edits(edits: Any, texts: Texts, read: Any, alignment: Any, gaps: np.ndarray) -> None:
     """Does what `find_edits` does, but is compiled once for all of its callers."""
     find_edits(edits, texts.reads, read, alignment, gaps, texts.starts, texts.reference)
-    if xeq:
-        split_matches(edits)
 
 
 @inlined
@@ -74,7 +72,7 @@ def _put_item(
 ) -> int:
     """Writes `name,position,strand,CIGAR,MAPQ,NM;` for a part, or `name,±position,CIGAR,NM;` for a rival."""
     alignment, gaps = alignment_in(placements, row)
-    fill_edits(edits, texts, placements.read, alignment, gaps, np.bool_(False))
+    fill_edits(edits, texts, placements.read, alignment, gaps)
     name = texts.name_starts[alignment.sequence + 1]
     name_length = texts.name_starts[alignment.sequence + 2] - name
     if at + name_length + LONGEST_ITEM > limit:

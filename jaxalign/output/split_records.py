@@ -14,7 +14,7 @@ from jaxalign.bam.fields import put_integer_tag
 from jaxalign.bam.layout import add_flag
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, signed, store32
-from jaxalign.output.edits import harden_clips, orient_read
+from jaxalign.output.edits import harden_clips, orient_read, split_matches
 from jaxalign.output.other_places import (
     PRIMARY_ROW,
     Placements,
@@ -91,7 +91,9 @@ def _put_part(
     length = signed(read.length)
     qualities = signed(read.qualities)
     if not is_primary:
-        fill_edits(own_edits, texts, read, own, gaps, style.xeq)
+        fill_edits(own_edits, texts, read, own, gaps)
+        if style.xeq:
+            split_matches(own_edits)
         if not style.soft_clip_supplementary:
             length = harden_clips(own_edits, own, length)
             qualities += own.right_clip if reverse else own.left_clip
@@ -172,7 +174,9 @@ def put_split_records(
         prefetch_group(number, reads, alignments, texts.starts, texts.reference)
         for side in range(mates):
             primary = alignments[number + side]
-            fill_edits(edits[side], texts, reads[primary.read], primary, gaps[number + side], style.xeq)
+            fill_edits(edits[side], texts, reads[primary.read], primary, gaps[number + side])
+            if style.xeq:
+                split_matches(edits[side])
 
         for side in range(mates):
             primary = alignments[number + side]

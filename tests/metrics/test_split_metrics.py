@@ -74,6 +74,7 @@ def test_the_releases_metrics_add_up_with_new_ones_of_the_same_mode(genome, tmp_
         ({"rf": 400}, {}, "try --rf"),
         ({"rf": 400}, {"pairing": False}, None),
         ({"fr": 400, "pairs_past_limit": [0] * 20 + [100]}, {}, None),
+        ({"fr": 400, "pairs_past_limit": [0] * 20 + [100]}, {"max_fragment": 500}, "try -X 1000"),
         ({"unaligned": 500, "match_in_part": 500}, {}, None),
         ({"unaligned": 1000, "filtered": 1000}, {}, "check the trimming"),
         ({"unaligned": 1000, "match_whole": 1000}, {}, "check the limits on strands and scores"),
