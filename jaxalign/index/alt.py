@@ -1,33 +1,17 @@
-"""Finds and reads the `.alt` file, which names a reference's ALT contigs.
+"""Reads the `.alt` file, which names a reference's ALT contigs.
 
 An ALT contig is another version of a stretch of the primary assembly. `Index.alt` says which they are.
 """
 
 import codecs
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from jaxalign.index.fasta import sequence_name
 from jaxalign.index.layout import UCSC_ALT_ENDING, Index
+from jaxalign.index.paths import find_alt_file
 from jaxalign.index.store import map_file
-
-ENDINGS = ".alt", ".64.alt"
-COMPRESSED_ENDINGS = ".gz", ".bgz", ".bz2", ".xz", ".zst"
-
-
-def alt_paths(reference: Path) -> list[Path]:
-    """Lists where the `.alt` file of a FASTA file or an index's prefix may lie, in order of preference."""
-    stems = [reference, reference.with_suffix("")] if reference.suffix in COMPRESSED_ENDINGS else [reference]
-    return [Path(f"{stem}{ending}") for stem in stems for ending in ENDINGS]
-
-
-def find_alt_file(references: Iterable[Path]) -> Path | None:
-    """Returns the first `.alt` file that lies beside one of these names of a reference, or None."""
-    paths = (path for reference in references for path in alt_paths(reference))
-    # A broken link counts, so that it is refused and not passed over in silence.
-    return next(filter(os.path.lexists, paths), None)
 
 
 def with_alt_file(index: Index, references: Iterable[Path], notify: Callable[[str], None]) -> Index:

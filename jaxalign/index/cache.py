@@ -1,4 +1,7 @@
-"""Ties an index to its origin, a FASTA file or a Bowtie2 index: builds it, finds it, sees it go stale."""
+"""Ties an index to its origin: builds it, finds it, sees it go stale.
+
+An origin is a FASTA file, or an index of Bowtie2 or BWA.
+"""
 
 import contextlib
 import os
@@ -10,8 +13,8 @@ from pathlib import Path
 import xxhash
 
 from jaxalign.errors import DataError
-from jaxalign.index import bowtie2
-from jaxalign.index.alt import alt_paths, with_alt_file
+from jaxalign.index import bowtie2, bwa, paths
+from jaxalign.index.alt import with_alt_file
 from jaxalign.index.cautions import index_warnings
 from jaxalign.index.fasta import read_fasta
 from jaxalign.index.layout import Index
@@ -38,7 +41,7 @@ def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Not
     origin = _find_origin(Path(fasta), ours_first=False) or Path(fasta)
     with atomic_output(index_path(prefix)) as stream:
         source = _identify(origin, threads)
-        index = with_alt_file(_build(origin, source, threads, notify), [Path(fasta)], notify)
+        index = with_alt_file(_build(origin, source, threads, notify), [origin, Path(fasta)], notify)
         write_index(index, stream, threads, source)
     return replace(index, path=index_path(prefix))
 
@@ -49,15 +52,15 @@ def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Ind
     stored = index_path(prefix_or_fasta)
     if origin := _find_origin(given, ours_first=True):
         # The cache never holds what a `.alt` file said, so a change to that file counts at once.
-        return with_alt_file(_open_origin(origin, threads, notify), [given], notify)
+        return with_alt_file(_open_origin(origin, threads, notify), [origin, given], notify)
     if not stored.exists():
         raise DataError(
             f"{given}: there is no such FASTA file or index; "
-            "give a FASTA file, or a prefix made by `jaxalign index` or `bowtie2-build`"
+            "give a FASTA file, or a prefix made by `jaxalign index`, `bowtie2-build` or `bwa index`"
         )
     index = _load(stored, threads, notify)
     _refuse_if_stale(stored, threads)
-    references = [stored.with_suffix("")]
+    references = [stored]
     if source := source_of(stored):
         references.append(Path(source.path))
     return with_alt_file(index, references, notify)
@@ -67,20 +70,23 @@ def index_inputs(given: Path) -> list[Path]:
     """Returns the files that `-x` may stand for, which no output should replace."""
     firsts = [Path(f"{given}.1{ending}") for ending in bowtie2.WORD_BYTES]
     of_bowtie2 = [bowtie2.part_of(first, part) for first in firsts for part in bowtie2.PARTS]
-    stored = index_path(given)
-    return [given, stored, *alt_paths(stored.with_suffix("")), *of_bowtie2]
+    of_bwa = [*paths.bwa_paths(given), *paths.files_read_with(given)]
+    return [given, index_path(given), *paths.alt_paths(given), *of_bowtie2, *of_bwa]
 
 
 def _find_origin(given: Path, ours_first: bool) -> Path | None:
-    """Returns the FASTA file, or the first file of the Bowtie2 index, that `given` names, or None.
+    """Returns the FASTA file, or the file that stands for Bowtie2's or BWA's index, that `given` names.
 
-    With `ours_first`, our own index wins over a Bowtie2 index with the same prefix.
+    It is None if there is no such file. With `ours_first`, our own index wins over theirs of the same prefix.
     """
     stored = index_path(given)
     try:
         if given != stored and (given.is_file() or given.is_fifo() or given.is_char_device()):
-            return given
-        return None if ours_first and stored.exists() else bowtie2.first_file(given)
+            return paths.files_read_with(given)[0]
+        if ours_first and stored.exists():
+            return None
+        # BWA's comes first, as it keeps all of the reference's letters.
+        return paths.find_bwa_index(given) or bowtie2.first_file(given)
     except OSError as error:
         raise DataError(f"{given}: {error.strerror}; check the path and its permissions") from error
 
@@ -89,7 +95,8 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
     """Returns the index that lies beside the origin or in the cache, or else builds one and caches it."""
     source = _identify(origin, threads)
     if source is None:
-        notify(f"Indexing {origin} for this run only, since it is not a regular file")
+        if origin.exists():  # or else it is a missing file of an index, which reading will report
+            notify(f"Indexing {origin} for this run only, since it is not a regular file")
         return _build(origin, source, threads, notify)
 
     with contextlib.suppress(DataError):  # missing, stale, damaged or of another version
@@ -130,7 +137,9 @@ def _in_use(index: Index, cached: Path) -> Index:
 
 
 def _files_of(origin: Path) -> list[Path]:
-    return [origin, bowtie2.part_of(origin, "4")] if bowtie2.is_first_file(origin) else [origin]
+    if bowtie2.is_first_file(origin):
+        return [origin, bowtie2.part_of(origin, "4")]
+    return paths.files_read_with(origin)
 
 
 def _changed_ns(origin: Path) -> int:
@@ -141,16 +150,21 @@ def _identify(origin: Path, threads: int) -> Source | None:
     """Returns the path, checksum and time of an origin, or None for a pipe, which can be read only once."""
     if not os.path.isfile(origin):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
         return None
-    contents = [map_file(file) for file in _files_of(origin)]
+    files = _files_of(origin)
+    contents = [map_file(file) for file in files]
     changed_ns = _changed_ns(origin)
-    # A link to one of Bowtie2's files may lead to any name, away from the others.
-    path = origin.parent.resolve() / origin.name if bowtie2.is_first_file(origin) else origin.resolve()
+    # A link to one of an index's files may lead to any name, away from the others.
+    path = origin.parent.resolve() / origin.name if len(files) > 1 else origin.resolve()
     return Source(str(path), checksum(contents, threads), changed_ns)
 
 
 def _build(origin: Path, source: Source | None, threads: int, notify: Notify) -> Index:
-    read = bowtie2.read_bowtie2 if bowtie2.is_first_file(origin) else read_fasta
-    reference = read(origin, notify)
+    if bowtie2.is_first_file(origin):
+        reference = bowtie2.read_bowtie2(origin, notify)
+    elif paths.is_bwa_file(origin):
+        reference = bwa.read_bwa(origin, notify)
+    else:
+        reference = read_fasta(origin, notify)
     if source and _has_changed(source, threads):
         raise DataError(f"{origin}: the file changed while it was being read; run again once it is complete")
     from jaxalign.index.build import build_index  # imports Numba, which a stored index does not need

@@ -15,7 +15,7 @@ _log = logging.getLogger("jaxalign")
 
 
 def open_index(path: str | Path) -> Index:
-    """Opens an index from what `-x` takes: an index's prefix, ours or Bowtie2's, or a FASTA file."""
+    """Opens an index from what `-x` takes: an index's prefix (ours, Bowtie2's or BWA's), or a FASTA file."""
     index = cache.open_index(path, usable_cores(), _log.info)
     for warning in index_warnings(index):  # a program does not see the log unless it asks to
         warnings.warn(f"{path}: {warning}", stacklevel=2)

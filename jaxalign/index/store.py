@@ -30,7 +30,7 @@ REMEDY = "build it again with `jaxalign index`"
 
 
 class Source(NamedTuple):
-    """Identifies the FASTA file, or the first file of the Bowtie2 index, that an index was built from."""
+    """Identifies the FASTA file, or a file of Bowtie2's or BWA's index, that an index was built from."""
 
     path: str
     checksum: str
