@@ -8,7 +8,11 @@ from jaxalign.options import values
 from jaxalign.options.declare import check_limits, choice, number, switch, value
 from jaxalign.options.search import LONGEST_READ
 
-FORMATS = {"-q": "fastq", "-f": "fasta", "-r": "raw", "-c": "literal", "--qseq": "qseq"}
+FORMATS = {
+    "-q": "fastq", "-f": "fasta", "-r": "raw", "-c": "literal", "--qseq": "qseq",
+    "--detect-format": "fastq-or-fasta",
+}  # fmt: skip
+FORMATS_WITH_HEADERS = "fastq", "fasta", "fastq-or-fasta"
 # The fields of `Input` whose every entry begins a lane, in the order that their lanes are read.
 LANE_FIELDS = "first", "interleaved", "tab5", "tab6", "bam", "unpaired"
 
@@ -25,6 +29,9 @@ class Input:
     second: tuple[str, ...] = _sources("-2 FILES", "second mates")
     unpaired: tuple[str, ...] = _sources("-U FILES", "unpaired reads")
     interleaved: tuple[str, ...] = _sources("--interleaved FILES", "pairs, each mate after the other")
+    pair_by_name: bool = switch(
+        False, "--pair-by-name", "with --interleaved, a read is single unless its neighbour has its name"
+    )
     tab5: tuple[str, ...] = _sources("--tab5 --12 FILES", "lines of name, bases, qualities, and a mate's two")
     tab6: tuple[str, ...] = _sources("--tab6 FILES", "the same with a name for each mate")
     bam: tuple[str, ...] = _sources("-b FILES", "unaligned BAM")
@@ -33,7 +40,8 @@ class Input:
     format: str = choice(
         "fastq",
         FORMATS,
-        "FASTQ, FASTA, a sequence on each line, sequences in place of file names, or Illumina's qseq",
+        "FASTQ, FASTA, a sequence on each line, sequences in place of file names, Illumina's qseq, "
+        "or FASTQ or FASTA by how each file begins",
     )
     windows: tuple[int, int] | None = value(
         None, "-F K,I", "cut reads of K bases from FASTA, one every I", values.windows, within=(1, 2**31 - 1)
@@ -49,6 +57,9 @@ class Input:
     )
     qc_filter: bool = switch(False, "--qc-filter", "filter reads that qseq marks as failed")
     whole_names: bool = switch(False, "--sam-no-qname-trunc", "keep what follows a space in a name")
+    drop_mate_suffix: bool = switch(
+        False, "--drop-mate-suffix", "drop a final /1, /2 or /3 from a single read's name, as from a mate's"
+    )
     append_comment: bool = switch(False, "--sam-append-comment", "append each read's comment as tags")
     skip: int = number(0, "-s --skip", "skip the first N reads or pairs", most=2**62)
     upto: int | None = number(None, "-u --upto --qupto --max-reads", "then take only N", 1, 2**62)
@@ -84,8 +95,8 @@ class Input:
         in_format = self.first or self.unpaired or self.interleaved
         form = "windows" if self.windows else self.format
         flag = "-F" if self.windows else {name: flag for flag, name in FORMATS.items()}[form]
-        has_qualities = tabbed or (in_format and form in ("fastq", "literal", "qseq"))
-        has_comments = tabbed or (in_format and form in ("fastq", "fasta"))
+        has_qualities = tabbed or (in_format and form in ("fastq", "fastq-or-fasta", "literal", "qseq"))
+        has_comments = tabbed or (in_format and form in FORMATS_WITH_HEADERS)
         return [
             ("" in self.files, "a list of read files has an empty name; remove the stray comma"),
             (self.files.count("-") > 1, "standard input can be read only once; give - for one file"),
@@ -98,7 +109,7 @@ class Input:
                 "-c takes sequences from -U, -1 and -2; give files of reads in a run of their own",
             ),
             (
-                self.windows and self.format not in ("fastq", "fasta"),
+                self.windows and self.format not in FORMATS_WITH_HEADERS,
                 "-F reads FASTA; leave out -r, -c, --qseq",
             ),
             (
@@ -116,6 +127,14 @@ class Input:
             (
                 self.integer_qualities and self.qualities == "phred64",
                 "--int-quals reads numbers and --phred64 letters; give one of them",
+            ),
+            (
+                self.pair_by_name and not (self.interleaved and form in FORMATS_WITH_HEADERS),
+                "--pair-by-name is for FASTQ or FASTA; give the reads with --interleaved",
+            ),
+            (
+                self.drop_mate_suffix and self.whole_names,
+                "--drop-mate-suffix cannot go with --sam-no-qname-trunc; give either",
             ),
             (self.qc_filter and form != "qseq", "--qc-filter reads qseq's last column; give --qseq too"),
             (self.bam_pairs and not self.bam, "--align-paired-reads is for BAM; give the reads with -b"),

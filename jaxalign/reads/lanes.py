@@ -16,6 +16,7 @@ from jaxalign.errors import DataError, UsageError
 from jaxalign.io.files import input_name, input_status
 from jaxalign.options import Input
 from jaxalign.reads.layouts import layout_of
+from jaxalign.reads.neighbours import paired_by_name
 from jaxalign.reads.qualities import refuse_phred64
 from jaxalign.reads.readahead import ReadAhead, Shelves
 from jaxalign.reads.records import BASES, SAMPLED_RECORDS, Records
@@ -68,7 +69,7 @@ def read_lane(
         most_records = most
     load_records = chunk_records * math.ceil(SMALLEST_LOAD / chunk_records)
     shelves = Shelves(len(names), load_records, most_records)
-    undeclared = layout.has_qualities and not (source.qualities or source.integer_qualities)
+    undeclared = not (source.qualities or source.integer_qualities)
     with ExitStack() as stack:
         readers: list[ReadAhead] = []
         for file, name in enumerate(names):
@@ -80,14 +81,17 @@ def read_lane(
                 if mates[0].first == 0 and source.format != "literal":
                     _refuse_copies(*mates)
                 yield mates
+        elif kind == "interleaved" and source.pair_by_name:
+            yield from _of_one_file(paired_by_name(loads[0]))
         else:
-            yield from _of_one_file(loads[0], kind == "interleaved")
+            all_paired = kind == "interleaved"
+            yield from _of_one_file((load, layout.paired(load) | all_paired) for load in loads[0])
 
 
 def _loads(reader: ReadAhead, readers: Sequence[ReadAhead], undeclared_qualities: bool) -> Iterator[Records]:
     """Yields one file's loads of records. The first is checked for Phred+64 if no encoding was named."""
     while load := reader.take(readers):
-        if undeclared_qualities and load.first == 0:
+        if undeclared_qualities and load.layout.has_qualities and load.first == 0:
             refuse_phred64(load)
         yield load
 
@@ -122,14 +126,17 @@ def _refuse_copies(first: Records, second: Records) -> None:
         )
 
 
-def _of_one_file(loads: Iterator[Records], interleaved: bool) -> Iterator[Mates]:
-    """Yields the single reads and the pairs of a file that may hold both, with each pair's mates apart."""
+def _of_one_file(loads: Iterator[tuple[Records, np.ndarray]]) -> Iterator[Mates]:
+    """Yields the single reads and the pairs of a file that may hold both, with each pair's mates apart.
+
+    Each load comes with whether each of its records belongs to a pair.
+    """
 
     def pairs(first: Records, second: Records) -> Mates:
         return replace(first, mate=1), replace(second, mate=2)
 
     waiting = None  # a first mate that ended a load
-    for run, paired in (run for load in loads for run in _runs(load, interleaved)):
+    for run, paired in (run for load, in_pairs in loads for run in _runs(load, in_pairs)):
         if not paired:
             if waiting:
                 break
@@ -147,9 +154,8 @@ def _of_one_file(loads: Iterator[Records], interleaved: bool) -> Iterator[Mates]
         raise waiting.refusal(0, "no mate follows it; give a file in which each first mate has its second")
 
 
-def _runs(load: Records, interleaved: bool) -> Iterator[tuple[Records, bool]]:
+def _runs(load: Records, paired: np.ndarray) -> Iterator[tuple[Records, bool]]:
     """Cuts a load into runs of only pairs or only single reads, and yields each with whether it is pairs."""
-    paired = load.layout.paired(load) | interleaved
     changes = np.flatnonzero(paired[1:] != paired[:-1]) + 1
     for start, end in pairwise([0, *changes.tolist(), len(load)]):
         yield load[start:end], paired[start]

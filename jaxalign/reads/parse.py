@@ -65,15 +65,17 @@ def parse(chunk: ReadChunk) -> ReadBatch:
     """Checks and trims a chunk's reads, and returns them as a batch. A bad record raises DataError."""
     source = chunk.source
     layout = chunk.mates[0].layout
-    mates = tuple(layout.as_fastq(records) for records in chunk.mates)
+    mates = tuple(records.layout.as_fastq(records) for records in chunk.mates)
     reads = np.zeros(chunk.reads, READ)
-    converts = layout.has_qualities and bool(source.quality_flags)
+    converts = bool(source.quality_flags) and any(records.layout.has_qualities for records in chunk.mates)
     takes_comments = source.append_comment and not isinstance(layout, UnalignedBam)
 
     def fill(mates: Mates, room: int) -> tuple[int, int]:
         text = mates[0].text
         number = source.skip + chunk.first
-        return _parse(text, mates[0].lines, mates[-1].lines, number, room, _Trimming.of(source), reads)
+        drops_suffix = chunk.paired or source.drop_mate_suffix
+        trimming = _Trimming.of(source)
+        return _parse(text, mates[0].lines, mates[-1].lines, number, room, trimming, drops_suffix, reads)
 
     # The text is shared with other chunks and with --un, so whatever must be written needs a copy.
     read, fault = 0, NO_ROOM
@@ -85,8 +87,9 @@ def parse(chunk: ReadChunk) -> ReadBatch:
             room += sum(map(room_for_comments, mates))
         mates = copied_together(mates, room)
         if converts:
-            for records in mates:
-                convert_qualities(records, source)
+            for records, as_read in zip(mates, chunk.mates, strict=True):
+                if as_read.layout.has_qualities:
+                    convert_qualities(records, source)
         read, fault = fill(mates, room)
     if source.whole_names and not fault:
         read, fault = _take_whole_names(mates[0].text, mates[0].lines, reads)
@@ -183,6 +186,7 @@ def _parse(
     first: int,
     room: int,
     trimming: _Trimming,
+    drops_suffix: bool,
     reads: np.ndarray,
 ) -> tuple[int, int]:
     """Fills `reads` from the mates' tables of lines. Returns the first faulty read and its fault.
@@ -211,7 +215,7 @@ def _parse(
         else:  # the second mate will get this QNAME too
             first_name, first_name_length = name, name_length
             qname = name
-            qname_length = length_without_suffix(text, name, name_length) if paired else name_length
+            qname_length = length_without_suffix(text, name, name_length) if drops_suffix else name_length
             if qname_length > LONGEST_NAME:
                 return index, LONG_NAME
             if qname_length == 0:

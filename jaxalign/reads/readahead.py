@@ -97,6 +97,7 @@ class ReadAhead:
         with ExitStack() as stack:
             try:
                 stream = stack.enter_context(self._layout.open(name, threads))
+                self._layout = self._layout.for_content(stream)
                 is_file = Path(name) != STANDARD_STREAM and os.path.isfile(name)  # noqa: PTH113
                 for records in self._loads(stream, FILE_READ_BYTES if is_file else PIPE_READ_BYTES):
                     self._ready.put(records)

@@ -56,6 +56,10 @@ class ReadLayout(ABC):
     def open(self, given: str, threads: int) -> AbstractContextManager[BufferedIOBase]:
         return open_input(given, threads)
 
+    def for_content(self, stream: BufferedIOBase) -> "ReadLayout":
+        """Returns the layout of a file that has just been opened, and leaves its content unread."""
+        return self
+
     @abstractmethod
     def find(
         self, text: np.ndarray, start: int, end: int, ended: bool, lines: np.ndarray

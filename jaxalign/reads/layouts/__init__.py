@@ -3,7 +3,7 @@
 from jaxalign.options import Input
 from jaxalign.reads.layouts.bam import UnalignedBam
 from jaxalign.reads.layouts.columns import Qseq, Raw, Tabbed
-from jaxalign.reads.layouts.fasta import Fasta
+from jaxalign.reads.layouts.fasta import Fasta, FastqOrFasta
 from jaxalign.reads.layouts.fastq import FASTQ
 from jaxalign.reads.layouts.generated import FastaWindows, Literal
 from jaxalign.reads.records import ReadLayout
@@ -19,4 +19,6 @@ def layout_of(source: Input, kind: str) -> ReadLayout:
         return FastaWindows(*source.windows)
     if source.format == "literal":
         return Literal(source)
+    if source.format == "fastq-or-fasta":
+        return FastqOrFasta()
     return {"fastq": FASTQ, "fasta": Fasta(), "raw": Raw(), "qseq": Qseq()}[source.format]

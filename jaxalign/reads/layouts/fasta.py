@@ -1,11 +1,22 @@
 """Reads in FASTA, on one line or wrapped."""
 
+import codecs
+from io import BufferedIOBase, BufferedReader
+from typing import cast
+
 import numpy as np
 
 from jaxalign.bam.fields import put_bytes
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed
-from jaxalign.reads.layouts.fastq import RETURNS_ALONE, begin_line, put_default_qualities, rewritten
+from jaxalign.reads.layouts.fastq import (
+    FASTQ,
+    RETURNS_ALONE,
+    Fastq,
+    begin_line,
+    put_default_qualities,
+    rewritten,
+)
 from jaxalign.reads.records import (
     BASES,
     END,
@@ -40,6 +51,14 @@ class Fasta(ReadLayout):
 
     def problem(self, fault: int, text: bytes) -> str:
         return RETURNS_ALONE if fault == RETURN_IN_HEADER else super().problem(fault, text)
+
+
+class FastqOrFasta(Fastq):
+    """Leaves the choice between the two formats to the first character of each file."""
+
+    def for_content(self, stream: BufferedIOBase) -> ReadLayout:
+        opening = cast(BufferedReader, stream).peek(1).removeprefix(codecs.BOM_UTF8).lstrip()
+        return Fasta() if opening.startswith(b">") else FASTQ
 
 
 @native
