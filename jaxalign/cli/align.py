@@ -53,7 +53,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             from jaxalign.reads.lanes import checked_files
             from jaxalign.sink import Run
 
-            inputs = [*index_inputs(given["index"]), *checked_files(source)]
+            inputs = [*index_inputs(given["index"]), *checked_files(source), *given.get("header_files", [])]
             sinks = open_sinks(source, output, claims(stack, inputs), stack, threads)
         with clock("open index"):
             index = open_index(given["index"], threads, notify)
@@ -87,7 +87,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             command_line=command_line,
             devices=[str(device) for device in aligner.devices],
             fragment_limits=lanes.limits,
-            comments=log.header_comments(),
+            comments=[*given.get("header_lines", []), *log.header_comments()],
             threads=threads,
             clock=clock,
             notify=notify,

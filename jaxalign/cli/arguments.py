@@ -22,7 +22,7 @@ MERGE_FIELDS = (
     "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics",
     "optical_distance", "sort_memory", "tmp_dir",
 )  # fmt: skip
-INDEX_HELP = "an index's prefix (ours or Bowtie2's), or a FASTA file to index on first use"
+INDEX_HELP = "an index's prefix (ours, Bowtie2's or BWA's), or a FASTA file to index on first use"
 READ_GROUP_HELP = {
     "--rg-id": ("ID", "the read group of every record; or give one for each lane, in the order typed"),
     "--rg": (
@@ -174,8 +174,12 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
         if kind is Output:
             _add_read_groups(group)
 
+    add_command("mem", "align reads with the command line of `bwa mem`")  # `bwa_arguments` parses it
+
     index = add_command("index", "index a reference")
-    index.add_argument("reference", type=Path, help="FASTA, plain or compressed; or a Bowtie2 index's prefix")
+    index.add_argument(
+        "reference", type=Path, help="FASTA, plain or compressed; or Bowtie2's or BWA's prefix"
+    )
     index.add_argument("prefix", type=Path, help="the index is written to PREFIX.jxi")
 
     inspect = add_command("inspect", "print an index's version, size and sequences")

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from jaxalign.cli.arguments import gathered, parse_arguments
+from jaxalign.cli.bwa_arguments import parse_bwa_arguments
 from jaxalign.errors import DataError, JaxalignError
 from jaxalign.options import Common
 from jaxalign.support.descriptors import guard_standard_streams
@@ -46,7 +47,7 @@ def _messages(quiet: bool) -> Iterator[None]:
 def main(argv: list[str]) -> int:
     """Runs one command in this process, and returns its exit code."""
     try:
-        given = parse_arguments(argv)
+        given = parse_bwa_arguments(argv[1:]) if argv[:1] == ["mem"] else parse_arguments(argv)
         with _messages(gathered(Common, given).quiet):
             # Each command imports its own libraries, since they take a while to load.
             command = given["command"]

@@ -10,6 +10,7 @@ import numpy as np
 from jaxalign.errors import UsageError
 from jaxalign.index.layout import Index
 from jaxalign.options import ReadGroup
+from jaxalign.output.given_lines import FIELD, GivenLine, with_given_lines
 from jaxalign.version import __version__
 
 LONGEST_GROUP_ID = 1000
@@ -41,7 +42,7 @@ def _check_read_group(read_group_id: str, fields: Sequence[str]) -> None:
                 f"--rg {field!r} holds a tab, a newline or another unprintable character;"
                 " give each field an --rg of its own"
             )
-        if not re.fullmatch("[A-Za-z][A-Za-z0-9]:.+", field):
+        if not FIELD.fullmatch(field):
             raise UsageError(f"--rg {field!r} must be a two-letter tag, a colon and a value, as in SM:sample")
         if field[:2] in tags:
             raise UsageError(f"--rg {field!r} sets the read group's {field[:2]} a second time")
@@ -56,13 +57,16 @@ def header_text(
     is_sorted: bool = False,
     with_sequences: bool = True,
 ) -> str:
+    """Returns the header. Each comment becomes an @CO line, unless it is a `GivenLine`."""
     lines = ["@HD\tVN:1.5\t" + ("SO:coordinate" if is_sorted else "SO:unsorted\tGO:query")]
     if with_sequences:
         lines += sequence_lines(index)
     lines += ["\t".join(["@RG", f"ID:{group.id}", *group.fields]) for group in dict.fromkeys(groups)]
     command = escaped(shlex.join(command_line))
     lines.append(f'@PG\tID:jaxalign\tPN:jaxalign\tVN:{__version__}\tCL:"{command}"')
-    lines += [f"@CO\t{escaped(comment)}" for comment in comments]
+    lines += [f"@CO\t{escaped(comment)}" for comment in comments if not isinstance(comment, GivenLine)]
+    if given := [comment for comment in comments if isinstance(comment, GivenLine)]:
+        lines = with_given_lines(lines, given)
     return "\n".join(lines) + "\n"
 
 
