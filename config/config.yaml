@@ -6,6 +6,9 @@ reference: example/reference.fa.gz
 # auto takes a GPU if this machine has one. To use a cluster's GPUs, say gpu.
 device: auto
 
+# true aligns as BWA-MEM does, with supplementary records. Choose it for calling variants.
+split: false
+
 mark_duplicates: true
 
 # More options of `jaxalign align`, such as "--very-sensitive-local -X 1000".

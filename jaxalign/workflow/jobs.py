@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxalign.errors import UsageError
+from jaxalign.index.paths import BWA_ENDINGS, find_alt_file
 from jaxalign.options.output import CODECS
 from jaxalign.workflow.gpus import own_gpu
 from jaxalign.workflow.launch import launcher
@@ -22,6 +23,8 @@ PLAIN_OUTPUTS = {"metrics": "--metrics", "report": "--report", "duplicates": "--
 NAMED_OUTPUTS = ("idx", *PLAIN_OUTPUTS, *SINGLE_READ_OUTPUTS, *PAIRED_READ_OUTPUTS)
 INDEXED_FORMATS = ".bam.bai", ".bam.csi", ".cram.crai"
 BOWTIE2_ENDING = re.compile(r"(\.rev)?\.[1-4]\.bt2l?$")
+# A rule may list the `.alt` file with a BWA index, and the two files that BWA-MEM2 has of its own.
+BWA_ENDING = re.compile(f"({'|'.join(map(re.escape, (*BWA_ENDINGS, '.alt', '.0123', '.bwt.2bit.64')))})$")
 
 
 def index(job: Any) -> None:
@@ -32,6 +35,7 @@ def index(job: Any) -> None:
             raise UsageError("the input ref must be one FASTA file; join several with cat")
         if len(outputs) != 1 or not outputs[0].endswith(".jxi"):
             raise UsageError("the index is one file; name the only output PREFIX.jxi")
+        _check_alt(job, references[0])
         launch(["index", *_common(job), "--", references[0], outputs[0].removesuffix(".jxi")])
 
 
@@ -76,10 +80,20 @@ def _common(job: Any) -> list[str]:
 
 
 def _index(job: Any) -> str:
-    prefixes = {BOWTIE2_ENDING.sub("", file) for file in _files(job.input, "idx")}
+    prefixes = {BOWTIE2_ENDING.sub("", BWA_ENDING.sub("", file)) for file in _files(job.input, "idx")}
     if len(prefixes) != 1:
-        raise UsageError("the input idx must be one .jxi file, or the files of one Bowtie2 index")
-    return f"-x={prefixes.pop()}"
+        raise UsageError("the input idx must be one .jxi file, or the files of one Bowtie2 or BWA index")
+    prefix = prefixes.pop()
+    _check_alt(job, prefix)
+    return f"-x={prefix}"
+
+
+def _check_alt(job: Any, reference: str) -> None:
+    """Refuses an input `alt` that the command would not read, since it finds that file by its name."""
+    found = find_alt_file([Path(reference)])
+    for file in _files(job.input, "alt"):
+        if not (found and found.samefile(file)):
+            raise UsageError(f"the input alt must be {reference.removesuffix('.jxi')}.alt; link {file} there")
 
 
 def read_options(job: Any, links: Path) -> Iterator[str]:

@@ -15,7 +15,7 @@ BUILD_MB_PER_THREAD = 20
 DENSE_MEGABASES = 268
 BUILD_BYTES_PER_BASE = 7
 DENSE_BUILD_BYTES_PER_BASE = 14
-PACKING = 4  # of FASTA or FASTQ by gzip, and of bases in a Bowtie2 index
+PACKING = 4  # of FASTA or FASTQ by gzip, and of bases in Bowtie2's or BWA's index
 PLAIN_SUFFIXES = ".fa", ".fasta", ".fna", ".fq", ".fastq"
 LEAST_MINUTES = 20
 # Of plain FASTA or FASTQ, in a minute. They are far under what is usual, since a job that overruns is lost.

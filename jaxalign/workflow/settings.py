@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxalign.errors import UsageError
+from jaxalign.index.paths import files_read_with, find_alt_file
 from jaxalign.workflow import example
 from jaxalign.workflow.extra import check_extra
 from jaxalign.workflow.schema import Schema
@@ -39,7 +40,18 @@ class WorkflowSettings:
     format: str
     bam_index: str
     multiqc: bool
-    extra: str
+    extra: str  # with --split, if the key split asks for it
+
+    @property
+    def reference_files(self) -> list[str]:
+        """The files that hold the reference. Of a BWA index's, the one with the bases is first."""
+        return [str(file) for file in files_read_with(Path(self.reference))] if self.reference else []
+
+    @property
+    def alt_files(self) -> list[str]:
+        """The `.alt` file beside the reference or the given index, if there is one."""
+        found = find_alt_file(Path(genome) for genome in (self.reference, self.index) if genome)
+        return [str(found)] if found else []
 
     def shards_of(self, sample: str) -> int:
         return self.samples[sample].shards or self.shards
@@ -99,6 +111,8 @@ def _checked_values(config: Mapping[str, Any], schema: Schema, is_module: bool) 
             f"{_place('reference')}: is empty; give a FASTA file, or an index under the key index{also}"
         )
     values = schema.checked(config, _place)
+    if values.pop("split"):
+        values["extra"] = f"--split {values['extra']}".rstrip()
     try:
         check_extra(values["extra"], values["mark_duplicates"])
     except UsageError as error:

@@ -198,3 +198,21 @@ def test_the_environments_hold_the_packages_dependencies(name, jax):
     wanted = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = yaml.safe_load((CHECKOUT / "envs" / f"{name}.yaml").read_text())["dependencies"][-1]["pip"]
     assert listed == [dependency.replace("jax>", f"{jax}>") for dependency in wanted]
+
+
+def test_the_key_split_reaches_the_shards_and_is_checked_with_extra(load):
+    assert load().extra == ""
+    assert shared_out(load(split=True, extra="--no-rescue").extra) == ("--split --no-rescue", "")
+    with pytest.raises(JaxalignError, match="--split cannot go with -k"):
+        load(split=True, extra="-k 2")
+
+
+def test_the_files_beside_the_reference_are_inputs(load, tmp_path):
+    assert (load().reference_files, load().alt_files) == (["ref.fa"], [])
+    for name in "ref.fa.64.alt", "ref.fa.64.ann", "made.alt":
+        (tmp_path / name).touch()
+    assert load().alt_files == ["ref.fa.64.alt"]
+    assert load(index="made").alt_files == ["made.alt"]
+    of_bwa = load(reference="ref.fa.64.ann")
+    assert of_bwa.reference_files == ["ref.fa.64.pac", "ref.fa.64.ann", "ref.fa.64.amb"]
+    assert of_bwa.alt_files == ["ref.fa.64.alt"]

@@ -3,6 +3,7 @@ rule align:
     input:
         unpack(sample_reads),
         idx=INDEX,
+        alt=settings.alt_files if settings.index else [],  # or else the rule index has read it
     output:
         **SORTED_OUTPUTS,
         metrics="results/parts/{sample}/1-of-1.json",

@@ -2,7 +2,9 @@ if settings.reference:
 
     rule index:
         input:
-            ref=settings.reference,
+            ref=settings.reference_files[0],
+            rest=settings.reference_files[1:],
+            alt=settings.alt_files,
         output:
             INDEX,
         log:

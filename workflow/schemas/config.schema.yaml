@@ -7,7 +7,7 @@ properties:
     description: the path of the sample sheet
     type: string
   reference:
-    description: the path of a FASTA file, plain or compressed, or of a Bowtie2 index's first file
+    description: the path of a FASTA file, plain or compressed, or of a Bowtie2 index's first file or a BWA index's .pac
     type: string
   index:
     description: the path or prefix of an index from `jaxalign index`, to use in place of the reference
@@ -28,6 +28,10 @@ properties:
     minimum: 1
     maximum: 1000
     default: 1
+  split:
+    description: true to align as BWA-MEM does, with --split, or false
+    type: boolean
+    default: false
   mark_duplicates:
     description: true to flag duplicates, or false
     type: boolean

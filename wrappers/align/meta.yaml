@@ -3,7 +3,8 @@ description: Aligns short DNA reads on a GPU or a CPU. It takes the place of the
 input:
   - sample: one file of unpaired or interleaved reads, or two of mates
   - first, second, unpaired: in place of sample, lists of files with one for each lane
-  - idx: a .jxi file; or the files of a Bowtie2 index, which is converted on first use
+  - idx: a .jxi file; or the files of a Bowtie2 or BWA index, which is converted on first use
+  - alt: (optional) the .alt file, which must lie beside the index
   - ref, ref_fai: accepted and not read, since the index holds the reference that CRAM needs
 output:
   - the alignments, as .sam, .bam or .cram; in input order unless idx or duplicates is asked for

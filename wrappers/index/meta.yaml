@@ -1,7 +1,8 @@
 name: jaxalign index
 description: Indexes a reference for jaxalign. It takes the place of the wrapper bio/bowtie2/build.
 input:
-  - ref: one FASTA file, plain or compressed; or the first file of a Bowtie2 index
+  - ref: one FASTA file, plain or compressed; the first file of a Bowtie2 index; or a BWA index's .pac
+  - alt: (optional) the .alt file, which must lie beside ref
 output:
   - the index, PREFIX.jxi
 params:
