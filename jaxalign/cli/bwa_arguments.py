@@ -189,7 +189,7 @@ def _fragments(typed: Typed) -> dict[str, Any]:
     deviation = rest[0] if rest else mean / 10
     longest = rest[1] if len(rest) > 1 else mean + (PROPER_DEVIATIONS * deviation)
     shortest = rest[2] if len(rest) > 2 else max(mean - (PROPER_DEVIATIONS * deviation), 1)
-    lengths = round(mean), round(deviation)
+    lengths = round(mean), round(deviation) or 1  # to --fragment-lengths, 0 would mean the default
     return _checked(
         typed, "-I", fragment_lengths=lengths, max_fragment=round(longest), min_fragment=round(shortest)
     )

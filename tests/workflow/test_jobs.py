@@ -5,12 +5,15 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from workflows import pretend_gpus
 
+from jaxalign.errors import UsageError
 from jaxalign.workflow import killed_runs, resources
 from jaxalign.workflow.gpus import own_gpu, visible_gpus
+from jaxalign.workflow.jobs import _index
 
 
 @pytest.mark.parametrize(
@@ -125,3 +128,13 @@ def test_a_lock_stays_while_a_run_with_no_note_works_in_the_folder(lock, tmp_pat
     with subprocess.Popen([sys.executable, tmp_path / "snakemake"], stdin=subprocess.PIPE):
         killed_runs.unlock_after_killed_runs()
     assert lock.exists()
+
+
+def test_a_rule_may_list_a_bwa_index_with_its_alt_file_but_no_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = [f"ref.fa.64.{ending}" for ending in ("amb", "ann", "bwt", "pac", "sa", "alt")]
+    for name in *files, "other.alt":
+        (tmp_path / name).touch()
+    assert _index(SimpleNamespace(input={"idx": files, "alt": files[-1]})) == "-x=ref.fa.64"
+    with pytest.raises(UsageError, match=r"the input alt must be ref\.fa\.64\.alt"):
+        _index(SimpleNamespace(input={"idx": files, "alt": "other.alt"}))
