@@ -6,11 +6,13 @@ Cell (r, k) sets read base r against text base origin + r + k. With s the score 
     D[r, k] = max(H[r, k-1] - deletion_first, D[r, k-1] - deletion_extend)
     H[r, k] = max(H[r-1, k] + s, I[r, k], D[r, k]), and in local mode 0
 
-End-to-end, the best cell of the last row wins; in local mode, the best of any row. Where clips are
-charged, the first and last rows earn a bonus of that size instead, and the caller takes both off again.
+There are three ways to find the winner. End-to-end, it is the best cell of the last row. In a local band, each
+lane keeps its best cell so far. A local window keeps each diagonal's best score, and so learns only the last
+diagonal. Where clips are charged, the first and last rows earn a bonus of that size instead, and the caller
+takes both off again.
 
-Several *lanes* share a strip: threads of a GPU's warp, or rows of an array on a CPU. The code below is what
-one lane does. It owns `cells` neighbouring diagonals, and runs one row behind the lane before it:
+Several *lanes* (not a sequencer's) share a strip: threads of a GPU's warp, or rows of an array on a CPU. The
+code below is what one lane does. It owns `cells` diagonals, and runs one row behind the lane before it:
 
                  lane 0    lane 1    lane 2
     row t - 2    filled    filled    step t
@@ -118,7 +120,8 @@ class _Lane:
         self.tables = tables
         self.strip = strip
         self.tag_mask = (1 << shape.tag_bits) - 1
-        # Values stop falling at a floor, and no step costs more than that, so twice it must fit the type.
+        # The floor stands for minus infinity. No step costs more than it is deep, so twice it must fit the
+        # type. Six points are kept spare, which in an int16 band leaves LOWEST_INT16_SCORE.
         score_bits = jnp.iinfo(ops.cell_type).bits - 2 - shape.tag_bits
         self.lowest_score = max(LOWEST_SCORE, 6 - (1 << score_bits)) - 1
         self.floor = self.lowest_score << shape.tag_bits
@@ -143,6 +146,7 @@ class _Lane:
             bests = peaks = [self._cell(jnp.zeros_like(self.ops.lane))] * len(self.diagonals)
         else:
             starts = [self._tag(diagonal, diagonal <= self.strip.most_start) for diagonal in self.diagonals]
+            # A window drops the tag, and keeps 0 where a path may start and the floor where not.
             bests = [self._cell(tag if self.shape.is_band else jnp.minimum(tag, 0)) for tag in starts]
         return _State(
             bests=bests,
@@ -215,6 +219,7 @@ class _Lane:
         elif self.shape.local:
             match = self._cell(-self.tables.costs.match << self.shape.tag_bits) & row.inside
         against_base = jnp.where(column == row.base, match, row.mismatch)
+        # A column with no base holds its cost above the mark. Outside the read, nothing costs anything.
         return jnp.where(column > N_CODE, column & row.inside & ~self.tag_mask, against_base)
 
     def _fresh_start(self, k: int, row_tag: Array) -> Any:

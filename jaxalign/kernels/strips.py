@@ -19,7 +19,7 @@ from jax import Array
 NARROWEST_BAND = 64
 WIDEST_BAND = 256
 WINDOW = 512
-# A window's cells have no tags. They keep this many bits clear, for dp.py to mark an ambiguous base in.
+# A window's cells have no tags. Costs are still shifted this far, clear of dp.py's mark on a text column.
 WINDOW_TAG_BITS = 4
 _ROW_BITS = 10
 

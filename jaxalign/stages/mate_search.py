@@ -2,7 +2,7 @@
 
 1. Choose the anchors: the read's part of the best pair, and its best alignments that have no mate yet.
 2. Scan each window that might hold the best or the second-best pair. That is cheap.
-3. Run full DP over the windows that might hold the best pair. That is dear, but misses nothing.
+3. Run full DP over the windows that might hold the best pair. That is dear, but misses nothing in them.
 4. Align the mate in a band around the diagonal that the DP, or failing that the scan, points to.
 
 Arrays are [anchors, reads], and a window lies in its anchor's column. Scores count down from a perfect 0.
@@ -34,7 +34,7 @@ ANCHOR_WAVES = 0, 0, 1, 1, 2, 2, 2
 BASES_PER_HIDDEN_EDIT = 8
 # Where the band's middle is put in turn, in eighths of its width from the diagonal on which the mate ends.
 BAND_SHIFTS = 0, 4, -4, 2, -2, 1, -1, 3, -3
-# A window's winner is the least of its tiles' keys: the penalty, then the distance from the likeliest.
+# A window's winner is the least of its strips' keys: the penalty, then the distance from the likeliest.
 _SPOT_KEY = BitFields(penalty=32, distance=32)
 
 
@@ -80,19 +80,21 @@ def search_mates(
     # With no pair known, a mate just outside its window is wanted too, as a discordant one.
     margin = reduce.of_mate(_margin(plan, search, with_gaps=best.score == NO_SCORE))
     low, high = reduce.of_mate(reduce.diagonal_span(best.mates, reads.length))
-    # The leader's scan skips the diagonals of the mate that it already has. The others skip none.
+    # The leader's scan skips the diagonals of the mate that it already has. The others get an empty range.
     known = low, jnp.where(is_leader, high, low - 1)
     fit = scan_windows(plan, search, windows, margin, known, possible & (may_lead | may_be_second))
     # Beside the leader, a few runs may be the far side of a long gap.
     seen = fit.runs >= jnp.where(is_leader, FEWEST_RUNS + 1, telling_runs(windows.length))
 
     # 3. Run full DP. A mate that the scan did not see has many edits, which lowers the ceiling.
+    # The leader, which has a mate already, gets none unless the scan saw another.
     hidden_penalty = (windows.length // BASES_PER_HIDDEN_EDIT * reduce.of_mate(reads.mean_penalty)) >> 4
     ceiling = jnp.where(seen, ceiling, jnp.minimum(ceiling, anchors.score - hidden_penalty))
     spots = _search_in_full(plan, search, anchors, windows, possible & (seen | ~is_leader), ceiling, best)
     in_window = spots.score > NO_SCORE
 
     # 4. Align in bands. A mate that is too poor for the scan to see may still lie just past the limit.
+    # That is tried beside the best anchor without a mate, which has rank 1.
     unpaired = (best.score == NO_SCORE) & ~reduce.greater_of_mates(in_window.any(axis=0))
     guess = jnp.where(seen, fit.diagonal, windows.past_the_limit(plan.mate_band // 2 - 1))
     wanted = in_window | (possible & ~is_leader & (seen | (unpaired & (rank == 1))))
@@ -128,7 +130,7 @@ def _horizon(plan: Plan, search: Search, best_score: Array) -> Array:
     """A score under which no second pair can bring the best one's MAPQ below 10.
 
     By the tables in mapq.py, a rival does so from an eighth of the score range behind a perfect pair, and
-    from further behind the more that the best pair itself loses.
+    from further behind the more that the best pair itself loses: by twice that loss, hence three times its score.
     """
     if plan.split:  # there, a rival counts until it is as far behind as no pair at all
         return best_score - search.settings.splitting.unpaired_penalty
@@ -158,9 +160,9 @@ def _search_in_full(
 ) -> _Spot:
     """Full DP over each window whose `ceiling` may lead, given what the waves before it found."""
     first, diagonals = windows.diagonals(reduce.of_mate(_margin(plan, search, with_gaps=True)))
-    # A wide window is cut into tiles, which overlap so that any alignment lies wholly in one.
+    # A wide window is cut into strips, which overlap so that any alignment lies wholly in one.
     stride = WINDOW - search.settings.longest_gaps[windows.length]
-    tiles = (jnp.maximum(diagonals - WINDOW, 0) + stride - 1) // stride + 1
+    strips = (jnp.maximum(diagonals - WINDOW, 0) + stride - 1) // stride + 1
 
     def search_chunk(chunk: Chunk, keys: Array) -> Array:
         own, own_first, own_stride = chunk.gather((windows, first, stride))
@@ -179,7 +181,7 @@ def _search_in_full(
         return keys.at[chunk.targets(keys.size)].min(key, mode="drop")
 
     def spots_of(keys: Array) -> _Spot:
-        keys = keys.reshape(tiles.shape)
+        keys = keys.reshape(strips.shape)
         return _Spot(
             score=-signed(_SPOT_KEY.get(keys, "penalty")),
             diagonal=windows.likeliest + unzigzag(signed(_SPOT_KEY.get(keys, "distance"))),
@@ -192,9 +194,9 @@ def _search_in_full(
         in_turn = jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number
         chosen = in_turn & possible & _may_lead(search, ceiling, best_score)
         plan.note("windows", chosen=chosen, anchors=anchors, bounds=windows.bounds)
-        return for_each(jnp.where(chosen, tiles, 0), plan.backend.sizes.windows, search_chunk, keys)
+        return for_each(jnp.where(chosen, strips, 0), plan.backend.sizes.windows, search_chunk, keys)
 
-    nothing = _SPOT_KEY.pack(jnp.int64, penalty=jnp.full(tiles.size, -NO_SCORE), distance=jnp.int32(0))
+    nothing = _SPOT_KEY.pack(jnp.int64, penalty=jnp.full(strips.size, -NO_SCORE), distance=jnp.int32(0))
     return spots_of(lax.fori_loop(jnp.int32(0), jnp.int32(max(ANCHOR_WAVES) + 1), wave, nothing))
 
 

@@ -1,4 +1,4 @@
-"""The exhaustive search behind -k, -a and best-exact. docs/algorithm.md proves its bound.
+"""The exhaustive search behind -k, -a and best-exact. The README beside this proves its bound.
 
 A read is cut into disjoint tiles. An alignment with fewer edits than there are tiles leaves one of them
 whole, so it lies in the band around one of that tile's hits.

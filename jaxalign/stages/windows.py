@@ -55,6 +55,7 @@ def windows_beside(search: Search, anchors: Slots, fragments: Fragments) -> Wind
         read=mate,
         length=mate_length,
         sequence=anchors.sequence,
+        # The side opposite the anchor's, turned into a strand of the mate.
         reverse=anchors.reverse ^ turns ^ 1 ^ reduce.of_mate(turns),
         likeliest=jnp.where(
             upstream, anchors.start + fragments.typical - mate_length, anchors.end - fragments.typical
@@ -69,7 +70,7 @@ def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fra
     """The places that may make the mate concordant with each anchor."""
     room = sequence_length(search.reference, anchors.sequence)
     start, end = anchors.start, anchors.end
-    # How far the mate may reach back past the anchor's outer end.
+    # How far the mate may reach back past the anchor's outer end. It is negative if they may not overlap.
     past = jnp.where(
         fragments.overlap != 0, fragments.dovetail * reduce.of_mate(search.reads.length), start - end
     )

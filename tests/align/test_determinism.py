@@ -76,6 +76,7 @@ def test_a_gpu_writes_what_the_cpu_does(command, fragments, kernels):
         *("--local", "--very-sensitive-local", "--local -k 3", "--dpad 25 --score-min L,0,-1"),
         *("-N 1", "-N 1 --subseed-len 8", "--very-fast", "--very-sensitive", "--top 1 --no-rand -D 2"),
         *("-a", "-k 1", "-k 4", "--best-exact", "--ed"),
+        *("--split", "--split --five-prime-primary --no-rescue --no-pairing"),
         *("--rf", "--dovetail --no-contain -X 3000", "--ungapped-mates -Q 5"),
     ],
 )

@@ -26,7 +26,8 @@ def lowered(options, width, lists=False):
     launches, done = {}, {}
     with tracing():
         for name, stage in (
-            flow.best_flow(True) | (flow.MATCH_TILES | flow.LIST_FOUND | flow.LIST_HITS if lists else {})
+            flow.best_flow(True, options.split)
+            | (flow.MATCH_TILES | flow.LIST_FOUND | flow.LIST_HITS if lists else {})
         ).items():
             traced = trace_stage(
                 plan, stage, inputs, done | {"tiles": done.get("match tiles"), "first": np.int64(0)}
@@ -55,3 +56,8 @@ def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatch
     # One more for the seeds, and one for the copies that the best alignment hides.
     expected = LAUNCHES | {"seed": 5, "extend": 2}
     assert lowered(Options(local=True, seed_mismatches=1, dpad=63), 1024) == expected
+
+
+def test_so_do_split_reads():
+    # The wide band has a stage, and a traceback, of its own.
+    assert lowered(Options(split=True), 160) == LAUNCHES | {"extend": 2, "bridge": 1, "report": 2}

@@ -81,7 +81,9 @@ def test_the_best_two_concordant_pairs(device):
     def check(rng, shortest, longest, typical):
         lengths, reads, slots = crowded_slots(rng)
         found = run(
-            slots, np.array(lengths, np.int32), Fragments(*np.int32([shortest, longest, typical, 0, 0, 1, 1]))
+            slots,
+            np.array(lengths, np.int32),
+            Fragments(*np.int32([shortest, longest, typical, 0, 0, 0, 1, 1])),
         )
         for n in range(READS // 2):
             mates, own_lengths = reads[2 * n : 2 * n + 2], lengths[2 * n : 2 * n + 2]
