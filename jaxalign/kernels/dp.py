@@ -6,10 +6,10 @@ Cell (r, k) sets read base r against text base origin + r + k. With s the score 
     D[r, k] = max(H[r, k-1] - deletion_first, D[r, k-1] - deletion_extend)
     H[r, k] = max(H[r-1, k] + s, I[r, k], D[r, k]), and in local mode 0
 
-There are three ways to find the winner. End-to-end, it is the best cell of the last row. In a local band, each
-lane keeps its best cell so far. A local window keeps each diagonal's best score, and so learns only the last
-diagonal. Where clips are charged, the first and last rows earn a bonus of that size instead, and the caller
-takes both off again.
+There are three ways to find the winner. End-to-end, it is the best cell of the last row. In a local band,
+each lane keeps its best cell so far. A local window keeps each diagonal's best score, and so learns only the
+last diagonal. Where clips are charged, the first and last rows earn a bonus of that size instead, and the
+caller takes both off again.
 
 Several *lanes* (not a sequencer's) share a strip: threads of a GPU's warp, or rows of an array on a CPU. The
 code below is what one lane does. It owns `cells` diagonals, and runs one row behind the lane before it:

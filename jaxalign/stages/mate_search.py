@@ -130,7 +130,8 @@ def _horizon(plan: Plan, search: Search, best_score: Array) -> Array:
     """A score under which no second pair can bring the best one's MAPQ below 10.
 
     By the tables in mapq.py, a rival does so from an eighth of the score range behind a perfect pair, and
-    from further behind the more that the best pair itself loses: by twice that loss, hence three times its score.
+    from further behind the more that the best pair itself loses: by twice that loss, which makes three
+    times its score.
     """
     if plan.split:  # there, a rival counts until it is as far behind as no pair at all
         return best_score - search.settings.splitting.unpaired_penalty
