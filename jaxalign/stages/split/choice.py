@@ -58,7 +58,10 @@ def choose_split(plan: Plan, search: Search, slots: Slots, fragments: Fragments 
     kind = jnp.full_like(mapq, Kind.UU)
     second_pair = jnp.zeros_like(reported)
     if fragments is not None:
-        mapq = jnp.where(pairing.proper, quality_in_pair(mapq, pairing.quality), mapq)
+        in_pair = jnp.minimum(
+            quality_in_pair(mapq, pairing.quality), _sliding_cap(search, winner, rivals, fragments)
+        )
+        mapq = jnp.where(pairing.proper, in_pair, mapq)
         kind = jnp.where(pairing.proper, jnp.int32(Kind.CP), jnp.int32(Kind.DP))
         second_pair = pairing.proper & pairing.has_rival
     plan.note("split_mapq", winner=winner, rival=rivals.score[0], kind=kind, mapq=mapq)
@@ -115,6 +118,21 @@ def _own_quality(search: Search, winner: Slots, rivals: Slots) -> Array:
         match=settings.costs.match,
         mismatch=settings.worst_mismatch,
     )
+
+
+def _sliding_cap(search: Search, winner: Slots, rivals: Slots, fragments: Fragments) -> Array:
+    """The most quality that a mate may have, given its rivals that pair with the same mate as it does.
+
+    Only its lead in score counts here, since a likelier fragment length says little in a tandem repeat.
+    """
+    first, second = reduce.mates_apart(winner)
+    first_rivals, second_rivals = reduce.mates_apart(rivals)
+    spans = reduce.mates_together(
+        reduce.concordant_span(first_rivals, second, fragments),
+        reduce.concordant_span(first, second_rivals, fragments),
+    )
+    rival = reduce.only(spans >= 0, rivals).score.max(axis=0)
+    return pair_quality(winner.score, rival, jnp.zeros_like(rival), search.settings.costs.match)
 
 
 def _pair_up(search: Search, slots: Slots, best_alone: Array, fragments: Fragments) -> _Pairing:
