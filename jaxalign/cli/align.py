@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from jaxalign.cli.arguments import gathered
@@ -17,7 +17,7 @@ from jaxalign.support.ordered import already_begun
 from jaxalign.support.timing import Clock
 
 
-def _start_devices(running: Running) -> None:
+def _import_jax(running: Running) -> None:
     """Imports JAX, having set what it reads only once."""
     # To leave room for other jobs, take GPU memory as it is needed, and not in regions that double.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -30,9 +30,25 @@ def _start_devices(running: Running) -> None:
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     if running.device.startswith("cpu"):
         jax.config.update("jax_platforms", "cpu")
+    # All of it here, so that the two threads never import one module at the same time.
+    import jaxalign.runtime.devices  # noqa: F401
+
+
+def _start_devices(running: Running) -> None:
     from jaxalign.runtime.devices import choose_devices
 
     choose_devices(running.device, running.kernels)
+
+
+def _use_the_wait(starting: Future[None]) -> None:
+    """A GPU takes a second to start, without the GIL. Meanwhile this loads what the first batch will need."""
+    from jaxalign.reads.memory import batch_from_sequences
+
+    batch_from_sequences(["A"])  # Numba sets itself up when its first loop is loaded
+    if not starting.done():
+        with suppress(Exception):  # the runner reports it, if these kernels are wanted after all
+            import jaxalign.backends.pallas  # noqa: F401
+    starting.result()
 
 
 def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:
@@ -45,7 +61,9 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
     threads = running.threads
     clock = Clock(exact=running.time)
     with ExitStack() as stack:
-        starting = ThreadPoolExecutor(1).submit(_start_devices, running)
+        starter = ThreadPoolExecutor(1)
+        importing = starter.submit(_import_jax, running)
+        starting = starter.submit(_start_devices, running)
         with clock("start"):
             from jaxalign.cli.limit_log import LimitLog
             from jaxalign.cli.outputs import claims, open_sinks
@@ -60,11 +78,12 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
         if options.alt_aware and (notice := alt_notice(index)):
             notify(notice)
         with clock("start"):
-            starting.result()
+            importing.result()
             from jaxalign.aligner import Aligner
             from jaxalign.pipeline import align_chunks
             from jaxalign.search.fragments.lanes import LaneFragments
 
+            _use_the_wait(starting)
         with clock("place index"):
             aligner = Aligner(index, options, running, notify=notify, clock=clock)
         log = LimitLog(source, options, notify)

@@ -21,6 +21,7 @@ from jaxalign.stages.split.mapq import pair_quality, quality_in_pair, read_quali
 
 # The XA tag lists the rivals with 80% of a record's score, unless there are more than this many.
 MOST_ALTERNATIVES = 5
+MOST_BY_LENGTH_ALONE = 9  # MAPQ
 
 
 class Verdict(NamedTuple):
@@ -39,6 +40,7 @@ class _Pairing(NamedTuple):
 
     proper: Array  # whether it beats leaving the mates unpaired
     mates: Slots
+    lead: Array  # in score, over the second pair
     quality: Array
     has_rival: Array
 
@@ -61,6 +63,10 @@ def choose_split(plan: Plan, search: Search, slots: Slots, fragments: Fragments 
         in_pair = jnp.minimum(
             quality_in_pair(mapq, pairing.quality), _sliding_cap(search, winner, rivals, fragments)
         )
+        # If both mates are tied and the pair leads by less than a mismatch, only its length speaks for it.
+        tied = rivals.score[0] >= winner.score
+        by_length_alone = tied & reduce.of_mate(tied) & (pairing.lead < settings.worst_mismatch)
+        in_pair = jnp.where(by_length_alone, jnp.minimum(in_pair, MOST_BY_LENGTH_ALONE), in_pair)
         mapq = jnp.where(pairing.proper, in_pair, mapq)
         kind = jnp.where(pairing.proper, jnp.int32(Kind.CP), jnp.int32(Kind.DP))
         second_pair = pairing.proper & pairing.has_rival
@@ -151,7 +157,13 @@ def _pair_up(search: Search, slots: Slots, best_alone: Array, fragments: Fragmen
         match=settings.costs.match,
     )
     proper = (pair.score > jnp.maximum(unpaired, NO_SCORE)) & (settings.splitting.pairing != 0)
-    return _Pairing(proper=proper, mates=pair.mates, quality=quality, has_rival=has_rival)
+    return _Pairing(
+        proper=proper,
+        mates=pair.mates,
+        lead=pair.score - pair.second_score,
+        quality=quality,
+        has_rival=has_rival,
+    )
 
 
 def _pair_merit(match: Array, first: Slots, second: Slots, fragments: Fragments) -> Array:
