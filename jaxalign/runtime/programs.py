@@ -30,7 +30,11 @@ from jaxalign.support.limits import usable_cores
 
 Programs = dict[str, Compiled]
 
-CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Every core has a batch of its own, so sharing one operation among threads only adds hand-overs.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 GPU_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0}
 PATIENCE = 60  # seconds
 
