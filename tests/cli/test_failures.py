@@ -165,7 +165,7 @@ def test_a_read_that_goes_missing_is_noticed(command, tmp_path, monkeypatch):
     align = Aligner.align_batch
 
     def lose_one(self, batch, fragments):
-        return (type(part)(*(array[:-1] for array in part)) for part in align(self, batch, fragments))
+        return (part.split(len(part.records) - 1)[0] for part in align(self, batch, fragments))
 
     monkeypatch.setattr(Aligner, "align_batch", lose_one)
     options = *command.inputs([READ] * 3), "-o", tmp_path / "out.bam"
