@@ -1,8 +1,10 @@
-"""Undoes whatever compression a stream has. BGZF, whose blocks are independent, goes to several threads."""
+"""Undoes whatever compression a stream has. BGZF and gzip go to several threads."""
 
 import io
 import lzma
+import os
 import select
+import zlib
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,14 +21,14 @@ CODEC_ERRORS: tuple[type[Exception], ...] = (
     EOFError,
     OSError,
     cast(type[Exception], isal_zlib.error),
+    zlib.error,
     lzma.LZMAError,
     xopen.zstd.ZstdError,
 )
 # Each is large, because every call that lets go of the GIL may wait long to get it back.
 RUN_BYTES = 1 << 21  # of BGZF blocks, for one thread to inflate at a time
 RUN_CONTENT_BYTES = 1 << 24  # a run that holds more is divided
-GZIP_PART_BYTES = 1 << 22
-GZIP_PARTS_AHEAD = 4
+SMALL_GZIP_BYTES = 1 << 23  # a smaller file is inflated sooner than compiled loops are loaded
 GZIP_MAGIC = bgzf.HEADER[:2]
 
 
@@ -37,10 +39,12 @@ def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
         head += more
     if bgzf.block_size(head):
         return Concatenated(_inflate_blocks(head, file, threads))
-    content = _Decoded(_Rewound(head, file))
-    if head.startswith(GZIP_MAGIC) and file.seekable():  # to wait for a whole part could stall a pipe
-        return Concatenated(_inflate_ahead(content))
-    return content
+    is_small = file.seekable() and os.fstat(file.fileno()).st_size < SMALL_GZIP_BYTES
+    if head.startswith(GZIP_MAGIC) and not is_small:
+        from jaxalign.io.gunzip.schedule import inflate_gzip  # Numba is slow to import
+
+        return Concatenated(inflate_gzip(head, file, threads))
+    return _Decoded(_Rewound(head, file))
 
 
 class _Rewound(io.RawIOBase):
@@ -102,24 +106,6 @@ class Concatenated(io.RawIOBase):
     def close(self) -> None:
         self._parts.close()
         super().close()
-
-
-def _inflate_ahead(content: io.RawIOBase) -> Generator[memoryview, None, None]:
-    """Yields a gzip stream's content. That cannot be shared out, so one thread inflates it ahead of use."""
-    buffers = BufferPool(GZIP_PART_BYTES)
-
-    def next_part() -> memoryview:
-        part = buffers.take().data
-        return part[: content.readinto(part)]
-
-    thread = ThreadPoolExecutor(1, "inflate")
-    try:
-        inflating = deque(thread.submit(next_part) for _ in range(GZIP_PARTS_AHEAD))
-        while part := inflating.popleft().result():
-            inflating.append(thread.submit(next_part))
-            yield part
-    finally:
-        thread.shutdown(cancel_futures=True)
 
 
 def _inflate_blocks(head: bytes, file: io.RawIOBase, threads: int) -> Generator[memoryview, None, None]:

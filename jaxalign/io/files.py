@@ -38,7 +38,7 @@ def input_status(path: Path) -> os.stat_result:
 
 @contextmanager
 def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader]:
-    """Opens a file, a pipe or "-", and yields its decompressed content. `threads` inflate BGZF."""
+    """Opens a file, a pipe or "-", and yields its decompressed content. `threads` inflate it."""
     path = Path(path)
     with ExitStack() as stack:
         with _reading(path):

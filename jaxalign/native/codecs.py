@@ -66,7 +66,9 @@ class Functions(NamedTuple):
     libdeflate_gzip_compress: int
     libdeflate_alloc_decompressor: int
     libdeflate_gzip_decompress_ex: int
+    libdeflate_deflate_decompress_ex: int
     libdeflate_free_decompressor: int
+    libdeflate_crc32: int
 
 
 FUNCTIONS = Functions(
@@ -158,3 +160,24 @@ def inflate_member(functions: Functions, inflater: int, out: np.ndarray, member:
     arguments = inflater, member.ctypes.data, len(member), out.ctypes.data, len(out), used.ctypes.data, 0
     status = np.int32(call(functions.libdeflate_gzip_decompress_ex, arguments))
     return bool(status == _SUCCESS) and used[0] == len(member)
+
+
+@inlined
+def inflate_stream(
+    functions: Functions, inflater: int, out: np.ndarray, stream: np.ndarray
+) -> tuple[int, int, int]:
+    """Inflates bare deflate blocks into `out`, up to the one that is marked as the last.
+
+    Returns libdeflate's status, which is 0 for success, and then the bytes that were used and made.
+    """
+    sizes = np.zeros(2, np.intp)
+    spans = stream.ctypes.data, len(stream), out.ctypes.data, len(out)
+    arguments = (inflater, *spans, sizes.ctypes.data, sizes[1:].ctypes.data)
+    status = np.int32(call(functions.libdeflate_deflate_decompress_ex, arguments))
+    return signed(status), sizes[0], sizes[1]
+
+
+@inlined
+def crc32(functions: Functions, crc: int, data: np.ndarray) -> int:
+    """Continues a CRC-32 over `data`."""
+    return call(functions.libdeflate_crc32, (crc, data.ctypes.data, len(data))) & 0xFFFFFFFF

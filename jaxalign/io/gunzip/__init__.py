@@ -1,0 +1,1 @@
+"""Inflates ordinary gzip on several threads. README.md says how."""

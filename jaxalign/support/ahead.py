@@ -1,0 +1,77 @@
+"""A generator that runs on a thread of its own, a few items ahead of their use."""
+
+import threading
+from collections import deque
+from collections.abc import Generator
+from contextlib import closing
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+
+class Ahead(Generic[Item]):
+    """Iterates over what a generator yields, and then raises what it raised.
+
+    The generator may read `stopped`, so as not to wait for long, and may read and clear the two flags that
+    say which side has been the slower.
+    """
+
+    def __init__(self, most_waiting: int, name: str) -> None:
+        self.stopped = False
+        self.ran_empty = False
+        self.ran_full = False
+        self._most_waiting = most_waiting
+        self._name = name
+        self._waiting: deque[Item] = deque()
+        self._ending: Exception | None = None
+        self._changed = threading.Condition()
+
+    def start(self, items: Generator[Item, None, None]) -> None:
+        self._thread = threading.Thread(target=self._run, args=(items,), name=self._name, daemon=True)
+        self._thread.start()
+
+    def __iter__(self) -> "Ahead[Item]":
+        return self
+
+    def __next__(self) -> Item:
+        with self._changed:
+            while not (self._waiting or self._ending):
+                self.ran_empty = True
+                self._changed.wait()
+            if self._ending and not self._waiting:
+                raise self._ending
+            self._changed.notify_all()
+            return self._waiting.popleft()
+
+    def ready(self, most: int) -> list[Item]:
+        """Returns the next items, as far as that takes no waiting."""
+        return [next(self) for _ in range(min(most, len(self._waiting)))]
+
+    def stop(self) -> None:
+        """Tells the thread to end after the item that it is making."""
+        with self._changed:
+            self.stopped = True
+            self._waiting.clear()
+            self._changed.notify_all()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self, items: Generator[Item, None, None]) -> None:
+        ending: Exception = StopIteration()
+        try:
+            with closing(items):
+                for item in items:
+                    with self._changed:
+                        while len(self._waiting) >= self._most_waiting:
+                            self.ran_full = True
+                            self._changed.wait()
+                        if self.stopped:
+                            break
+                        self._waiting.append(item)
+                        self._changed.notify_all()
+        except Exception as error:
+            ending = error
+        with self._changed:
+            self._ending = ending
+            self._changed.notify_all()
