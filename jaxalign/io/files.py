@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from jaxalign.errors import DataError
 from jaxalign.io.decompress import CODEC_ERRORS, decompressed
+from jaxalign.io.raw import RawInput
 from jaxalign.support.atomic import BUFFER_BYTES, RawOutput, atomic_file, buffered_output, writing
 from jaxalign.support.descriptors import (
     STANDARD_ERROR,
@@ -38,12 +39,11 @@ def input_status(path: Path) -> os.stat_result:
 
 @contextmanager
 def open_input(path: Path | str, threads: int = 1) -> Iterator[io.BufferedReader]:
-    """Opens a file, a pipe or "-", and yields its decompressed content. `threads` inflate it."""
+    """Opens a file, a pipe or "-", and yields its decompressed content. `threads` share the work."""
     path = Path(path)
     with ExitStack() as stack:
         with _reading(path):
-            file = io.FileIO(0, closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
-            stack.enter_context(file)
+            file = stack.enter_context(RawInput(0 if path == STANDARD_STREAM else path, threads))
             with suppress(OSError, AttributeError):  # fewer, larger reads, if this is a pipe on Linux
                 fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             content = stack.enter_context(decompressed(file, threads))

@@ -3,7 +3,7 @@
 import os
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from io import BufferedIOBase
 from pathlib import Path
@@ -12,15 +12,18 @@ import numpy as np
 
 from jaxalign.errors import DataError
 from jaxalign.native.vectors import SPAN
-from jaxalign.reads.records import END, LONGEST_RECORD, ReadLayout, Records
+from jaxalign.reads.records import END, HEADER, LONGEST_RECORD, ReadLayout, Records
 from jaxalign.support.buffers import BufferPool
 from jaxalign.support.descriptors import STANDARD_STREAM
 
-FILE_READ_BYTES = 1 << 22  # large, since this thread waits for the GIL after each read and each search
+FILE_READ_BYTES = 1 << 24  # large, since this thread waits for the GIL after each read and each search
 PIPE_READ_BYTES = 1 << 19  # a codec waits until it has this much, while the writer may wait on the mate
+SPARE_READ_BYTES = 1 << 16  # beyond what a load should need; what is left over must be copied to the next
 BYTES_PER_RECORD = 1024  # room that is set aside; what is never filled takes no memory
 WAITING_LOADS = 2  # no fewer: a stopped thread may still put a load and its end
 PATIENCE_SECONDS = 0.4
+
+PoolFor = Callable[[int], BufferPool]  # gives a pool of buffers of that size
 
 
 class Shelves:
@@ -29,12 +32,12 @@ class Shelves:
     A *load* is the records that a reader hands on at one time, which are enough for one or more chunks.
     """
 
-    def __init__(self, files: int, load_records: int, most_records: int) -> None:
+    def __init__(self, files: int, load_records: int, most_records: int, pool_for: PoolFor) -> None:
         self.load_records = load_records
         self.most_records = most_records
         self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + FILE_READ_BYTES
         self._files = files
-        self._pool = BufferPool(files * (self._region_bytes + SPAN))
+        self._pool = pool_for(files * (self._region_bytes + SPAN))
         self._half_taken: dict[int, np.ndarray] = {}
         self._lock = threading.Lock()
 
@@ -122,6 +125,7 @@ class ReadAhead:
         left_over = np.empty(0, np.uint8)
         total = 0  # records handed on
         shared_loads = 0  # loads begun
+        record_bytes = BYTES_PER_RECORD / 8  # a low guess, until some records have been found
         ended = False
         while True:
             load = total // load_records
@@ -137,7 +141,10 @@ class ReadAhead:
                 count += found
                 if fault or ended or count == len(lines) or end == limit:
                     break
-                size = stream.readinto1(text[end : min(end + read_bytes, limit)].data)
+                if found:
+                    record_bytes = (start - int(lines[0, HEADER])) / count
+                needed = int((len(lines) - count) * record_bytes) + SPARE_READ_BYTES
+                size = stream.readinto1(text[end : min(end + min(needed, read_bytes), limit)].data)
                 if self._stopped.is_set():
                     return
                 if size == 0:

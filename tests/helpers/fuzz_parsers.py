@@ -22,6 +22,7 @@ from command import HANG_SECONDS
 from compressors import bgzip
 from fastq_samples import BOM, contents_of, messy_fastq, plain_parse
 from format_samples import ARRANGEMENTS, BAM_HEADER, EVERY_TYPE, bam_record, random_input
+from gzip_samples import broken, random_gzip, read_in_random_pieces, zlib_text
 from reference_letters import plain, sequences_of
 
 from jaxalign.cli.arguments import gathered, parse_arguments
@@ -165,7 +166,16 @@ def other_formats(path, rng):
     return found
 
 
-TARGETS = {target.__name__: target for target in (fastq_reads, fasta_reads, reference, other_formats)}
+def gunzip(path, rng):
+    content = random_gzip(rng)
+    path.write_bytes(content := broken(content, rng) if rng.random() < 0.6 else content)
+    found = unless_refused(lambda: read_in_random_pieces(path, rng), path)
+    # Without the magic number, it is a plain file.
+    assert found == (zlib_text(content) if content.startswith(b"\x1f\x8b") else content)
+    return found
+
+
+TARGETS = {target.__name__: target for target in (fastq_reads, fasta_reads, reference, other_formats, gunzip)}
 
 
 def fuzz(target, cases, folder):

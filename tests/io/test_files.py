@@ -13,8 +13,9 @@ import pytest
 from compressors import CODECS, FORMATS, bgzip
 
 from jaxalign.errors import DataError
-from jaxalign.io import bgzf, decompress
+from jaxalign.io import bgzf, decompress, raw
 from jaxalign.io.files import atomic_output, open_input
+from jaxalign.io.gunzip import cutting
 
 CONTENT = bytes(random.Random(1).choices(b"ACGT\n", k=200_000))
 
@@ -82,9 +83,21 @@ def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, form):
 @pytest.mark.parametrize("form", ["gzip", "bgzf"])
 def test_content_may_fill_many_buffers(tmp_path, monkeypatch, form):
     monkeypatch.setattr(decompress, "RUN_CONTENT_BYTES", bgzf.LARGEST_BLOCK)
-    monkeypatch.setattr(decompress, "GZIP_PART_BYTES", 10_000)
+    monkeypatch.setattr(decompress, "SMALL_GZIP_BYTES", 0)
+    monkeypatch.setattr(cutting, "PIECE_TEXT_BYTES", 50_000)
     (tmp_path / "in").write_bytes(CODECS[form](CONTENT * 3))
     assert content_of(tmp_path / "in") == CONTENT * 3
+
+
+@pytest.mark.parametrize("share_bytes", [999, 1000, 150_000])
+def test_threads_share_the_reading_of_a_plain_file_from_where_it_stands(tmp_path, monkeypatch, share_bytes):
+    monkeypatch.setattr(raw, "SHARE_BYTES", share_bytes)
+    (tmp_path / "in").write_bytes(CONTENT)
+    buffer = bytearray(160_001)
+    with raw.RawInput(tmp_path / "in", 3) as file:
+        parts = [file.read(1000), *(buffer[: file.readinto(buffer)] for _ in range(3))]
+    assert list(map(len, parts)) == [1000, 160_001, 38_999, 0]
+    assert b"".join(parts) == CONTENT
 
 
 @pytest.mark.parametrize("place", [16, 17, -8, -4, -2, -1])

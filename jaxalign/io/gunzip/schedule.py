@@ -42,6 +42,13 @@ def inflate_gzip(head: bytes, file: io.RawIOBase, threads: int) -> Generator[mem
         front.close()
 
 
+def helpers_next(helpers: int, most: int, reader_waited: bool, front_waited: bool) -> int:
+    """Returns how many work in the next round. Their pieces cost double, so they are as few as will do."""
+    if front_waited:
+        return min(helpers // 2, most)
+    return min(max(helpers + (1 if reader_waited else -1), 0), most)
+
+
 class _Front:
     """Goes through the pieces in order, on a thread of its own, so it always knows the window.
 
@@ -84,13 +91,8 @@ class _Front:
             raise EOFError("the file ends inside a gzip member")
 
     def _choose_helpers(self) -> None:
-        """A helper's piece costs over twice the front's, so there are only as many as the reader needs."""
-        if self.parts.ran_full or self._stream:
-            self._helpers //= 2
-        elif self.parts.ran_empty:
-            self._helpers = min(self._helpers + 1, self._most_helpers)
-        else:
-            self._helpers = max(self._helpers - 1, 0)
+        most = 0 if self._stream else self._most_helpers
+        self._helpers = helpers_next(self._helpers, most, self.parts.ran_empty, self.parts.ran_full)
         self.parts.ran_full = self.parts.ran_empty = False
 
     def _take(self, piece: Piece, early: Future[Inflated | None] | None) -> Iterator[Finishing]:
