@@ -32,13 +32,15 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     add("--cases", nargs="+", choices=CASES, default=["plain"], help="run in this order (default: plain)")
     add("--reads", type=positive, default=100_000_000, help="reads in a timed run (default: 100e6)")
     add("--distinct", type=positive, default=10_000_000, help="more reads are copies (default: 10e6)")
+    add("--runs", type=positive, default=3, help="of the cases genome and plain, for a median (default: 3)")
+    add("--real-reads", type=Path, nargs=2, default=[], help="a pair of gzip FASTQ files, for the case real")
     add("--hard-reads", type=positive, help="reads in each hard set (default: a fifth of --reads)")
     add("--copies", type=positive, default=49, help="of the reference in the human-like genome (default: 49)")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all that are on PATH")
     add("--peer-reads", type=positive, default=10_000_000, help="reads that a peer aligns (default: 10e6)")
     add("--mode-reads", type=positive, default=10_000_000, help="reads for each mode (default: 10e6)")
     add("--mode-peer-reads", type=positive, default=100_000, help="the same for Bowtie2 (default: 1e5)")
-    add("--extra", type=shlex.split, default=[], help="options for `jaxalign align`, as in --extra='-p 8'")
+    add("--extra", type=shlex.split, default=[], help="options for `jaxalign align`, as in --extra=--time")
     options = parser.parse_args(argv)
     if not options.reference.is_file():
         parser.error(f"{options.reference} is not a file")
@@ -56,6 +58,8 @@ def main(argv: list[str] | None = None) -> int:
         min(options.peer_reads, options.reads),
         options.mode_reads,
         options.mode_peer_reads,
+        options.runs,
+        options.real_reads,
     )
     rows: list[Row] = []
     status, began = 0, time.perf_counter()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from benchmarks.analysis import report, sort, spills
+from benchmarks import whole_jobs
 from benchmarks.bench import Bench
 from benchmarks.data import BACTERIAL, HARD, HUMAN, USUAL, ReadSet
 from benchmarks.measure import Run
@@ -10,7 +10,7 @@ from benchmarks.modes import modes
 from benchmarks.peers import PEERS
 from benchmarks.placement import CONFIDENT, placement
 from benchmarks.runner import FEW_READS
-from benchmarks.table import Row
+from benchmarks.table import Row, against
 
 ON_CPU = ("--device", "cpu")
 PLANTED_READS = 200_000
@@ -26,20 +26,10 @@ def _race(
     read_set: ReadSet,
     suffix: str = "fq",
     options: tuple[str, ...] = (),
+    runs: int = 1,
 ) -> Row:
-    run, count = bench.runner.align(read_set, bench.reads, suffix, options, None)
-    # Indexing a human genome takes each peer minutes, so only the one that is fastest elsewhere runs.
-    peers = bench.peers[:1] if read_set is HUMAN else bench.peers
-    rates = {peer.name: bench.runner.peer_rate(peer, read_set, bench.peer_reads, None) for peer in peers}
-    return _against(f"{work}, {count:,} reads", target, run, count, rates)
-
-
-def _against(work: str, target: float, run: Run, count: int, rates: dict[str, float]) -> Row:
-    if not rates:
-        return Row(work, target=f"{target}x", run=run, reads=count, peer="none")
-    ratio = count / run.seconds / max(rates.values())
-    peers = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
-    return Row(work, f"{ratio:.2f}x", f"{target}x", ratio >= target, run, count, peers)
+    run, count = bench.runner.align(read_set, bench.reads, suffix, options, None, runs)
+    return against(f"{work}, {count:,} reads", target, run, count, bench.peer_rates(read_set))
 
 
 def _within(work: str, seconds: float, run: Run) -> Row:
@@ -47,7 +37,7 @@ def _within(work: str, seconds: float, run: Run) -> Row:
 
 
 def plain(bench: Bench) -> Iterator[Row]:
-    yield _race(bench, "Plain FASTQ", 8, USUAL)
+    yield _race(bench, "Plain FASTQ", 15, USUAL, runs=bench.runs)
 
 
 def gzip(bench: Bench) -> Iterator[Row]:
@@ -118,7 +108,7 @@ def cpu(bench: Bench) -> Iterator[Row]:
         peer_reads = min(count if name == "strobealign" else count // 5, bench.peer_reads)
         peers = [peer for peer in bench.peers if peer.name == name]
         rates = {peer.name: runner.peer_rate(peer, USUAL, peer_reads, 2) for peer in peers}
-        yield _against(f"Two CPU cores, {count:,} reads", target, run, count, rates)
+        yield against(f"Two CPU cores, {count:,} reads", target, run, count, rates)
 
 
 def cpu_index(bench: Bench) -> Iterator[Row]:
@@ -132,9 +122,26 @@ def cpu_index(bench: Bench) -> Iterator[Row]:
     yield Row(work, f"{ratio:.2f}x", "2x", ratio >= 2, run, peer=f"bowtie2-build {theirs:.1f} s")
 
 
+def report(bench: Bench) -> Iterator[Row]:
+    folder = bench.runner.data.folder
+    plain, count = bench.align(USUAL, bench.reads)
+    run, _ = bench.align(
+        USUAL, bench.reads, "--metrics", f"{folder}/run.json", "--report", f"{folder}/run.html"
+    )
+    cost = run.seconds / plain.seconds - 1
+    yield Row("With --metrics and --report", f"{cost:+.1%}", "under 5%", cost < 0.05, run, count)
+
+
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (
+        whole_jobs.genome,
+        whole_jobs.genome_split,
+        whole_jobs.genome_spills,
+        whole_jobs.genome_cram,
+        whole_jobs.real,
+        whole_jobs.host_removal,
+        whole_jobs.python,
         plain,
         gzip,
         bgzf,
@@ -147,8 +154,6 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
         cpu,
         cpu_index,
         modes,
-        sort,
-        spills,
         report,
     )
 }

@@ -1,8 +1,9 @@
 """The references and read sets, made on first use and kept in the work folder."""
 
 import functools
+import gzip
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import xxhash
 
 from benchmarks import genomes, repeats, storage
 from benchmarks.genomes import Genome
-from benchmarks.simulation import Profile, Truth, record_size, simulate
+from benchmarks.simulation import LazyText, Profile, Truth, record_size, simulate
 
 SEED = 1
 CONTIGS = 100_000
@@ -30,12 +31,13 @@ class ReadSet(NamedTuple):
 
 USUAL = ReadSet("usual", "reference")
 HUMAN = ReadSet("human", "human")
+FOREIGN = ReadSet("foreign", "reference", Profile(foreign_share=0.9))
 BACTERIAL = ReadSet("bacterial", "bacterium")
 HARD = {
     "Satellite repeats": ReadSet("satellite", "reference", regions=repeats.satellites),
     "Simple repeats": ReadSet("simple", "reference", regions=repeats.simple_repeats),
     "Poly-G tails": ReadSet("poly-g", "reference", Profile(poly_g_share=1.0)),
-    "90% foreign reads": ReadSet("foreign", "reference", Profile(foreign_share=0.9)),
+    "90% foreign reads": FOREIGN,
     f"{CONTIGS:,} contigs": ReadSet("contigs", "contigs"),
 }
 
@@ -80,6 +82,27 @@ class Workspace:
                 for source, path in zip(sources, paths, strict=True):
                     WRITERS[suffix](path, storage.mapped_input(source), times)
         return Reads(*paths, 2 * pairs * times)
+
+    def distinct_gzip(self, read_set: ReadSet, count: int) -> Reads:
+        """Reads that all differ, for sorted output, where copies would deflate to nothing."""
+        pairs = count // 2
+        paths = _mates(self.folder / f"{read_set.name}-{pairs}", "fq.gz")
+        for mate, path in enumerate(paths):
+            if not path.exists():
+                genome = self._genomes[read_set.genome]()
+                storage.write_gzip(path, LazyText(genome, read_set.profile, SEED, pairs, mate), 1)
+        return Reads(*paths, 2 * pairs)
+
+    def repeated(self, sources: Sequence[Path], count: int) -> Reads:
+        """About `count` reads as plain FASTQ: copies of a pair of gzip files."""
+        texts = [gzip.decompress(source.read_bytes()) for source in sources]
+        distinct = sum(text.count(b"\n") // 4 for text in texts)
+        times = max(count // distinct, 1)
+        paths = _mates(self._repeated / f"{xxhash.xxh32_hexdigest(texts[0])}x{times}", "fq")
+        self._make_room(times * sum(map(len, texts)))
+        for text, path in zip(texts, paths, strict=True):
+            storage.write_plain(path, np.frombuffer(text, np.uint8), times)
+        return Reads(*paths, distinct * times)
 
     def truth(self, reads: Reads) -> Truth:
         """Of the distinct part of `reads`."""

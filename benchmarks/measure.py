@@ -24,6 +24,7 @@ class Run:
     host_bytes: int
     gpu_bytes: int  # how far the GPUs' use of memory rose; 0 without nvidia-smi
     log: str
+    all_seconds: tuple[float, ...] = ()  # of the runs whose median this is
 
     @property
     def stages(self) -> dict[str, float]:

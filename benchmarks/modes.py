@@ -52,7 +52,7 @@ def modes(bench: Bench) -> Iterator[Row]:
         list(pool.map(compile_for, product(MODES, READ_SETS)))
     for mode, read_set in product(MODES, READ_SETS):
         reads = runner.data.reads(read_set, bench.mode_reads // mode.fewer)
-        with runner.output(index, reads, mode.options.split()) as (run, _):
+        with runner.output(index, reads, ["--time", *mode.options.split()]) as (run, _):
             run = replace(run, seconds=run.stages["all batches"])
         row = Row(f"{mode.options or 'Default'}, 2 x {read_set.profile.length}", run=run, reads=reads.count)
         if bowtie2 in bench.peers:

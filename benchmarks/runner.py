@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.data import Reads, ReadSet, Workspace
@@ -16,12 +17,12 @@ from benchmarks.threads import CORES
 
 JAXALIGN = (sys.executable, "-m", "jaxalign")
 FEW_READS = 1000
+WARM_UP_PAIRS = 200_000  # enough to reach every loop that a long run does
 
 
 class Runner:
     def __init__(self, data: Workspace, extra: Sequence[str]) -> None:
         self.data, self._extra = data, extra
-        self._warm_up = functools.cache(self._warm_up_now)
         self.align = functools.cache(self._align)
         self.build_index = functools.cache(self._build_index)
         self.build_peer_index = functools.cache(self._build_peer_index)
@@ -41,12 +42,14 @@ class Runner:
         options: Sequence[str] = (),
         cores: int | None = None,
         environment: Mapping[str, str] | None = None,
+        name: str = "out.bam",
     ) -> Iterator[tuple[Run, Path]]:
-        """One run of `jaxalign align`, and the BAM file that it wrote."""
+        """One run of `jaxalign align`, and the file that it wrote. An option may name others in {folder}."""
         with tempfile.TemporaryDirectory(dir=self.data.folder) as folder:
-            bam = Path(folder, "out.bam")
+            bam = Path(folder, name)
+            options = [option.replace("{folder}", folder) for option in options]
             files = ["-x", index, "-1", reads.first, "-2", reads.second, "-o", bam]
-            words = [*JAXALIGN, "align", *files, "--time", *options, *self._extra]
+            words = [*JAXALIGN, "align", *files, *options, *self._extra]
             yield measure(words, cores, environment), bam
 
     def first_and_second_run(self, read_set: ReadSet, count: int, options: Sequence[str]) -> list[Run]:
@@ -61,18 +64,41 @@ class Runner:
                     runs.append(run)
         return runs
 
-    def _align(
-        self, read_set: ReadSet, count: int, suffix: str, options: tuple[str, ...], cores: int | None
-    ) -> tuple[Run, int]:
-        """A run with a warm compilation cache, and its exact number of reads."""
-        self._warm_up(ReadSet(read_set.genome, read_set.genome), options)
-        reads = self.data.reads(read_set, count, suffix)
-        with self.output(self.index(read_set.genome), reads, options, cores) as (run, _):
-            return run, reads.count
+    def median(
+        self,
+        genome: str,
+        reads: Reads,
+        options: Sequence[str] = (),
+        runs: int = 1,
+        name: str = "out.bam",
+        environment: Mapping[str, str] | None = None,
+        cores: int | None = None,
+    ) -> Run:
+        """The middle one of some runs, all with a warm compilation cache."""
 
-    def _warm_up_now(self, read_set: ReadSet, options: tuple[str, ...]) -> None:
-        with self.output(self.index(read_set.genome), self.data.reads(read_set, FEW_READS), options):
-            pass
+        def run_with(*more: str) -> Run:
+            with self.output(self.index(genome), reads, [*options, *more], cores, environment, name) as (
+                run,
+                _,
+            ):
+                return run
+
+        run_with("--upto", str(WARM_UP_PAIRS))
+        timed = sorted((run_with() for _ in range(runs)), key=lambda run: run.seconds)
+        return replace(timed[runs // 2], all_seconds=tuple(run.seconds for run in timed) if runs > 1 else ())
+
+    def _align(
+        self,
+        read_set: ReadSet,
+        count: int,
+        suffix: str,
+        options: tuple[str, ...],
+        cores: int | None,
+        runs: int = 1,
+    ) -> tuple[Run, int]:
+        """A run on simulated reads, and its exact number of reads."""
+        reads = self.data.reads(read_set, count, suffix)
+        return self.median(read_set.genome, reads, options, runs, cores=cores), reads.count
 
     def _build_index(self, genome: str, cores: int | None) -> Run:
         if genome != "bacterium":
@@ -104,15 +130,18 @@ class Runner:
         return {"fasta": self.data.fasta(genome), "index": folder / "index", "threads": cores or CORES}
 
     def _peer_rate(self, peer: Peer, read_set: ReadSet, count: int, cores: int | None) -> float:
+        return self.peer_rate_on(peer, read_set.genome, self.data.reads(read_set, count), cores)
+
+    def peer_rate_on(self, peer: Peer, genome: str, reads: Reads, cores: int | None) -> float:
         """Reads a second from plain FASTQ, without start-up or indexing."""
-        common = self.peer_values(peer, read_set.genome, cores)
+        common = self.peer_values(peer, genome, cores)
 
         def run_on(reads: Reads) -> Run:
             return measure(command(peer.align, first=reads.first, second=reads.second, **common), cores)
 
-        reads = self.data.reads(read_set, count)
         run = run_on(reads)
-        seconds = peer.reported_seconds(run) or run.seconds - run_on(self.data.reads(read_set, 2)).seconds
+        one_pair = self.data.reads(ReadSet(genome, genome), 2)
+        seconds = peer.reported_seconds(run) or run.seconds - run_on(one_pair).seconds
         if seconds <= 0:
-            raise ValueError(f"{count:,} reads are too few to time {peer.name}; raise --peer-reads")
+            raise ValueError(f"{reads.count:,} reads are too few to time {peer.name}; raise --peer-reads")
         return reads.count / seconds

@@ -1,5 +1,6 @@
 """A seeded simulator of Illumina pairs. A pair depends on the seed and its own number alone."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,8 +55,9 @@ def simulate(
     profile: Profile,
     seed: int,
     regions: np.ndarray | None = None,
+    first_pair: int = 0,
 ) -> Truth:
-    """Fills each mate's text, a whole number of records long, with FASTQ.
+    """Fills each mate's text, a whole number of records long, with FASTQ of the pairs from `first_pair` on.
 
     Fragments start in `regions`, rows of (start, end) in the genome's bases that are drawn equally often.
     """
@@ -66,14 +68,33 @@ def simulate(
 
     def fill(part: slice) -> None:
         records = first[part], second[part]
-        _fill_pairs(
-            genome.bases, starts, profile, seed, part.start, records, places[part], truth.reverse[part]
-        )
+        number = first_pair + part.start
+        _fill_pairs(genome.bases, starts, profile, seed, number, records, places[part], truth.reverse[part])
         truth.sequence[part] = np.searchsorted(genome.starts, places[part], "right") - 1
         truth.position[part] = places[part] - genome.starts[truth.sequence[part]]
 
     in_parallel(fill, slices(len(first), PAIRS_PER_TASK))
     return truth
+
+
+class LazyText:
+    """One mate's FASTQ, of which each slice is simulated as it is asked for, since the whole is too large."""
+
+    def __init__(self, genome: Genome, profile: Profile, seed: int, pairs: int, mate: int) -> None:
+        self._simulate = partial(simulate, genome, profile=profile, seed=seed)
+        self._record = record_size(profile)
+        self._pairs = pairs
+        self._mate = mate
+
+    def __len__(self) -> int:
+        return self._pairs * self._record
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        first_pair, skipped = divmod(part.start, self._record)
+        size = part.stop - part.start
+        texts = np.empty((2, (size // self._record + 2) * self._record), np.uint8)
+        self._simulate((texts[0], texts[1]), first_pair=first_pair)
+        return texts[self._mate, skipped : skipped + size]
 
 
 @native

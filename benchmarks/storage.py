@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from zlib_ng import zlib_ng
@@ -20,6 +21,12 @@ LEVEL = 6  # the default of gzip, pigz and bgzip
 WINDOW = 1 << 15
 GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03"
 LAST_DEFLATE_BLOCK = b"\x03\x00"
+
+
+class Text(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> np.ndarray: ...
 
 
 @contextmanager
@@ -51,7 +58,7 @@ def write_plain(path: Path, text: np.ndarray, times: int) -> None:
     _write_pieces(path, [text[part].data for part in slices(len(text), PIECE)] * times)
 
 
-def write_gzip(path: Path, text: np.ndarray, times: int) -> None:
+def write_gzip(path: Path, text: Text, times: int) -> None:
     """One gzip member, made as pigz makes it: each piece may refer back into the piece before."""
 
     def deflate(part: slice) -> tuple[bytes, int, int]:
