@@ -11,6 +11,7 @@ dependencies:
       - jax[cuda12]>=0.10.2,<0.13
       - numba>=0.62,<0.69
       - numpy>=2
+      - nvidia-libnvcomp-cu12>=6,<7
       - platformdirs>=3
       - pysam>=0.22
       - rich>=13

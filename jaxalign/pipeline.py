@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from jaxalign.aligner import Aligner
+from jaxalign.bam.gpu_compression import MOST_DEFLATERS
 from jaxalign.errors import JaxalignError
 from jaxalign.output.summary import Summary
 from jaxalign.reads.batch import ReadBatch
@@ -118,7 +119,8 @@ def align_chunks(
     for sink in sinks:
         sink.begin(run)
     reads_in = 0
-    with closing(in_order(work, _grouped(chunks, aligner.batch_reads), aligner.workers)) as results:
+    workers = aligner.workers + (0 if run.gpu is None else MOST_DEFLATERS)  # which wait, and use no core
+    with closing(in_order(work, _grouped(chunks, aligner.batch_reads), workers)) as results:
         for aligned in results:
             reads_in += aligned.reads
             for part in aligned.parts:

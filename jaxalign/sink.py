@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import BinaryIO, Protocol
 
 from jaxalign.alignments import Alignments, FragmentLimit
 from jaxalign.index.layout import Index
@@ -31,7 +31,7 @@ class Run:
     threads: int
     clock: Clock
     notify: Callable[[str], None]
-    gpu: Any = None  # a JAX device that a sink may use
+    gpu: int | None = None  # the number, as NVIDIA's driver has it, of a card that a sink may use
     edits: EditTally = field(default_factory=EditTally)  # filled by the sink that encodes the records
 
 

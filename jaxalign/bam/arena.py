@@ -39,8 +39,12 @@ class Arena:
         self._own.free = self._own.free[size:]
         return kept
 
+    def trim(self) -> None:
+        """Gives back the slabs that wait to be used again. Other threads may be filling theirs."""
+        self._slabs.clear()
+
     def release(self) -> None:
-        """Gives back the slabs that wait to be used again."""
+        """Gives back each slab as soon as nothing is kept in it. No other thread may be filling one."""
         self._slabs = BufferPool(SLAB)
         self._own = threading.local()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxalign.errors import UsageError
 from jaxalign.io import bgzf
-from jaxalign.native import native
+from jaxalign.native import inlined, native
 from jaxalign.native.codecs import (
     FUNCTIONS,
     GZIP_HEADER_BYTES,
@@ -33,6 +33,9 @@ FITTED_BYTES = 24 * bgzf.LARGEST_PAYLOAD
 # inflated block. The bits above are the block's offset in the file.
 WITHIN_BLOCK_BITS = 16
 _HEADER = np.frombuffer(bgzf.HEADER, np.uint8)
+# A gzip member is placed this far into its block, so that the longer header of BGZF ends where its own does.
+_MEMBER_START = bgzf.SIZED_HEADER_BYTES - GZIP_HEADER_BYTES
+GZIP_FLAGS = 3  # the byte that says which optional fields a member's header has
 
 
 def room_for(size: int) -> int:
@@ -64,19 +67,36 @@ class Compressor(threading.local):
 @native
 def _put_blocks(functions: Functions, deflater: Deflater, out: np.ndarray, at: int, data: np.ndarray) -> int:
     for start in range(0, len(data), bgzf.LARGEST_PAYLOAD):
-        # The member is placed so that the longer header of BGZF overwrites its own.
-        member = at + bgzf.SIZED_HEADER_BYTES - GZIP_HEADER_BYTES
         payload = data[start : start + bgzf.LARGEST_PAYLOAD]
         if start % FITTED_BYTES == 0:
             fit_codes(functions, deflater, payload)
-        size = put_member(functions, deflater, out[member : at + bgzf.LARGEST_BLOCK], payload)
+        size = put_member(functions, deflater, out[at + _MEMBER_START : at + bgzf.LARGEST_BLOCK], payload)
         if not size:  # both libraries store what will not shrink, so only a short `out` leads here
             raise ValueError("a compressed block does not fit")
-        for place in range(len(_HEADER)):
-            out[at + place] = _HEADER[place]
-        store16(out, at + len(_HEADER), member + size - at - 1)
-        at = member + size
+        at = _make_block(out, at, size)
     return at
+
+
+@native
+def put_members(out: np.ndarray, at: int, rows: np.ndarray, sizes: np.ndarray) -> int:
+    """Writes the gzip member at the start of each row as a block, from out[at] on. Returns where they end."""
+    for number, size in enumerate(sizes):
+        if rows[number, GZIP_FLAGS]:
+            raise ValueError("a gzip member has a longer header than a block has room for")
+        member = out[at + _MEMBER_START :]
+        for place in range(size):
+            member[place] = rows[number, place]
+        at = _make_block(out, at, size)
+    return at
+
+
+@inlined
+def _make_block(out: np.ndarray, at: int, member_size: int) -> int:
+    """Writes BGZF's header at out[at], over that of the member which lies there. Returns the block's end."""
+    for place in range(len(_HEADER)):
+        out[at + place] = _HEADER[place]
+    store16(out, at + len(_HEADER), _MEMBER_START + member_size - 1)
+    return at + _MEMBER_START + member_size
 
 
 @native

@@ -110,7 +110,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             threads=threads,
             clock=clock,
             notify=notify,
-            gpu=aligner.devices[0].jax_device if aligner.devices[0].is_gpu else None,
+            gpu=aligner.devices[0].jax_device.local_hardware_id if aligner.devices[0].is_gpu else None,
         )
         with progress_bar(not running.quiet) as progress, clock("all batches"):
             summary = align_chunks(run, aligner, chunks, lanes.fragments, sinks, progress)

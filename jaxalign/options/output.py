@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from jaxalign.errors import UsageError
 from jaxalign.options.declare import check_limits, number, switch, value
-from jaxalign.support.limits import usable_memory
 from jaxalign.support.sizes import byte_count
 
 CODECS = "gz", "bz2", "zst"
-USUAL_SORT_MEMORY = 4 * 1024**3
 OPTICAL_DISTANCE = 100  # Picard's default
 
 
@@ -85,10 +83,10 @@ class Output:
         "--optical-distance",
         "pixels within which a duplicate counts as optical; 2500 suits patterned flow cells",
     )
-    sort_memory: int = value(
-        min(USUAL_SORT_MEMORY, usable_memory() // 4),  # the rest is for the index and the batches
+    sort_memory: int | None = value(
+        None,
         "--sort-memory SIZE",
-        "records held before they spill to disk [4G, or a quarter of the job's memory if less]",
+        "records held before they spill to disk [half the job's memory, or less if it runs short]",
         byte_count,
     )
     tmp_dir: Path | None = value(

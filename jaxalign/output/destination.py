@@ -48,14 +48,15 @@ class Destination:
     def open_index(self, suffix: str) -> BinaryIO:
         return self._named_last.enter_context(atomic_output(f"{self._output.destination}{suffix}"))
 
-    def begin(self, index: Index, header_text: str, threads: int) -> None:
+    def begin(self, index: Index, header_text: str, threads: int, gpu: int | None) -> None:
         """Chooses the format and writes the header."""
         output = self._output
         level = self._output.compression_level
         if output.format == "sam":
             self.format = SamFormat(index, header_text if output.header else "")
         elif output.format == "bam":
-            self.format = BamFormat(index, header_text, DEFAULT_COMPRESSION_LEVEL if level is None else level)
+            level = DEFAULT_COMPRESSION_LEVEL if level is None else level
+            self.format = BamFormat(index, header_text, level, gpu)
         else:
             self.format = BamForCram(index, header_text)
             streams = self._stream, self.open_index(".crai") if self.indexed else None

@@ -73,16 +73,16 @@ class Encoder:
         rows = reads, records, gaps, read_only(rest.extras.records), read_only(rest.extras.gaps)
         return put_split_records(out, at, limit, done, texts, *rows, *settings)
 
-    def slices(self, batch: ReadBatch, alignments: Alignments, unit: int) -> Iterator[np.ndarray]:
-        """Yields the records a slice at a time, in a buffer that the next slice overwrites.
+    def slices(self, batch: ReadBatch, alignments: Alignments, unit: int, size: int) -> Iterator[np.ndarray]:
+        """Yields the records about `size` bytes at a time, in a buffer that the next slice overwrites.
 
         All but the last slice are a multiple of `unit` bytes. With a unit of 1 they are whole records.
         """
-        out = self._scratch.records(SLICE + self.overshoot(alignments))
+        out = self._scratch.records(size + self.overshoot(alignments))
         count = len(alignments.records)
         done = kept = 0
         while done < count:
-            end, done = self.fill(out, kept, SLICE, batch, alignments, done)
+            end, done = self.fill(out, kept, size, batch, alignments, done)
             kept = end % unit if done < count else 0
             yield out[: end - kept]
             out.data[:kept] = out.data[end - kept : end]

@@ -35,11 +35,11 @@ class AlignmentFile:
             run.index, self._header_groups, run.command_line, comments, False, output.sequence_lines
         )
         self._encoder = Encoder(run.index, output, run.edits)
-        self._destination.begin(run.index, header, run.threads)
+        self._destination.begin(run.index, header, run.threads, run.gpu)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         form = self._destination.format
-        slices = self._encoder.slices(batch, alignments, form.unit)
+        slices = self._encoder.slices(batch, alignments, form.unit, form.slice_bytes)
         return partial(self._destination.write, form.pieces(slices))
 
     def finish(self) -> None:

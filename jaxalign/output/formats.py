@@ -8,7 +8,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jaxalign.bam.compression import WITHIN_BLOCK_BITS, Compressor, block_sizes, room_for
+from jaxalign.bam.compression import (
+    DEFAULT_COMPRESSION_LEVEL,
+    WITHIN_BLOCK_BITS,
+    Compressor,
+    block_sizes,
+    room_for,
+)
+from jaxalign.bam.gpu_compression import LOAD, gpu_compressor
 from jaxalign.bam.mate_cigars import put_with_plain_mate_cigars
 from jaxalign.bam.sam import MOST_GROWTH, name_table, put_lines
 from jaxalign.index.layout import Index
@@ -28,6 +35,8 @@ class Format(ABC):
     opening: bytes
     closing: bytes
     unit: int  # slices are best cut at multiples of this
+    slice_bytes = SLICE  # and are best about this large
+    waiting_threads = 0  # so many may be waiting for a GPU, and using no core
 
     def __init__(self, overshoot: int) -> None:
         self._buffers = BufferPool(PIECE + overshoot)
@@ -64,12 +73,20 @@ class Blocks(Format):
     closing = bgzf.END_BLOCK
     unit = bgzf.LARGEST_PAYLOAD
 
-    def __init__(self, compression_level: int) -> None:
-        super().__init__(room_for(SLICE))
+    def __init__(self, compression_level: int, gpu: int | None = None) -> None:
+        """At the default level, the card whose number is `gpu` shares the work, if it can."""
         self._compressor = Compressor(compression_level)
+        may_share = gpu is not None and compression_level == DEFAULT_COMPRESSION_LEVEL
+        self._gpu = gpu_compressor(gpu) if may_share else None
+        if self._gpu:
+            self.slice_bytes = LOAD
+            self.waiting_threads = self._gpu.deflaters
+        super().__init__(room_for(self.slice_bytes))
 
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
-        return self._compressor.put_blocks(out, at, records.data[done : done + SLICE]), done + SLICE
+        some = records[done : done + self.slice_bytes]
+        end = self._gpu.put_blocks(out, at, some) if self._gpu else None
+        return end or self._compressor.put_blocks(out, at, some.data), done + len(some)
 
 
 def virtual_offsets(pieces: Iterable[memoryview], offsets: np.ndarray) -> np.ndarray:
@@ -81,8 +98,10 @@ def virtual_offsets(pieces: Iterable[memoryview], offsets: np.ndarray) -> np.nda
 
 
 class BamFormat(Blocks):
-    def __init__(self, index: Index, header_text: str, compression_level: int) -> None:
-        super().__init__(compression_level)
+    def __init__(
+        self, index: Index, header_text: str, compression_level: int, gpu: int | None = None
+    ) -> None:
+        super().__init__(compression_level, gpu)
         self.opening = self._compressor.blocks(memoryview(bam_header(index, header_text)))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class HeldRecords(NamedTuple):
         return sum(map(len, self.records)) + 2 * (self.keys.nbytes + self.addresses.nbytes)
 
 
-def sorted_stretches(parts: Sequence[HeldRecords], first_ordinal: int, threads: int, gpu: Any) -> Stretches:
+def sorted_stretches(parts: Sequence[HeldRecords], first_ordinal: int, threads: int) -> Stretches:
     """Sorts the keys of all the parts now, and returns the sorted order a stretch at a time."""
     bounds = np.cumsum([0, *(len(part.keys) for part in parts)]).tolist()
     keys = np.empty(bounds[-1], np.uint64)
@@ -54,6 +54,6 @@ def sorted_stretches(parts: Sequence[HeldRecords], first_ordinal: int, threads: 
         return Stretch(places, slots + first_ordinal, addresses[slots], parts)
 
     list(in_order(enter, range(len(parts)), threads))
-    sort_keys(keys, threads, gpu)
+    sort_keys(keys, threads)
     step = stretches.STRETCH_RECORDS
     return (partial(stretch, keys[start : start + step]) for start in range(0, len(keys), step))

@@ -5,10 +5,7 @@ being sorted. A place is twice the position in the index's text, plus 1 on the r
 order of `samtools sort`.
 """
 
-import threading
-from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -21,9 +18,6 @@ SLOT_BITS = 31
 SLOT_MASK = (1 << SLOT_BITS) - 1
 UNPLACED = 2**32 - 1  # the position of a record that has none, so that it sorts last
 FEWEST_TO_SHARE = 2**16  # fewer keys are not worth a second thread
-# A GPU gets few keys at a time and always as many: the index may fill it, and each shape is compiled anew.
-DEVICE_KEYS = 2**22
-_DEVICE_TURNS = threading.Semaphore(4)
 
 
 @inlined
@@ -55,13 +49,13 @@ def add_keys(
     return slot
 
 
-def sort_keys(keys: np.ndarray, threads: int, gpu: Any = None) -> None:
+def sort_keys(keys: np.ndarray, threads: int) -> None:
     """Sorts keys in place, by cutting them at medians into ranges that threads sort side by side."""
     ranges = [keys]
-    longest = DEVICE_KEYS if gpu else max(-(-len(keys) // threads), FEWEST_TO_SHARE)
+    longest = max(-(-len(keys) // threads), FEWEST_TO_SHARE)
     while len(ranges[-1]) > longest:
         ranges = list(chain.from_iterable(in_order(_halves, ranges, threads)))
-    list(in_order(partial(_sort_on_device, gpu) if gpu else np.ndarray.sort, ranges, threads))
+    list(in_order(np.ndarray.sort, ranges, threads))
 
 
 def _halves(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,11 +63,3 @@ def _halves(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     middle = len(keys) // 2
     keys.partition(middle)
     return keys[:middle], keys[middle:]
-
-
-def _sort_on_device(gpu: Any, keys: np.ndarray) -> None:
-    import jax
-
-    padded = np.pad(keys, (0, DEVICE_KEYS - len(keys)), constant_values=np.uint64(2**64 - 1))
-    with _DEVICE_TURNS, jax.enable_x64():
-        keys[:] = np.asarray(jax.lax.sort(jax.device_put(padded, gpu), is_stable=False))[: len(keys)]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from jaxalign.output.edits import read_only
 from jaxalign.output.formats import virtual_offsets
 from jaxalign.output.header import as_bytes, header_text
 from jaxalign.sink import Claim
+from jaxalign.sorting.allowance import Allowance
 from jaxalign.sorting.held import HeldRecords, sorted_stretches
 from jaxalign.sorting.keys import SLOT_MASK
 from jaxalign.sorting.spills import Spill, Spiller
@@ -32,7 +32,7 @@ MOST_HELD_RECORDS = SLOT_MASK // 2
 
 
 class Sorter:
-    """Holds records until --sort-memory is full, spills them sorted, and merges all spills at the end."""
+    """Holds records until its allowance is used, spills them sorted, and merges all spills at the end."""
 
     def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
         self.arena = Arena()
@@ -55,20 +55,20 @@ class Sorter:
         comments: Sequence[str],
         threads: int,
         clock: Clock,
-        gpu: Any = None,
+        gpu: int | None = None,
     ) -> None:
         self._starts = read_only(index.tables.starts)
         self._threads = threads
         self._clock = clock
-        self._gpu = gpu
-        self._spiller = Spiller(threads)
+        self._allowance = Allowance(self._output.sort_memory, threads)
+        self._spiller = Spiller(threads, gpu)
         self._duplicates = (
             Duplicates(read_groups, self._output.optical_distance, self._starts, self.arena, threads)
             if self._output.mark_duplicates
             else None
         )
         header = header_text(index, read_groups, command_line, comments, True, self._output.sequence_lines)
-        self._destination.begin(index, header, threads)
+        self._destination.begin(index, header, threads, gpu)
         self._bam_index = (
             BamIndex(index, self._output.bam_index)
             if self._destination.indexed and self._output.format == "bam"
@@ -91,9 +91,12 @@ class Sorter:
         if not len(part.keys):
             return
         if self._held and (
-            self._held_bytes >= self._output.sort_memory or self._held_records >= MOST_HELD_RECORDS
+            self._held_bytes >= self._allowance.most or self._held_records >= MOST_HELD_RECORDS
         ):
             self._spill()
+        elif self._allowance.is_short(self._held_bytes):
+            self._spill()
+            self.arena.trim()
         self._held.append(part)
         self._held_bytes += part.size
         self._held_records += len(part.keys)
@@ -103,7 +106,7 @@ class Sorter:
 
     def _sort_held(self) -> Stretches:
         with self._clock("sort keys"):
-            ordered = sorted_stretches(self._held, self._spilled_records, self._threads, self._gpu)
+            ordered = sorted_stretches(self._held, self._spilled_records, self._threads)
         self._spilled_records += self._held_records
         self._held = []
         self._held_bytes = 0
@@ -141,10 +144,12 @@ class Sorter:
                 name = self._output.destination.name
                 self._metrics.write(as_bytes(metrics_text(name, self._duplicates.counts_of_libraries())))
         with self._clock("write sorted"):
-            for pieces, notes, count in in_order(lambda load: self._pack(load()), ordered, self._threads):
+            workers = self._threads + self._destination.format.waiting_threads
+            for pieces, notes, count in in_order(lambda load: self._pack(load()), ordered, workers):
                 if self._bam_index and notes:
                     self._bam_index.add(notes, self._destination.size)
-                self._destination.write(pieces)
+                with self._clock("write"):
+                    self._destination.write(pieces)
                 records -= count
             if records:
                 raise ValueError("sorting has changed the number of records; please report this")

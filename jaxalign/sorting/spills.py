@@ -41,9 +41,9 @@ class Spill(NamedTuple):
 class Spiller:
     """Writes sorted records to spills, and merges spills."""
 
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
-        self._blocks = Blocks(FASTEST_LEVEL)
+    def __init__(self, threads: int, gpu: int | None) -> None:
+        self._blocks = Blocks(FASTEST_LEVEL, gpu)
+        self._threads = threads + self._blocks.waiting_threads
         self._gathered = Scratch()
         self._deflated = Scratch()
         self._inflated = Scratch()

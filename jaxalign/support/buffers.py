@@ -23,3 +23,7 @@ class BufferPool:
         buffer = np.frombuffer(memory.data, np.uint8)
         weakref.finalize(buffer, self._free.append, memory)
         return buffer
+
+    def clear(self) -> None:
+        """Frees the arrays that are not lent out."""
+        self._free.clear()

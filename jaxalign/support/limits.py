@@ -2,11 +2,18 @@
 
 import math
 import os
+import re
+import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from jaxalign.errors import UsageError
+from jaxalign.support.sizes import byte_count
+
 PROCESS = Path("/proc/self")
+MACHINE_MEMORY = Path("/proc/meminfo")
+CACHED_FILES = "active_file", "inactive_file"
 MEBIBYTE = 1 << 20
 
 
@@ -25,15 +32,59 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """Returns, in bytes, the least of the machine's memory, the control groups' limits and Slurm's."""
+    """Returns, in bytes, the least of the machine's memory, the control groups' limits and a scheduler's."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for group in _control_groups("memory"):
-        for name in "memory.max", "memory.high", "memory.limit_in_bytes":
-            limits += _numbers_in(group / name)
+        limits += _memory_limits(group)
     cores = _slurm("CPUS_ON_NODE") or _slurm("CPUS_PER_TASK") or 1
     if mebibytes := _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * cores:
         limits.append(mebibytes * MEBIBYTE)
-    return min(limits)
+    if setting := os.environ.get("JAXALIGN_MEMORY"):
+        try:
+            limits.append(byte_count(setting))
+        except ValueError as error:
+            raise UsageError(f"JAXALIGN_MEMORY={setting} is not understood; {error}") from error
+    return min([*limits, *(limit for _, limit in _process_limits())])
+
+
+def spare_memory() -> int:
+    """Returns how many more bytes this process could take now, beside what other processes hold.
+
+    The system can drop cached files, so they count as spare. Those that this process has mapped do not, as
+    an index that had to be read again and again would stall the run.
+    """
+    own = _sizes_in(PROCESS / "status")
+    spare = [usable_memory() - own.get("VmRSS", 0) + own.get("RssFile", 0)]
+    spare += [limit - own.get(name, 0) for name, limit in _process_limits()]
+    if available := _sizes_in(MACHINE_MEMORY).get("MemAvailable"):
+        spare.append(available)
+    for group in _control_groups("memory"):
+        if limits := _memory_limits(group):
+            used = sum(_numbers_in(group / "memory.current") + _numbers_in(group / "memory.usage_in_bytes"))
+            kinds = _sizes_in(group / "memory.stat")
+            # Version 1 counts the groups below this one only under names that start with total_.
+            cached = sum(kinds.get(f"total_{kind}", kinds.get(kind, 0)) for kind in CACHED_FILES)
+            spare.append(min(limits) - used + cached)
+    return min(spare) - own.get("RssFile", 0)
+
+
+def _process_limits() -> Iterator[tuple[str, int]]:
+    """Yields each `ulimit` on memory, which Grid Engine and LSF set, with the name of what it counts."""
+    kinds = {"VmSize": resource.RLIMIT_AS, "VmData": resource.RLIMIT_DATA, "VmRSS": resource.RLIMIT_RSS}
+    for name, kind in kinds.items():
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield name, limit
+
+
+def _memory_limits(group: Path) -> list[int]:
+    names = "memory.max", "memory.high", "memory.limit_in_bytes"
+    return [limit for name in names for limit in _numbers_in(group / name)]
+
+
+def _sizes_in(file: Path) -> dict[str, int]:
+    """Reads lines such as "MemAvailable: 12 kB" and "active_file 4096", into bytes."""
+    lines = re.findall(r"^(\w+):?\s+(\d+)( kB)?$", _text_of(file), re.MULTILINE)
+    return {name: int(size) * (1024 if unit else 1) for name, size, unit in lines}
 
 
 def _slurm(name: str) -> int:

@@ -26,7 +26,9 @@ def launcher(job: Any) -> Iterator[Launch]:
         log = stack.enter_context(Path(job.log[0]).open("w+")) if job.log else None
 
         def launch(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> None:
-            _run(arguments, variables, log)
+            megabytes = job.resources.get("mem_mb")
+            memory = {"JAXALIGN_MEMORY": f"{megabytes}M"} if isinstance(megabytes, int) and megabytes else {}
+            _run(arguments, {**memory, **variables}, log)
 
         try:
             yield launch

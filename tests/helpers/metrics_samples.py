@@ -10,7 +10,7 @@ from jaxalign.alignments import FragmentLimit
 from jaxalign.cli.outputs import claims
 from jaxalign.metrics.sink import MetricsFiles
 from jaxalign.options import Input, Options, Output
-from jaxalign.output.encoder import Encoder
+from jaxalign.output.encoder import SLICE, Encoder
 from jaxalign.sink import Run
 from jaxalign.support.timing import Clock
 
@@ -41,7 +41,7 @@ def measure(folder, index, parts, name="run", reads="reads.fq", shard=None, **op
         sink = MetricsFiles(output, claims(stack, []))
         sink.begin(run)
         for part in parts:
-            list(Encoder(index, output, run.edits).slices(*part, 1))
+            list(Encoder(index, output, run.edits).slices(*part, 1, SLICE))
             sink.take(*part)()
         sink.finish()
     document = json.loads(output.metrics.read_text())

@@ -19,7 +19,7 @@ from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.errors import DataError
 from jaxalign.options import LONGEST_READ, Output, ReadGroup
 from jaxalign.output.cigars import cigars
-from jaxalign.output.encoder import Encoder
+from jaxalign.output.encoder import SLICE, Encoder
 from jaxalign.output.formats import Blocks, SamFormat
 from jaxalign.output.records import Style
 
@@ -38,7 +38,7 @@ def check(reads, genome, folder, read_group=None, copies=1, **style):
 
 
 def encoded(genome, batch, alignments):
-    return b"".join(map(bytes, Encoder(genome.index, Output()).slices(batch, alignments, 1)))
+    return b"".join(map(bytes, Encoder(genome.index, Output()).slices(batch, alignments, 1, SLICE)))
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +116,7 @@ def test_threads_share_an_encoder(genome, bam):
     form = Blocks(2) if bam else SamFormat(genome.index, "")
 
     def encode(arrays):
-        return form.pieces(encoder.slices(*arrays, form.unit))
+        return form.pieces(encoder.slices(*arrays, form.unit, form.slice_bytes))
 
     batches = [arrays_of(random_reads(random.Random(seed), genome, True, 60), genome) for seed in range(4)]
     alone = [b"".join(encode(arrays)) for arrays in batches]

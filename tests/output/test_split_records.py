@@ -18,6 +18,7 @@ from jaxalign.cli.main import main
 from jaxalign.errors import DataError
 from jaxalign.options import Output, ReadGroup
 from jaxalign.output import encoder
+from jaxalign.output.formats import Format
 from jaxalign.output.results import Results, rows_of_results
 
 STYLES = "unaligned_records", "xeq", "soft_clip_supplementary", "supplementary_as_secondary"
@@ -57,7 +58,7 @@ def test_records_follow_the_rules(genome, folder, seed, paired, read_group, styl
 
 
 def test_each_slice_goes_on_with_its_own_extras(genome, folder, monkeypatch):
-    monkeypatch.setattr(encoder, "SLICE", 70_000)
+    monkeypatch.setattr(Format, "slice_bytes", 70_000)
     check(random_split_reads(random.Random(2), genome, True, 100), genome, folder)
 
 
@@ -77,7 +78,7 @@ def test_extras_that_cannot_be_right_are_refused(genome, field, value):
     batch, alignments = split_arrays_of([PRIMARY, SUPPLEMENTARY] * 2, genome)
     alignments.extras.records[field] = value
     with pytest.raises(ValueError, match="an extra alignment"):
-        list(encoder.Encoder(genome.index, Output()).slices(batch, alignments, 1))
+        list(encoder.Encoder(genome.index, Output()).slices(batch, alignments, 1, encoder.SLICE))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import tracemalloc
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pysam
@@ -20,7 +21,8 @@ from sorting_samples import SPILLING, SortingSample, lines_of, take_small_steps
 from jaxalign.duplicates import heaps
 from jaxalign.errors import DataError, UsageError
 from jaxalign.options import Output
-from jaxalign.sorting import keys, sorter, spills
+from jaxalign.sorting import allowance, keys, sorter, spills
+from jaxalign.sorting.spills import Spiller
 
 
 @pytest.fixture(autouse=True)
@@ -83,9 +85,17 @@ def test_no_records_make_a_valid_file_and_index(sample, tmp_path):
     assert "\nUnknown Library\t0\t0\t" in (tmp_path / "s.duplicates.txt").read_text()
 
 
-def test_a_device_sorts_as_the_host_does(sample, tmp_path, monkeypatch, device):
-    monkeypatch.setattr(keys, "DEVICE_KEYS", 1024)
-    path = sample.write(tmp_path / "s.bam", sort=True, gpu=device.jax_device)
+@pytest.mark.parametrize(
+    ("spare", "asked_for", "spills"), [(2**50, None, False), (0, None, True), (0, 2**30, False)]
+)
+def test_only_the_default_spills_when_memory_runs_short(
+    sample, tmp_path, monkeypatch, spare, asked_for, spills
+):
+    monkeypatch.setattr(allowance, "ASK_EVERY", 100_000)
+    monkeypatch.setattr(allowance, "spare_memory", lambda: spare)
+    with mock.patch.object(Spiller, "write", autospec=True, side_effect=Spiller.write) as spill:
+        path = sample.write(tmp_path / "s.bam", sort=True, sort_memory=asked_for)
+    assert spill.called == spills
     assert lines_of(path) == sorted_lines(sample.unsorted)
 
 

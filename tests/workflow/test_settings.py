@@ -195,7 +195,9 @@ def test_a_module_may_share_its_config_and_have_its_reads_made(load):
 
 @pytest.mark.parametrize(("name", "jax"), [("cpu", "jax"), ("cuda12", "jax[cuda12]")])
 def test_the_environments_hold_the_packages_dependencies(name, jax):
-    wanted = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    extras = [extra for extra in project["optional-dependencies"].get(name, []) if extra != jax]
+    wanted = sorted(project["dependencies"] + extras, key=str.lower)
     listed = yaml.safe_load((CHECKOUT / "envs" / f"{name}.yaml").read_text())["dependencies"][-1]["pip"]
     assert listed == [dependency.replace("jax>", f"{jax}>") for dependency in wanted]
 

@@ -1,0 +1,99 @@
+"""A GPU's share of the compression: for real where there is one, and with zlib standing in for nvCOMP."""
+
+import gzip
+import itertools
+import random
+import subprocess
+import zlib
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+import pysam
+import pytest
+from harness import DEVICES
+from sorting_samples import SortingSample, lines_of
+
+from jaxalign.bam import gpu_compression
+from jaxalign.bam.compression import room_for
+from jaxalign.bam.gpu_compression import LEAST_LOAD, LOAD, GpuCompressor, gpu_compressor
+from jaxalign.io import bgzf
+from jaxalign.native.cuda import CudaError
+from jaxalign.native.nvcomp import installed_library
+from jaxalign.output import formats
+
+PAYLOAD = bgzf.LARGEST_PAYLOAD
+needs_gpu = pytest.mark.skipif(len(DEVICES) == 1 or not installed_library(), reason="needs a GPU and nvCOMP")
+
+
+class StandIn:
+    """Makes members, declines and fails, by turns."""
+
+    turns = itertools.count()
+
+    def __init__(self, card, layout):
+        pass
+
+    def members(self, data):
+        turn = next(self.turns)
+        if turn == 4:
+            raise CudaError("memory ran out")
+        if turn % 3 == 2:
+            return None
+        members = [zlib.compress(data[at : at + PAYLOAD], wbits=31) for at in range(0, len(data), PAYLOAD)]
+        rows = np.frombuffer(b"".join(member.ljust(PAYLOAD) for member in members), np.uint8)
+        return rows.reshape(-1, PAYLOAD).copy(), np.array([len(member) for member in members])
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    return SortingSample(tmp_path_factory.mktemp("compression"), 1, 3000)
+
+
+def card_with(free):
+    return SimpleNamespace(current=nullcontext, free_and_total_bytes=lambda: (free, free))
+
+
+@pytest.fixture(params=["stand-in", pytest.param("gpu", marks=needs_gpu)])
+def card_number(request, monkeypatch):
+    monkeypatch.setattr(gpu_compression, "LEAST_LOAD", 1)
+    if request.param == "stand-in":
+        monkeypatch.setattr(gpu_compression, "GpuDeflater", StandIn)
+        compressor = GpuCompressor(card_with(2**40), SimpleNamespace(card_bytes=2**28))
+        monkeypatch.setattr(formats, "gpu_compressor", lambda number: compressor)
+    return 0
+
+
+@pytest.mark.parametrize("options", [{}, {"mark_duplicates": True, "sort_memory": 300_000}])
+def test_records_and_index_do_not_depend_on_who_compressed_them(sample, tmp_path, card_number, options):
+    shared = sample.write(tmp_path / "shared.bam", gpu=card_number, **options)
+    host = sample.write(tmp_path / "host.bam", **options)
+    assert shared.read_bytes() != host.read_bytes()
+    assert gzip.decompress(shared.read_bytes()) == gzip.decompress(host.read_bytes())
+    assert lines_of(shared) == lines_of(host)
+    if options:
+        with pysam.AlignmentFile(host) as file:
+            regions = [f"{name}:{start}-{start + 300}" for name in file.references for start in (1, 700)]
+        assert lines_of(shared, *regions) == lines_of(host, *regions) != []
+
+
+@pytest.mark.parametrize(("free", "deflaters"), [(2**40, 8), (2**31, 2), (2**29, 0)])
+def test_deflaters_leave_most_of_the_card_to_the_search(free, deflaters):
+    assert GpuCompressor(card_with(free), SimpleNamespace(card_bytes=2**28)).deflaters == deflaters
+
+
+@needs_gpu
+@pytest.mark.parametrize("size", [LEAST_LOAD, LEAST_LOAD + 1, LOAD - 1, LOAD])
+@pytest.mark.parametrize("letters", [b"\0", b"ACGT", bytes(range(200))], ids=["zeros", "bases", "noise"])
+def test_gzip_takes_what_a_gpu_makes(size, letters):
+    data = np.random.default_rng(size).choice(np.frombuffer(letters, np.uint8), size)
+    out = np.empty(room_for(size), np.uint8)
+    end = gpu_compressor(0).put_blocks(out, 0, data)
+    assert subprocess.check_output(["gzip", "-dc"], input=out[:end].tobytes()) == data.tobytes()
+
+
+@needs_gpu
+def test_a_gpu_leaves_to_the_host_what_will_not_shrink():
+    data = np.frombuffer(random.Random(0).randbytes(LOAD), np.uint8)
+    assert gpu_compressor(0).put_blocks(np.empty(room_for(LOAD), np.uint8), 0, data) is None
+    assert gzip.decompress(b"".join(formats.Blocks(1, gpu=0).pieces([data]))) == data.tobytes()
