@@ -12,12 +12,13 @@ from jaxalign.options import Options, Running
 from jaxalign.output.results import Results, Rows, rows_of_results
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.memory import Texts, batch_from_sequences
-from jaxalign.runtime.devices import choose_devices
+from jaxalign.runtime.devices import choose_devices, why_not_pallas
 from jaxalign.runtime.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.batches import BatchSearch
 from jaxalign.search.fragments.limit import Learnt, learn_fragments
 from jaxalign.search.fragments.sample import sample_pairs
+from jaxalign.search.self_check import check_kernels
 from jaxalign.stages.reduce import Fragments
 from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
@@ -65,10 +66,12 @@ class Aligner:
             notify(warning)
         for device in self.devices:
             if device.is_gpu and device.kernels == "xla" and not device.kernels_asked_for:
-                _log.warning(f"Aligning on {device}, as the Pallas kernels cannot run on this card")
+                _log.warning(f"Aligning on {device}, as {why_not_pallas(device.jax_device)}")
             else:
                 notify(f"Aligning on {device}")
         runners = [Runner(index, self.options, device, self._clock, notify) for device in self.devices]
+        for runner in runners:
+            check_kernels(runner)
         self._searches = itertools.cycle([BatchSearch(runner) for runner in runners])
         sizes = [runner.device.batch_reads for runner in runners]
         if self.options.most_listed >= LONG_LIST:

@@ -1,7 +1,7 @@
 """What the stages ask of a back end.
 
-A *kernel* is a function of scalars, `kernel(ops, shared, item)`. In `shared`, a pytree, 1-D arrays
-are tables to read through `ops.load` and 0-D arrays are plain values. `item` is one element of each
+A *kernel* is a function of scalars, `kernel(ops, shared, item)`. In `shared`, a pytree, each `Table` or
+1-D array is read through `ops.load`, and 0-D arrays are plain values. `item` is one element of each
 array of a pytree. Results are 32-bit integers, so the back ends agree exactly.
 """
 
@@ -14,13 +14,26 @@ from jax import Array
 Tree = Any
 
 
+class Table(NamedTuple):
+    """A 1-D array whose real length is a run-time value, so that tables of all lengths share programs.
+
+    The shape of `words` claims more memory than there is. Read it only through `work.take` or `Ops`.
+    """
+
+    words: Array
+    last: Array  # int32: the place of the last real word
+
+    def __repr__(self) -> str:
+        return f"Table({self.words.dtype})"  # showing the words would read past their end
+
+
 class Ops(Protocol):
     """What a kernel needs beyond scalar `jax.numpy`. Indexes must be in bounds."""
 
-    def load(self, table: Array, index: Array) -> Array:
+    def load(self, table: Table | Array, index: Array) -> Array:
         """table[index], bytes widened to int32."""
 
-    def load_row(self, table: Array, row: Array, width: int) -> list[Array]:
+    def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
         """table[row * width : (row + 1) * width], for a width that is a power of two."""
 
     def popcount(self, word: Array) -> Array:

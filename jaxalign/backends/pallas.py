@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends import mosaic
-from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Tree
+from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
 from jaxalign.backends.xla import XlaOps
 
 
@@ -75,7 +75,9 @@ def _run(
     outputs: Sequence[jax.ShapeDtypeStruct],
 ) -> list[Array]:
     """Launch `body(thread, shared, item, outputs)`. The scalars of `shared` travel as one array."""
-    leaves, shared_tree = jax.tree.flatten(shared)
+    # A kernel reads only what its item needs, so it has no use for a table's real length.
+    leaves, shared_tree = jax.tree.flatten(shared, is_leaf=lambda node: isinstance(node, Table))
+    leaves = [leaf.words if isinstance(leaf, Table) else leaf for leaf in leaves]
     columns, item_tree = jax.tree.flatten(items)
     tables = [leaf for leaf in leaves if leaf.ndim]
     scalars = jnp.stack([leaf.astype(jnp.int32) for leaf in leaves if not leaf.ndim])

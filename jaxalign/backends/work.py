@@ -12,11 +12,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxalign.backends.base import Table
+
 Carry = TypeVar("Carry")
 
 
-def take(array: Array, index: Array) -> Array:
+def take(array: Table | Array, index: Array) -> Array:
     """Elements of the flattened array, at indexes known to be in bounds."""
+    if isinstance(array, Table):  # XLA holds a stray index only to the length that the table claims
+        return take(array.words, jnp.maximum(jnp.minimum(index, array.last.astype(index.dtype)), 0))
     return array.reshape(-1).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 

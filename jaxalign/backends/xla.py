@@ -9,16 +9,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Tree
+from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
 from jaxalign.backends.work import Chunk, for_each, iota, take
 
 
 class XlaOps:
-    def load(self, table: Array, index: Array) -> Array:
+    def load(self, table: Table | Array, index: Array) -> Array:
         value = take(table, index.astype(jnp.int32))
-        return value.astype(jnp.int32) if table.dtype == jnp.uint8 else value
+        return value.astype(jnp.int32) if value.dtype == jnp.uint8 else value
 
-    def load_row(self, table: Array, row: Array, width: int) -> list[Array]:
+    def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
         # On a CPU, gathers of single words fuse into their users and run three times as fast as one of rows.
         return [self.load(table, row * width + k) for k in range(width)]
 

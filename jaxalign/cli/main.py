@@ -13,10 +13,12 @@ from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.cli.bwa_arguments import parse_bwa_arguments
 from jaxalign.errors import DataError, JaxalignError
 from jaxalign.options import Common
+from jaxalign.runtime.cuda_driver import wake_card
 from jaxalign.support.descriptors import guard_standard_streams
 from jaxalign.support.interrupts import INTERRUPTED, stop_on_signals
 
 CLOSED_PIPE = 141
+ALIGNING_COMMANDS = "align", "mem"
 
 _log = logging.getLogger("jaxalign")
 
@@ -49,6 +51,8 @@ def main(argv: list[str]) -> int:
     try:
         given = parse_bwa_arguments(argv[1:]) if argv[:1] == ["mem"] else parse_arguments(argv)
         with _messages(gathered(Common, given).quiet):
+            if given["command"] in ALIGNING_COMMANDS:
+                wake_card(given.get("device", "auto"))
             # Each command imports its own libraries, since they take a while to load.
             command = given["command"]
             module = importlib.import_module(f"jaxalign.cli.{command}")

@@ -30,7 +30,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.base import LaneOps, Tree
+from jaxalign.backends.base import LaneOps, Table, Tree
 from jaxalign.kernels.strips import WINDOW_TAG_BITS, Shape, Strip, Winner
 from jaxalign.kernels.tables import (
     BASE_MASK,
@@ -60,7 +60,7 @@ _NO_BASE = 1 << (WINDOW_TAG_BITS - 1)
 class DpTables(NamedTuple):
     """What all the strips of one launch share."""
 
-    text: Array
+    text: Table
     strands: Strands
     costs: Costs
     longest: Array  # of their reads

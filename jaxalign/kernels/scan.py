@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.base import Ops
+from jaxalign.backends.base import Ops, Table
 from jaxalign.kernels.strips import unzigzag, zigzag
 from jaxalign.kernels.tables import Layout, Strands, funnel, low_bits, read_word, signed, text_words, unsigned
 
@@ -22,7 +22,7 @@ _NEAREST = (1 << _NEARNESS_BITS) - 1
 
 
 class ScanTables(NamedTuple):
-    text: Array
+    text: Table
     strands: Strands
     most_diagonals: Array  # of the windows in this chunk
 

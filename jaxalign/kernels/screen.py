@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.base import Ops
+from jaxalign.backends.base import Ops, Table
 from jaxalign.kernels.tables import (
     BASE_PLANES,
     Costs,
@@ -27,7 +27,7 @@ MISMATCH_CAP = 4
 
 
 class ScreenTables(NamedTuple):
-    text: Array
+    text: Table
     strands: Strands
     costs: Costs
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.base import Ops
+from jaxalign.backends.base import Ops, Table
 
 # A code holds a base (ACGT as 0 to 3, or N_CODE), and above it the penalty for a mismatch there.
 N_CODE = 4
@@ -16,15 +16,15 @@ N_PLANE = 2
 
 
 class DeviceIndex(NamedTuple):
-    """The flattened arrays of `index.layout.Tables`, which may have spare room at their ends."""
+    """The flattened arrays of `index.layout.Tables`. Nothing of the genome is compiled in."""
 
-    starts: Array
-    alt: Array  # 1 for each sequence that is an ALT contig
-    text: Array
-    blocks: Array
-    jumps: Array
-    marks: Array
-    samples: Array
+    starts: Table
+    alt: Table  # 1 for each sequence that is an ALT contig
+    text: Table
+    blocks: Table
+    jumps: Table
+    marks: Table
+    samples: Table
     whole_text_rows: tuple[Array, Array]
     text_length: Array
     jump_length: Array
@@ -92,7 +92,7 @@ def funnel(low: Array, high: Array, shift: Array) -> Array:
     return (low >> shift) | ((high << 1) << (31 - shift))
 
 
-def text_words(ops: Ops, text: Array, word: Array) -> list[Array]:
+def text_words(ops: Ops, text: Table, word: Array) -> list[Array]:
     """Loads 32 bases of the text as three words: their low bits, their high bits, and which are N."""
     return [ops.load(text, word * BASE_PLANES + plane) for plane in range(BASE_PLANES)]
 

@@ -1,5 +1,6 @@
 """Choosing the devices and kernels, and the chunk sizes that suit them."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ import jax
 from jaxalign.backends.base import Backend, Sizes
 from jaxalign.backends.xla import XlaBackend
 from jaxalign.errors import JaxalignError, UsageError
-from jaxalign.runtime.gpu_memory import LARGEST_BATCH
+from jaxalign.runtime.gpu_memory import LARGEST_BATCH, SMALLEST_BATCH
 
 # On a CPU a chunk's arrays stay in the core's cache. The batch is no power of two, or else the rows of
 # a [slots, reads] array would all compete for the same cache sets.
@@ -18,8 +19,12 @@ CPU_SIZES = Sizes(
     seeded_reads=2048, hits=8192, screened_hits=1024, bands=128, scans=1024, windows=32,
     tracebacks=64, band_lanes=32, window_lanes=64,
 )  # fmt: skip
-# Mosaic GPU is made for Hopper and the data-centre Blackwell.
-PALLAS_GENERATIONS = "9", "10"
+# A batch of 2**18 keeps an H100's 132 multiprocessors busy. A smaller card needs no more for each of its own.
+READS_PER_MULTIPROCESSOR = 2048
+# Mosaic GPU serves these generations of NVIDIA's cards in every JAX, and all from Ampere on in later ones.
+FIRST_PALLAS_GENERATIONS = 9, 10
+AMPERE = 8
+JAX_FOR_AMPERE = 0, 11
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,33 @@ class Device:
         return f"{name} with {'Pallas' if self.kernels == 'pallas' else 'XLA'} kernels"
 
 
-def _runs_pallas(jax_device: Any) -> bool:
-    return str(getattr(jax_device, "compute_capability", "")).split(".")[0] in PALLAS_GENERATIONS
+def is_cuda(jax_device: Any) -> bool:
+    """Says whether the device is NVIDIA's. AMD's cards have a capability too, such as gfx90a."""
+    return bool(re.fullmatch(r"\d+\.\d+", str(getattr(jax_device, "compute_capability", ""))))
+
+
+def why_not_pallas(jax_device: Any) -> str | None:
+    """Says what keeps the Pallas kernels off this GPU, and any remedy. It is None if they should run."""
+    if not is_cuda(jax_device):
+        return "the Pallas kernels are only for NVIDIA's cards"
+    capability = jax_device.compute_capability
+    generation = int(capability.split(".")[0])
+    if generation < AMPERE:
+        return f"the Pallas kernels need compute capability {AMPERE}.0, and it has {capability}"
+    if generation not in FIRST_PALLAS_GENERATIONS and jax.__version_info__[:2] < JAX_FOR_AMPERE:
+        return (
+            f"JAX {jax.__version__} cannot run the Pallas kernels on this card; "
+            "for their speed, install JAX 0.11 or later, which needs Python 3.12"
+        )
+    return None
+
+
+def _batch_reads(jax_device: Any) -> int:
+    """A GPU's batch is a power of two, and all its chunks follow from that."""
+    if jax_device.platform == "cpu":
+        return CPU_BATCH
+    wanted = READS_PER_MULTIPROCESSOR * getattr(jax_device, "core_count", 0) or LARGEST_BATCH
+    return min(max(1 << round(math.log2(wanted)), SMALLEST_BATCH), LARGEST_BATCH)
 
 
 def choose_devices(choice: str = "auto", kernels: str | None = None) -> list[Device]:
@@ -81,12 +111,11 @@ def choose_devices(choice: str = "auto", kernels: str | None = None) -> list[Dev
         raise UsageError(f"--device {choice}: the devices here are numbered 0 to {len(present) - 1}")
     if kernels == "pallas" and present[0].platform == "cpu":
         raise UsageError("--kernels pallas needs a GPU")
-    batch_reads = CPU_BATCH if present[0].platform == "cpu" else LARGEST_BATCH
     return [
         Device(
             jax_device=present[n],
-            kernels=kernels or ("pallas" if _runs_pallas(present[n]) else "xla"),
-            batch_reads=batch_reads,
+            kernels=kernels or ("xla" if why_not_pallas(present[n]) else "pallas"),
+            batch_reads=_batch_reads(present[n]),
             kernels_asked_for=bool(kernels),
         )
         for n in wanted

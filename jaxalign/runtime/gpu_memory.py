@@ -1,9 +1,10 @@
 """How large a batch a GPU has room for."""
 
-import ctypes
+import sys
 from typing import Any
 
 from jaxalign.errors import JaxalignError
+from jaxalign.runtime import cuda_driver
 
 LARGEST_BATCH = 1 << 18
 SMALLEST_BATCH = 1 << 12
@@ -15,29 +16,16 @@ LISTING_BATCHES = 12
 BYTES_PER_READ = 4096
 
 
-def free_bytes(jax_device: Any) -> int:
+def free_bytes(jax_device: Any, is_cuda: bool) -> int:
     """Returns the memory that other jobs have left on the GPU, within the share that JAX may take.
 
-    Only the CUDA driver knows what other jobs hold.
+    Only the CUDA driver knows what other jobs hold. Where nothing is known, there is taken to be enough.
     """
-    driver = ctypes.CDLL("libcuda.so.1")
-    card = ctypes.c_int()
-    context = ctypes.c_void_p()
-    free = ctypes.c_size_t()
-    total = ctypes.c_size_t()
-    for function, *arguments in (
-        (driver.cuDeviceGet, ctypes.byref(card), jax_device.local_hardware_id),
-        (driver.cuDevicePrimaryCtxRetain, ctypes.byref(context), card),
-        (driver.cuCtxPushCurrent_v2, context),
-        (driver.cuMemGetInfo_v2, ctypes.byref(free), ctypes.byref(total)),
-        (driver.cuCtxPopCurrent_v2, ctypes.byref(context)),
-    ):
-        if status := function(*arguments):
-            raise JaxalignError(f"the CUDA driver's {function.__name__} failed with error {status}")
     pool = jax_device.memory_stats() or {}
     in_use = pool.get("bytes_in_use", 0)
-    held = pool.get("pool_bytes", 0)
-    return min(free.value + max(held - in_use, 0), (pool.get("bytes_limit") or total.value) - in_use)
+    share = (pool.get("bytes_limit") or sys.maxsize) - in_use
+    unused = cuda_driver.unused_bytes(jax_device.local_hardware_id) if is_cuda else None
+    return share if unused is None else min(share, unused + max(pool.get("pool_bytes", 0) - in_use, 0))
 
 
 def batch_that_fits(index_bytes: int, free: int, lists: bool = False) -> int:

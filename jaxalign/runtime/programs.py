@@ -11,7 +11,7 @@ import pickle
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -23,6 +23,7 @@ from jax.stages import Compiled, Lowered, Traced
 from llvmlite import binding as llvm
 
 from jaxalign.runtime.devices import Device
+from jaxalign.runtime.twins import load_on_twin
 from jaxalign.stages.context import Plan
 from jaxalign.stages.flow import Flow, Inputs, Stage
 from jaxalign.support.caches import code_path, read_code, write_code
@@ -35,14 +36,18 @@ CPU_OPTIONS: dict[str, Any] = {
     # Every core has a batch of its own, so sharing one operation among threads only adds hand-overs.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
-GPU_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0}
+GPU_OPTIONS: dict[str, Any] = {
+    "xla_gpu_autotune_level": 0,
+    # It would trade time for memory that is not short, since the tables claim more than they take.
+    "xla_disable_hlo_passes": "rematerialization",
+}
 PATIENCE = 60  # seconds
 
 
 # A stage's results' shapes, and its program.
 _Coming = tuple[Any, Future[Compiled]]
 # Kept for the life of the process, since loading takes longer than a small job does.
-_LOADED: dict[str, _Coming] = {}
+_LOADED: dict[tuple[int, str], _Coming] = {}
 # Names a stage's file, if it may have one. It is asked again before writing, as the source may have changed.
 _Locate = Callable[[], Path | None]
 
@@ -50,6 +55,7 @@ _Locate = Callable[[], Path | None]
 class _Stored(NamedTuple):
     shapes: Any  # of its results, which the next stage's key needs
     program: tuple[bytes, Any, Any]
+    device_id: int  # that it was compiled for
 
 
 @contextlib.contextmanager
@@ -64,31 +70,51 @@ def trace_stage(plan: Plan, stage: Stage, inputs: Inputs, done: dict) -> Traced:
     return jax.jit(stage.run, static_argnums=0).trace(stage.own_part(plan), inputs, done)
 
 
-def load_programs(device: Device, plan: Plan, flow: Flow, inputs: Inputs, done: dict) -> Programs:
-    """Returns the flow's programs for inputs of these shapes, and compiles those that are not stored."""
+def load_programs(
+    device: Device,
+    plan: Plan,
+    flow: Flow,
+    inputs: Inputs,
+    done: dict,
+    announce: Callable[[], None] = lambda: None,
+) -> Programs:
+    """Returns the flow's programs for inputs of these shapes, and compiles those that are not stored.
+
+    `announce` is called once, before any wait for a compiler.
+    """
+    announce = cache(announce)
     pending: dict[str, Future[Compiled]] = {}
-    with contextlib.ExitStack() as locks, ThreadPoolExecutor(usable_cores()) as pool, tracing():
+    own_card = jax.default_device(device.jax_device)  # Mosaic writes code for the default device's generation
+    with contextlib.ExitStack() as locks, ThreadPoolExecutor(usable_cores()) as pool, tracing(), own_card:
         for name, stage in flow.items():
             trace = partial(trace_stage, plan, stage, inputs, done)
             if plan.observer:  # a program that calls back into this process cannot be stored
                 shapes, pending[name] = _start_compiling(pool, device, trace(), lambda: None)
             else:
                 key = _key(device, name, stage.own_part(plan), (inputs, done))
-                if key not in _LOADED or _LOADED[key][1].exception():
+                own_key = device.jax_device.id, key
+                if own_key not in _LOADED or _LOADED[own_key][1].exception():
                     # This module imports all the back ends, through `Device`.
                     locate = partial(code_path, "stage", (__name__, stage.run.__module__), key)
-                    _LOADED[key] = _start_loading(pool, locks, device, trace, locate)
-                shapes, pending[name] = _LOADED[key]
+                    _LOADED[own_key] = _start_loading(pool, locks, device, trace, locate, announce)
+                shapes, pending[name] = _LOADED[own_key]
             done = {**done, name: shapes}
     return {name: future.result() for name, future in pending.items()}
 
 
 def _start_loading(
-    pool: Executor, locks: contextlib.ExitStack, device: Device, trace: Callable[[], Traced], locate: _Locate
+    pool: Executor,
+    locks: contextlib.ExitStack,
+    device: Device,
+    trace: Callable[[], Traced],
+    locate: _Locate,
+    announce: Callable[[], None],
 ) -> _Coming:
     path = locate()
     stored = _read(path)
     turn = None
+    if not stored:
+        announce()
     if path and not stored:
         turn = _await_turn(path, locks)
         stored = _read(path)
@@ -129,7 +155,8 @@ def _remove_lock(path: Path) -> None:
 def _compile(device: Device, lowered: Lowered, shapes: Any, locate: _Locate) -> Compiled:
     program = lowered.compile(GPU_OPTIONS if device.is_gpu else CPU_OPTIONS)
     if path := locate():
-        write_code(path, pickle.dumps(_Stored(shapes, serialize_executable.serialize(program))))
+        stored = _Stored(shapes, serialize_executable.serialize(program), device.jax_device.id)
+        write_code(path, pickle.dumps(stored))
     return program
 
 
@@ -143,10 +170,12 @@ def _read(path: Path | None) -> _Stored | None:
 def _load(device: Device, stored: _Stored, trace: Callable[[], Traced], locate: _Locate) -> Compiled:
     """Loads a stored program, or compiles it again if XLA refuses it."""
     with contextlib.suppress(Exception):
+        if stored.device_id != device.jax_device.id:
+            return load_on_twin(*stored.program, device.jax_device)
         return serialize_executable.deserialize_and_load(
             *stored.program, backend=device.jax_device.client, execution_devices=[device.jax_device]
         )
-    with tracing():
+    with tracing(), jax.default_device(device.jax_device):
         lowered = trace().lower()
     return _compile(device, lowered, stored.shapes, locate)
 
@@ -158,7 +187,7 @@ def _key(device: Device, name: str, plan: Plan, arguments: Any) -> str:
     key = (
         (jax.__version__, jaxlib.__version__, np.__version__, hardware.client.platform_version),
         (os.environ.get("XLA_FLAGS"), CPU_OPTIONS, GPU_OPTIONS),
-        (hardware.device_kind, hardware.id, llvm.get_host_cpu_features().flatten()),
+        (hardware.device_kind, llvm.get_host_cpu_features().flatten()),
         (name, plan, structure, [(leaf.shape, leaf.dtype.name) for leaf in leaves]),
     )
     return repr(key)

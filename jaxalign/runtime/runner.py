@@ -1,8 +1,10 @@
 """Running stages on one device, and going on when it runs out of memory or cannot run the kernels."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -12,11 +14,12 @@ import numpy as np
 
 from jaxalign.errors import JaxalignError
 from jaxalign.index.layout import Index
+from jaxalign.index.store import release_pages
 from jaxalign.options import Options
 from jaxalign.runtime import gpu_memory
-from jaxalign.runtime.devices import Device
+from jaxalign.runtime.devices import Device, is_cuda
 from jaxalign.runtime.programs import Programs, load_programs
-from jaxalign.runtime.transfer import flat_tables, to_host
+from jaxalign.runtime.transfer import compiled_shapes, flat_tables, to_device, to_host
 from jaxalign.stages.context import Observer, make_plan
 from jaxalign.stages.flow import Flow, Inputs
 from jaxalign.stages.packing import Packed
@@ -27,6 +30,11 @@ _log = logging.getLogger("jaxalign")
 
 def _out_of_memory(error: Exception) -> bool:
     return "RESOURCE_EXHAUSTED" in str(error) or "OUT_OF_MEMORY" in str(error)
+
+
+def cannot_run(error: Exception) -> str:
+    """Puts the failure of a kernel into the words that `Runner.give_up_pallas` takes."""
+    return f"cannot run here ({type(error).__name__}: {str(error).partition(os.linesep)[0]})"
 
 
 class Runner:
@@ -44,14 +52,14 @@ class Runner:
         clock: Clock,
         notify: Callable[[str], None],
         observer: Observer | None = None,
+        may_fall_back: bool = True,
     ) -> None:
         tables = flat_tables(index, options.alt_aware)
         self._turn: AbstractContextManager = nullcontext()
         if device.is_gpu:
             index_bytes = sum(table.nbytes for table in jax.tree.leaves(tables))
-            fitting = gpu_memory.batch_that_fits(
-                index_bytes, gpu_memory.free_bytes(device.jax_device), options.lists
-            )
+            free = gpu_memory.free_bytes(device.jax_device, is_cuda(device.jax_device))
+            fitting = gpu_memory.batch_that_fits(index_bytes, free, options.lists)
             device = replace(device, batch_reads=min(device.batch_reads, fitting))
             self._turn = threading.Semaphore(gpu_memory.BATCHES_AT_ONCE)
         self.index = index
@@ -60,7 +68,14 @@ class Runner:
         self.clock = clock
         self._notify = notify
         self._observer = observer
-        self.tables = jax.device_put(tables, device.jax_device)
+        self._may_fall_back = may_fall_back
+        # The tables travel while the first reads are parsed and the programs loaded, which need only shapes.
+        self.table_shapes = compiled_shapes(tables, device.jax_device)
+        mover = ThreadPoolExecutor(1)
+        self.tables = mover.submit(to_device, tables, self.table_shapes, device.jax_device)
+        if device.is_gpu:
+            mover.submit(release_pages, index)
+        mover.shutdown(wait=False)
         self._programs: dict[tuple, Programs] = {}
         self._lock = threading.Lock()
 
@@ -83,9 +98,12 @@ class Runner:
     def run(self, device: Device, flow: Flow, inputs: Inputs, done: dict, keep: Collection[str]) -> dict:
         """Runs the flow's stages in order, and returns the results of those named in `keep`.
 
-        The rest are freed before another batch's turn. stages/flow.py says what `done` holds.
+        The rest are freed before another batch's turn. stages/flow.py says what `done` holds. The inputs'
+        reference is `table_shapes`.
         """
         programs = self._programs_for(device, flow, inputs, done)
+        with self.clock("wait for index"):
+            inputs = inputs._replace(reference=self.tables.result())
         with self._turn, jax.enable_x64():
             for name, program in programs.items():
                 with self.clock(name):
@@ -106,6 +124,13 @@ class Runner:
     def _programs_for(self, device: Device, flow: Flow, inputs: Inputs, done: dict) -> Programs:
         width = inputs.symbols.shape[1]
         key = device, width, inputs.fragments is None, *flow
+
+        def announce() -> None:
+            self._notify(
+                f"Compiling the search for reads of up to {width} bases on {device}; "
+                "it is kept for later runs, with any genome"
+            )
+
         try:
             with self._lock:
                 if key not in self._programs:
@@ -115,20 +140,23 @@ class Runner:
                             device.backend(), self.options, jax.device_get(inputs.settings), width
                         )
                         plan = replace(plan, observer=self._observer)
-                        self._programs[key] = load_programs(device, plan, flow, inputs, done)
+                        self._programs[key] = load_programs(device, plan, flow, inputs, done, announce)
             return self._programs[key]
         except Exception as error:
-            if device.kernels != "pallas" or _out_of_memory(error):
+            if device.kernels != "pallas" or not self._may_fall_back or _out_of_memory(error):
                 raise
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            if device.kernels_asked_for:
-                raise JaxalignError(
-                    f"--kernels pallas: the kernels cannot run here ({cause}); "
-                    "leave the option out, or pass --kernels xla"
-                ) from error
-        fallback = replace(device, kernels="xla")
-        self._change(device, fallback, f"The Pallas kernels cannot run here ({cause})", _log.warning)
+            fallback = self.give_up_pallas(device, cannot_run(error))
         return self._programs_for(fallback, flow, inputs, done)
+
+    def give_up_pallas(self, device: Device, fault: str) -> Device:
+        """Goes on with XLA's kernels, and says why. It fails instead if Pallas's were asked for."""
+        if device.kernels_asked_for:
+            raise JaxalignError(
+                f"--kernels pallas: the kernels {fault}; leave the option out, or pass --kernels xla"
+            )
+        fallback = replace(device, kernels="xla")
+        self._change(device, fallback, f"The Pallas kernels {fault}", _log.warning)
+        return fallback
 
     def _change(self, old: Device, new: Device, why: str, tell: Callable[[str], None]) -> None:
         """Several threads may meet one obstacle; the first makes the change."""

@@ -1,59 +1,140 @@
-"""Moving the index to a device, and results back."""
+"""Moving the index to a device, and results back.
 
-import mmap
+Shapes are compiled in. So that all genomes share their programs, each table is given to them as a view that
+claims the length which it would have for the longest text. No memory stands behind the rest of that view, and
+`backends.base.Table` keeps every read within the real words.
+"""
+
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxalign.backends.base import Table
+from jaxalign.index.build import LONGEST_JUMP, SPARSE_RATES
 from jaxalign.index.layout import Index
-from jaxalign.kernels.tables import DeviceIndex
+from jaxalign.kernels.tables import BASE_PLANES, DeviceIndex
+from jaxalign.runtime.devices import is_cuda
 
-# Shapes are compiled in. The tables of every text up to this length are padded to one size, so that
-# bacteria, viruses and panels all share their programs.
-SMALL_TEXT = 1 << 23
-FEWEST_STARTS = 64
+FULL_TEXT = 2**32
+TEXT_STEP = 2**28
+# XLA complains of a program whose arguments seem to take over four fifths of a GPU's memory.
+SHARE_OF_CARD = 0.7
 
 
-def _padded(table: np.ndarray, size: int) -> np.ndarray:
-    if table.size >= size:
-        return table.reshape(-1)
-    # Fresh pages cost nothing until they are touched, and are aligned as a CPU device wants them.
-    room = np.frombuffer(mmap.mmap(-1, 4 * size), np.uint32)
-    room[: table.size] = table.reshape(-1)
-    return room
+def as_table(array: np.ndarray) -> Table:
+    words: Any = array.reshape(-1)
+    last: Any = np.int32(array.size - 1)
+    return Table(words, last)
 
 
 def flat_tables(index: Index, alt_aware: bool = True) -> DeviceIndex:
     """The index as the kernels read it, still on the host."""
     tables = index.tables
-    text_length = 32 * len(tables.text)
-    room = SMALL_TEXT if text_length <= SMALL_TEXT else 0
-    starts = np.full(max(FEWEST_STARTS, 1 << len(tables.starts).bit_length()), 2**32 - 1, np.uint32)
-    starts[: len(tables.starts)] = tables.starts
-    alt = np.zeros(starts.size, np.int32)
-    if alt_aware:
-        alt[: len(index.names)] = index.alt
     flat: dict[str, Any] = {
-        "starts": starts,
-        "alt": alt,
-        "text": _padded(tables.text, room // 8),
-        "blocks": _padded(tables.blocks, room // 2),
-        "jumps": _padded(tables.jumps, 2 * room),
-        "marks": _padded(tables.marks, room // 4),
-        "samples": _padded(tables.samples, 2 * room),
+        "starts": as_table(tables.starts),
+        "alt": as_table((index.alt & alt_aware).astype(np.int32)),
+        "text": as_table(tables.text),
+        "blocks": as_table(tables.blocks),
+        "jumps": as_table(tables.jumps),
+        "marks": as_table(tables.marks),
+        "samples": as_table(tables.samples),
         "whole_text_rows": tuple(tables.whole_text_rows),
-        "text_length": np.uint32(text_length),
+        "text_length": np.uint32(32 * len(tables.text)),
         "jump_length": np.int32(index.jump_length),
         "sequences": np.int32(len(index.names)),
     }
     return DeviceIndex(**flat)
 
 
+def _words_for(bases: int) -> dict[str, int]:
+    """The words that each table of `index.layout.Tables` has room for, given so long a text."""
+    return {
+        "starts": bases // 32,
+        "alt": bases // 32,
+        "text": bases // 32 * BASE_PLANES,
+        "blocks": bases // 4,
+        "jumps": 4 * 4**LONGEST_JUMP,
+        "marks": bases // 8,
+        "samples": sum(bases // rate for rate in SPARSE_RATES),
+    }
+
+
+def _claimed_words(jax_device: Any) -> dict[str, int]:
+    if jax_device.platform == "cpu":
+        return _words_for(FULL_TEXT)
+    if not is_cuda(jax_device):  # it may have no views
+        return {}
+    room = SHARE_OF_CARD * (jax_device.memory_stats() or {}).get("bytes_limit", np.inf)
+    choices = map(_words_for, range(FULL_TEXT, 0, -TEXT_STEP))
+    return next((words for words in choices if 4 * sum(words.values()) <= room), {})
+
+
+def compiled_shapes(tables: DeviceIndex, jax_device: Any) -> DeviceIndex:
+    """The shapes that programs see. A table that is longer than the usual claim keeps its own length."""
+    shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), tables)
+    for name, claimed in _claimed_words(jax_device).items():
+        words, last = getattr(shapes, name)
+        longer: Any = jax.ShapeDtypeStruct((max(claimed, words.size),), words.dtype)
+        shapes = shapes._replace(**{name: Table(longer, last)})
+    return shapes
+
+
+class _DlTensor(ctypes.Structure):
+    """The start of DLPack's description of an array."""
+
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("dimensions", ctypes.c_int32),
+        ("element", ctypes.c_uint32),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+    )
+
+
+_tensor_in = ctypes.PYFUNCTYPE(ctypes.POINTER(_DlTensor), ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _Claim:
+    """Offers a device's array through DLPack under another length. The view keeps its memory alive."""
+
+    def __init__(self, array: Any, length: int) -> None:
+        self._array = array
+        self._length = length
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()[0], self._array.device.local_hardware_id
+
+    def __dlpack__(self, stream: int | None = None, **_: object) -> object:
+        capsule = self._array.__dlpack__(stream=stream)
+        _tensor_in(capsule, b"dltensor").contents.shape[0] = self._length
+        return capsule
+
+
+def to_device(tables: DeviceIndex, shapes: DeviceIndex, jax_device: Any) -> DeviceIndex:
+    """Places all tables at once, and returns views of these shapes. A CPU uses a mapped file in place."""
+
+    def place(leaf: np.ndarray, shape: jax.ShapeDtypeStruct) -> jax.Array:
+        array = jax.device_put(leaf, jax_device).block_until_ready()
+        if array.shape == shape.shape:
+            return array
+        return jax.dlpack.from_dlpack(_Claim(array, shape.size), copy=False)
+
+    leaves, structure = jax.tree.flatten(tables)
+    with ThreadPoolExecutor(len(tables)) as pool:
+        return jax.tree.unflatten(structure, list(pool.map(place, leaves, jax.tree.leaves(shapes))))
+
+
 def to_host(arrays: Any, jax_device: Any) -> Any:
     """Returns NumPy views of the arrays. From a GPU they go through pinned memory, which is far faster."""
-    if jax_device.platform != "cpu":
+    if is_cuda(jax_device):
         arrays = jax.device_put(
             arrays, jax.sharding.SingleDeviceSharding(jax_device, memory_kind="pinned_host")
         )
+    elif jax_device.platform != "cpu":
+        return jax.device_get(arrays)
     return jax.tree.map(np.from_dlpack, jax.block_until_ready(arrays))

@@ -1,6 +1,7 @@
 """A batch of reads of any lengths, cut to the shapes that the stages are compiled for, and joined again."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,19 +18,15 @@ from jaxalign.search.fragments.limit import apart
 from jaxalign.search.fragments.spans import outer_spans
 from jaxalign.search.lists.listing import list_alignments
 from jaxalign.search.supplementary import with_supplementaries
+from jaxalign.search.widths import LONG_WIDTHS, SHORT_WIDTHS, Group, Widths
 from jaxalign.stages.context import Settings, make_settings
 from jaxalign.stages.flow import Inputs, best_flow
 from jaxalign.stages.reduce import Fragments
 from jaxalign.stages.split.report import SplitReport
 from jaxalign.support.buffers import BufferPool
 
-# Reads are padded to one of these widths. The short ones go together, at the width of the longest among
-# them. Each long width goes apart, so that it does not slow the rest, and with fewer reads at a time.
-SHORT_WIDTHS = 64, 128, 160
-LONG_WIDTHS = 256, 512, 1024
-
-
-# The pieces of split reads are few, so they go in batches that are smaller by this factor, or of this size.
+# The pieces of split reads are few, and so are stray long reads. They go in batches that are smaller by this
+# factor, or of this size.
 SMALL_SHARE, SMALL_BATCH = 8, 1024
 BOTH_STRANDS = 3
 
@@ -41,20 +38,6 @@ class _Job(NamedTuple):
     lists: bool
     is_small: bool = False  # as the pieces of a batch's split reads are
     least_width: int = 0
-
-
-def _by_width(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Groups reads by the width that they are padded to, and yields each width with its rows."""
-    narrower = -1
-    longest = lengths.max(initial=-1)
-    for widest in SHORT_WIDTHS[-1], *LONG_WIDTHS:
-        if longest <= narrower:
-            return
-        rows = np.flatnonzero((lengths > narrower) & (lengths <= widest))
-        if rows.size:
-            own_longest = longest if longest <= widest else lengths[rows].max()
-            yield next(w for w in SHORT_WIDTHS + LONG_WIDTHS if w >= own_longest), rows.astype(np.int32)
-        narrower = widest
 
 
 def _joined(parts: Sequence[Alignments], mates: int) -> Alignments:
@@ -100,6 +83,10 @@ class BatchSearch:
         )
         # A further part of a read may lie on either strand, whichever the read was held to.
         self._pieces = self._single._replace(open_strands=runner.place(np.full(2, BOTH_STRANDS, np.int32)))
+        # Pairs, single reads and pieces each have programs of their own.
+        self._widths: dict[tuple[bool, bool], Widths] = defaultdict(
+            partial(Widths, runner.device.batch_reads)
+        )
         self._symbols = BufferPool(runner.device.batch_reads * SHORT_WIDTHS[-1])
 
     def align(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
@@ -132,17 +119,19 @@ class BatchSearch:
             if paired
             else np.maximum(lengths, job.least_width)
         )
-        return _merged([self._in_parts(job, *group) for group in _by_width(lengths)], 2 if paired else 1)
+        groups = self._widths[paired, job.is_small].groups(lengths)
+        return _merged([self._in_parts(job, group) for group in groups], 2 if paired else 1)
 
-    def _in_parts(self, job: _Job, width: int, rows: np.ndarray) -> Iterator[Alignments]:
+    def _in_parts(self, job: _Job, group: Group) -> Iterator[Alignments]:
         """Aligns rows of one width, as many at a time as the device takes.
 
         That number is halved whenever the device's memory runs out.
         """
         runner = self.runner
+        width, rows, are_strays = group
         while rows.size:
             device = full_size = runner.device
-            if job.is_small:
+            if job.is_small or are_strays:
                 small = max(device.batch_reads // SMALL_SHARE, min(device.batch_reads, SMALL_BATCH))
                 device = replace(device, batch_reads=small)
             capacity = device.batch_reads * 128 // width if width in LONG_WIDTHS else device.batch_reads
@@ -164,7 +153,7 @@ class BatchSearch:
         runner = self.runner
         flow = best_flow(job.batch.paired and runner.options.rescue, runner.options.split)
         packed = self._pack(job.batch, rows, failed, shape)
-        inputs = Inputs(runner.tables, job.settings, *runner.place((job.fragments, *packed)))
+        inputs = Inputs(runner.table_shapes, job.settings, *runner.place((job.fragments, *packed)))
         done = runner.run(device, flow, inputs, {}, keep=flow if job.lists else ["report"])
         if not job.lists:
             return iter([self._fetch(done["report"], rows.size)])

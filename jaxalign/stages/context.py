@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxalign.backends.base import Backend
-from jaxalign.backends.work import count_not_above
+from jaxalign.backends.work import take
 from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE
 from jaxalign.kernels.strips import NARROWEST_BAND, WIDEST_BAND, widest_local_band
 from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
@@ -29,6 +29,8 @@ PAIRED_SPACING = 1.2
 SEED_SHORTENING = 4
 MOST_GAPS = 255
 FEWEST_TILES = 2
+# Steps of a binary search for each turn of its loop, since a GPU waits for the host at every turn.
+HALVINGS = 6
 
 Observer = Callable[[str, dict], None]
 
@@ -243,4 +245,14 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
 
 def sequence_at(index: DeviceIndex, position: Array) -> Array:
     """The sequence that holds a text position; the nearest one for a position in the padding."""
-    return jnp.clip(count_not_above(index.starts, position) - 1, 0, index.sequences - 1)
+
+    def narrow(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        first, count = state  # of the sequences that are left
+        for _ in range(HALVINGS):
+            half = count >> 1
+            first = jnp.where(take(index.starts, first + half) <= position, first + half, first)
+            count -= half
+        return first, count
+
+    everything = jnp.zeros(position.shape, jnp.int32), index.sequences
+    return lax.while_loop(lambda state: state[1] > 1, narrow, everything)[0]

@@ -27,7 +27,7 @@ LONGEST_RUN_SECONDS = 24 * 3600
 MOST_CODE_HELD = 150
 
 # The cache may be a folder that holds other things too. Only files that have our names are ever removed.
-_ENTRY = r"(index|stage|loop|sources)-[0-9a-f]{16,32}"
+_ENTRY = r"(index|stage|loop|sources|check)-[0-9a-f]{16,32}"
 _FINISHED = re.compile(rf"{_ENTRY}(\.jxi|\.lock)?")
 _PARTIAL = re.compile(rf"\.{_ENTRY}[.jxi]*\.[0-9a-f]{{8}}-[0-9a-f]{{12}}\.partial")
 

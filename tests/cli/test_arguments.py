@@ -40,6 +40,7 @@ def test_the_read_group_is_in_the_header_and_on_every_record(command):
 
 
 def test_the_device_and_the_summary_go_to_standard_error(command):
+    command.lines(READS)  # the first run may also say that it compiles
     command.lines(READS)
     assert command.err.splitlines() == [
         "Aligning on the CPU with XLA kernels",

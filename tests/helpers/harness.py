@@ -18,7 +18,7 @@ from jaxalign.kernels.tables import Layout, Strands
 from jaxalign.options import Options
 from jaxalign.runtime.devices import choose_devices
 from jaxalign.runtime.programs import tracing
-from jaxalign.runtime.transfer import flat_tables
+from jaxalign.runtime.transfer import as_table, compiled_shapes, flat_tables, to_device
 from jaxalign.stages.context import make_plan, make_settings
 
 ITEMS = 128  # a Pallas launch needs a multiple of this
@@ -110,7 +110,7 @@ def _after_zeros(table, zeros):
     """Pages that are never written take no memory."""
     room = np.frombuffer(mmap.mmap(-1, 4 * (zeros + table.size), mmap.MAP_PRIVATE), np.uint32)
     room[zeros:] = table.reshape(-1)
-    return room
+    return as_table(room)
 
 
 # Moved on by these, the text's rows and positions lie across 2**31, or just under 2**32.
@@ -132,10 +132,10 @@ def index_on(device, shift=0, sample_rates=None):
             text=_after_zeros(tables.text, shift // 32 * 3),
             blocks=_after_zeros(blocks, shift // 64 * 16),
             marks=_after_zeros(tables.marks, shift // 32 * 4),
-            jumps=tables.jumps.reshape(-1) + by,
-            samples=samples,
+            jumps=as_table(tables.jumps + by),
+            samples=as_table(samples),
             whole_text_rows=tuple(tables.whole_text_rows + by),
             text_length=flat.text_length + by,
         )
-        flat.blocks[:16] = blocks[:2].reshape(-1)  # a search with no jump starts from row 0
-    return jax.device_put(flat, device.jax_device)
+        flat.blocks.words[:16] = blocks[:2].reshape(-1)  # a search with no jump starts from row 0
+    return to_device(flat, compiled_shapes(flat, device.jax_device), device.jax_device)
