@@ -15,6 +15,7 @@ import xopen
 from isal import igzip, isal_zlib
 
 from jaxalign.io import bgzf
+from jaxalign.support.ahead import Ahead
 from jaxalign.support.buffers import BufferPool
 
 CODEC_ERRORS: tuple[type[Exception], ...] = (
@@ -28,7 +29,11 @@ CODEC_ERRORS: tuple[type[Exception], ...] = (
 # Each is large, because every call that lets go of the GIL may wait long to get it back.
 RUN_BYTES = 1 << 21  # of BGZF blocks, for one thread to inflate at a time
 RUN_CONTENT_BYTES = 1 << 24  # a run that holds more is divided
-SMALL_GZIP_BYTES = 1 << 23  # a smaller file is inflated sooner than compiled loops are loaded
+GZIP_PART_BYTES = 1 << 22
+GZIP_PARTS_AHEAD = 3
+# Divided by the threads. On a smaller file they gain too little to pay for loading or compiling their loops.
+SMALL_GZIP_BYTES = 1 << 26
+PIPE_PART_BYTES = 1 << 19  # a codec waits until it has this much, while the writer may wait on another pipe
 GZIP_MAGIC = bgzf.HEADER[:2]
 
 
@@ -39,12 +44,13 @@ def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
         head += more
     if bgzf.block_size(head):
         return Concatenated(_inflate_blocks(head, file, threads))
-    is_small = file.seekable() and os.fstat(file.fileno()).st_size < SMALL_GZIP_BYTES
-    if head.startswith(GZIP_MAGIC) and not is_small:
-        from jaxalign.io.gunzip.schedule import inflate_gzip  # Numba is slow to import
+    if not head.startswith(GZIP_MAGIC):
+        return _Decoded(_Rewound(head, file), None if file.seekable() else PIPE_PART_BYTES)
+    if file.seekable() and os.fstat(file.fileno()).st_size < SMALL_GZIP_BYTES // threads:
+        return Concatenated(_inflate_ahead(_Decoded(_Rewound(head, file), None)))
+    from jaxalign.io.gunzip.schedule import inflate_gzip  # Numba is slow to import
 
-        return Concatenated(inflate_gzip(head, file, threads))
-    return _Decoded(_Rewound(head, file))
+    return Concatenated(inflate_gzip(head, file, threads))
 
 
 class _Rewound(io.RawIOBase):
@@ -70,15 +76,16 @@ class _Rewound(io.RawIOBase):
 class _Decoded(io.RawIOBase):
     """Reads a file through the codec that xopen picks by its first bytes."""
 
-    def __init__(self, file: _Rewound) -> None:
+    def __init__(self, file: _Rewound, largest_read: int | None) -> None:
         self._file = file
+        self._largest_read = largest_read
         self._content: Any = xopen.xopen(cast(BinaryIO, file), "rb", threads=0)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        size = self._content.readinto(buffer)
+        size = self._content.readinto(memoryview(buffer)[: self._largest_read])
         # The bzip2 and xz modules take a damaged member, unless it is the first, for the end of the data.
         if size == 0 and not self._file.exhausted:
             raise EOFError("what follows a complete member cannot be decoded")
@@ -106,6 +113,23 @@ class Concatenated(io.RawIOBase):
     def close(self) -> None:
         self._parts.close()
         super().close()
+
+
+def _inflate_ahead(content: io.RawIOBase) -> Generator[memoryview, None, None]:
+    """Yields a small gzip file's content, which one thread inflates ahead of its use."""
+
+    def parts() -> Generator[memoryview, None, None]:
+        buffers = BufferPool(GZIP_PART_BYTES)
+        while size := content.readinto(part := buffers.take().data):
+            yield part[:size]
+
+    ahead: Ahead[memoryview] = Ahead(GZIP_PARTS_AHEAD, "inflate")
+    ahead.start(parts())
+    try:
+        yield from ahead
+    finally:
+        ahead.stop()
+        ahead.join()
 
 
 def _inflate_blocks(head: bytes, file: io.RawIOBase, threads: int) -> Generator[memoryview, None, None]:

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from jaxalign.errors import DataError
+from jaxalign.io.files import PIPE_BYTES
 from jaxalign.native.vectors import SPAN
 from jaxalign.reads.records import END, HEADER, LONGEST_RECORD, ReadLayout, Records
 from jaxalign.support.buffers import BufferPool
 from jaxalign.support.descriptors import STANDARD_STREAM
 
 FILE_READ_BYTES = 1 << 24  # large, since this thread waits for the GIL after each read and each search
-PIPE_READ_BYTES = 1 << 19  # a codec waits until it has this much, while the writer may wait on the mate
 SPARE_READ_BYTES = 1 << 16  # beyond what a load should need; what is left over must be copied to the next
 BYTES_PER_RECORD = 1024  # room that is set aside; what is never filled takes no memory
 WAITING_LOADS = 2  # no fewer: a stopped thread may still put a load and its end
@@ -102,12 +102,12 @@ class ReadAhead:
                 stream = stack.enter_context(self._layout.open(name, threads))
                 self._layout = self._layout.for_content(stream)
                 is_file = Path(name) != STANDARD_STREAM and os.path.isfile(name)  # noqa: PTH113
-                for records in self._loads(stream, FILE_READ_BYTES if is_file else PIPE_READ_BYTES):
+                for records in self._loads(stream):
                     self._ready.put(records)
                 self._ready.put(None)
                 # A writer of both mates' pipes must be able to go on until the other has enough too.
                 with suppress(DataError):
-                    while not (is_file or self._stopped.is_set()) and stream.read1(PIPE_READ_BYTES):
+                    while not (is_file or self._stopped.is_set()) and stream.read1(PIPE_BYTES):
                         pass
             except Exception as error:
                 self._failure = error
@@ -115,7 +115,7 @@ class ReadAhead:
                 # Closing a pipe now could kill its writer, and so cut off the mate's file and blame that.
                 self._stopped.wait()
 
-    def _loads(self, stream: BufferedIOBase, read_bytes: int) -> Iterator[Records]:
+    def _loads(self, stream: BufferedIOBase) -> Iterator[Records]:
         """Yields the file's records, `load_records` at a time. A load that outgrows its region comes in
         parts.
         """
@@ -144,7 +144,7 @@ class ReadAhead:
                 if found:
                     record_bytes = (start - int(lines[0, HEADER])) / count
                 needed = int((len(lines) - count) * record_bytes) + SPARE_READ_BYTES
-                size = stream.readinto1(text[end : min(end + min(needed, read_bytes), limit)].data)
+                size = stream.readinto1(text[end : min(end + min(needed, FILE_READ_BYTES), limit)].data)
                 if self._stopped.is_set():
                     return
                 if size == 0:

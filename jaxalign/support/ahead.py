@@ -23,7 +23,8 @@ class Ahead(Generic[Item]):
         self._most_waiting = most_waiting
         self._name = name
         self._waiting: deque[Item] = deque()
-        self._ending: Exception | None = None
+        self._ended = False
+        self._failure: Exception | None = None
         self._changed = threading.Condition()
 
     def start(self, items: Generator[Item, None, None]) -> None:
@@ -35,11 +36,11 @@ class Ahead(Generic[Item]):
 
     def __next__(self) -> Item:
         with self._changed:
-            while not (self._waiting or self._ending):
+            while not (self._waiting or self._ended):
                 self.ran_empty = True
                 self._changed.wait()
-            if self._ending and not self._waiting:
-                raise self._ending
+            if not self._waiting:
+                raise self._failure or StopIteration
             self._changed.notify_all()
             return self._waiting.popleft()
 
@@ -58,7 +59,6 @@ class Ahead(Generic[Item]):
         self._thread.join()
 
     def _run(self, items: Generator[Item, None, None]) -> None:
-        ending: Exception = StopIteration()
         try:
             with closing(items):
                 for item in items:
@@ -71,7 +71,7 @@ class Ahead(Generic[Item]):
                         self._waiting.append(item)
                         self._changed.notify_all()
         except Exception as error:
-            ending = error
+            self._failure = error
         with self._changed:
-            self._ending = ending
+            self._ended = True
             self._changed.notify_all()

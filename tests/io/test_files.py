@@ -15,7 +15,6 @@ from compressors import CODECS, FORMATS, bgzip
 from jaxalign.errors import DataError
 from jaxalign.io import bgzf, decompress, raw
 from jaxalign.io.files import atomic_output, open_input
-from jaxalign.io.gunzip import cutting
 
 CONTENT = bytes(random.Random(1).choices(b"ACGT\n", k=200_000))
 
@@ -83,8 +82,7 @@ def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, form):
 @pytest.mark.parametrize("form", ["gzip", "bgzf"])
 def test_content_may_fill_many_buffers(tmp_path, monkeypatch, form):
     monkeypatch.setattr(decompress, "RUN_CONTENT_BYTES", bgzf.LARGEST_BLOCK)
-    monkeypatch.setattr(decompress, "SMALL_GZIP_BYTES", 0)
-    monkeypatch.setattr(cutting, "PIECE_TEXT_BYTES", 50_000)
+    monkeypatch.setattr(decompress, "GZIP_PART_BYTES", 10_000)
     (tmp_path / "in").write_bytes(CODECS[form](CONTENT * 3))
     assert content_of(tmp_path / "in") == CONTENT * 3
 

@@ -1,5 +1,6 @@
 """Random files, whole and broken, are in `fuzz_parsers.gunzip`, which tests/reads/test_fuzzed.py runs."""
 
+import gc
 import gzip
 import itertools
 import os
@@ -16,6 +17,7 @@ import pytest
 from gzip_samples import fastq_text, member, random_gzip, use_small_pieces, zlib_text
 
 from jaxalign.errors import DataError
+from jaxalign.io import decompress
 from jaxalign.io.files import open_input
 from jaxalign.io.gunzip import cutting, framing, headers, schedule, streaming
 
@@ -84,6 +86,16 @@ def test_a_lead_and_a_seal_fit_at_every_bit(bit):
     assert zlib.decompress(stream, -15) == b"window" + framing.SEAL_TEXT
     assert first_byte >> bit | rest[0] << (8 - bit) & 0xFF == framing.seal(0, 0)[0]
     assert framing.seal(0, 0)[0] & 7 == 0b101  # the last block, with codes of its own
+
+
+def test_a_piece_that_is_only_a_header_does_not_make_the_next_huge(tmp_path):
+    (tmp_path / "in").write_bytes(member(packed(TEXT), TEXT) * 30)
+    with (tmp_path / "in").open("rb", 0) as file:
+        cutter = cutting.Cutter(b"", file)
+        pieces = cutter.pieces(lambda: False)
+        first = next(pieces)
+        cutter.learn(first._replace(size=10), 0)
+        assert next(pieces).size < 3 * first.size
 
 
 def test_no_block_is_seen_in_noise():
@@ -167,6 +179,21 @@ def test_a_thousandfold_expansion_takes_bounded_memory(tmp_path, monkeypatch, st
         assert size == 60_000_000 and tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_file_s_buffers_are_freed_without_the_garbage_collector(tmp_path, monkeypatch):
+    monkeypatch.setattr(decompress, "SMALL_GZIP_BYTES", 0)
+    content = member(packed(TEXT), TEXT)
+    text_of(tmp_path, content)  # loads the compiled loops
+    gc.disable()
+    tracemalloc.start()
+    try:
+        text_of(tmp_path, content)
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < cutting.LARGEST_PIECE < peak
 
 
 @pytest.mark.parametrize("seed", range(12))

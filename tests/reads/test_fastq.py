@@ -301,7 +301,7 @@ def test_a_cut_off_mate_file_is_blamed_on_its_compression(tmp_path):
         reads_of(written(tmp_path, first, second[:-100]))
 
 
-@pytest.mark.parametrize("form", ["plain", "bgzf"])
+@pytest.mark.parametrize("form", ["plain", "gzip", "bgzf"])
 def test_closing_early_stops_the_threads(tmp_path, monkeypatch, form):
     monkeypatch.setattr(lanes, "SMALLEST_LOAD", 10)
     monkeypatch.setattr(readahead, "PATIENCE_SECONDS", 10)

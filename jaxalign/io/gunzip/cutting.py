@@ -62,9 +62,9 @@ class Cutter:
         self._piece_bytes = max(PIECE_TEXT_BYTES // 16, SMALLEST_PIECE)
 
     def learn(self, piece: Piece, text_bytes: int) -> None:
-        """Sizes the coming pieces by how much text this one held."""
+        """Sizes the coming pieces by how much text this one held. They grow gently, as it may be odd."""
         fitting = PIECE_TEXT_BYTES * piece.size // max(text_bytes, 1)
-        self._piece_bytes = min(max(fitting, SMALLEST_PIECE), LARGEST_PIECE)
+        self._piece_bytes = min(max(fitting, SMALLEST_PIECE), 2 * self._piece_bytes, LARGEST_PIECE)
 
     def pieces(self, is_stopped: Callable[[], bool]) -> Generator[Piece, None, None]:
         buffers = BufferPool(LONGEST_LEAD + LARGEST_PIECE + SEAL_BYTES)
@@ -81,7 +81,7 @@ class Cutter:
             found = None
             while not found:
                 wanted = min(max(wanted, 2 * size), LARGEST_PIECE)
-                size, ended = self._fill(data[:wanted], size)
+                size, ended = self._fill(data[:wanted], size, is_stopped)
                 if is_stopped():
                     return
                 if ended:
@@ -99,9 +99,11 @@ class Cutter:
             yield Piece(buffer, place, start, end)
             start = end
 
-    def _fill(self, data: np.ndarray, size: int) -> tuple[int, bool]:
+    def _fill(self, data: np.ndarray, size: int, is_stopped: Callable[[], bool]) -> tuple[int, bool]:
         """Reads into data[size:] unless a pipe falls silent. Returns the new size, and if the file ended."""
-        while size < len(data) and (not self._is_pipe or self._arrivals.poll(IDLE_MILLISECONDS)):
+        while size < len(data) and not is_stopped():
+            if self._is_pipe and not self._arrivals.poll(IDLE_MILLISECONDS):
+                break
             more = self._file.readinto(data.data[size:])
             if not more:
                 return size, True

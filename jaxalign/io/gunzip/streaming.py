@@ -54,7 +54,8 @@ class Stream:
                 self._lacks_trailer = False
                 yield Inflated(data[:0], 0, 0, data[:used].tobytes())
             elif data[0] == 0:  # gzip allows such padding
-                used = int(np.argmax(data != 0)) or len(data)
+                some = data[:FIRST_FEED_BYTES].tobytes()
+                used = len(some) - len(some.lstrip(b"\0"))
             elif (used := self._begin_member(data, piece)) == INCOMPLETE:
                 break
             data = data[used:]
