@@ -24,7 +24,7 @@ def reference_of(index: Index) -> Reference:
 def write_fasta(index: Index, stream: BinaryIO) -> None:
     """Writes the reference that an index holds as FASTA, with LINE_WIDTH letters to a line."""
     named = -1
-    for number, letters in _pieces(reference_of(index), 0, len(index.names)):
+    for number, letters in letters_in_pieces(reference_of(index), 0, len(index.names)):
         if number != named:
             stream.write(f">{index.names[number]}\n".encode())
             named = number
@@ -41,7 +41,7 @@ def sequence_checksums(reference: Reference, pool: Executor) -> list[str]:
 
     def of_sequences(bounds: tuple[int, int]) -> list[str]:
         hashes = {number: hashlib.md5(usedforsecurity=False) for number in range(*bounds)}
-        for number, letters in _pieces(reference, *bounds):
+        for number, letters in letters_in_pieces(reference, *bounds):
             hashes[number].update(letters)
         return [md5.hexdigest() for md5 in hashes.values()]
 
@@ -50,7 +50,7 @@ def sequence_checksums(reference: Reference, pool: Executor) -> list[str]:
     return [checksum for checksums in pool.map(of_sequences, tasks) for checksum in checksums]
 
 
-def _pieces(reference: Reference, first: int, stop: int) -> Iterator[tuple[int, memoryview]]:
+def letters_in_pieces(reference: Reference, first: int, stop: int) -> Iterator[tuple[int, memoryview]]:
     """Yields the letters of sequences `first` to `stop`, in pieces, each with its sequence's number.
 
     A piece has at most BASES_AT_ONCE letters. Short sequences are unpacked together.

@@ -1,38 +1,38 @@
-"""Writes CRAM with the samtools inside pysam, which holds the GIL and so gets a process of its own."""
+"""Writes CRAM with htslib, whose own threads encode it.
 
-import json
+All that is serial is htslib's copying of each record. Records are unpacked for it on other threads.
+"""
+
 import os
-import subprocess
-import sys
-import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO
 
 import numpy as np
 
+from jaxalign.bam.arena import Scratch
 from jaxalign.errors import DataError, UsageError
-from jaxalign.index.export import LINE_WIDTH, write_fasta
 from jaxalign.index.layout import Index
-from jaxalign.io.files import is_stream
-from jaxalign.io.temporary import TemporaryData
+from jaxalign.io.inflate import inflate_run
 from jaxalign.options import Output
-from jaxalign.output.header import as_bytes, sequences_of
-from jaxalign.support.atomic import writing
+from jaxalign.output.cram_reference import CramReference
+from jaxalign.output.header import as_bytes
 
-RUN_SAMTOOLS = """
-import json, sys
-import pysam
-for command, *arguments in json.loads(sys.argv[1]):
-    getattr(pysam, command)(*arguments, catch_stdout=False)
-"""
 # Every reader knows version 3.0. MD and NM are stored since a decoder's would differ at ambiguous bases.
-CRAM_FORMAT = "cram,version=3.0,store_md=1,store_nm=1"
+# ignore_md5 spares a pass over each sequence to check the header's checksum, which came from these letters.
+CRAM_FORMAT = "version=3.0", "store_md=1", "store_nm=1", "ignore_md5=1"
+DEFAULT_LEVEL = 4  # takes 15% less time than htslib's 5, for files that are 1 to 2% larger
+FEEDERS = 3  # threads, of which one at a time hands records to htslib while the others unpack theirs
 
 
 class CramWriter:
-    """Takes the bytes of a BAM file and pipes them to samtools, which writes them as CRAM."""
+    """Takes the bytes of an uncompressed BAM file, and writes them as CRAM.
+
+    The first `write` must bring the header, and each later one whole records.
+    """
 
     def __init__(
         self,
@@ -51,79 +51,84 @@ class CramWriter:
                 "Bowtie2's has lost any but A, C, G, T and N; index the FASTA file and give that to -x, "
                 "or write BAM"
             )
+        from jaxalign.native.htslib import CramFile  # loads pysam, which other formats need not wait for
+
         self._path = output.destination
         self._index_stream = index_stream
-        shared = []
-
-        def path_of(file: BinaryIO) -> str:
-            shared.append(file.fileno())
-            return f"/dev/fd/{file.fileno()}"
-
-        # The FASTA is large, so it has no name that a killed run would leave. htslib gets a link to it.
-        fasta = TemporaryData(temporary_folder, stack)
-        self._errors = TemporaryData(temporary_folder, stack)
-        with writing(temporary_folder):
-            write_fasta(index, fasta.file)
-            fasta.file.flush()
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
-            link = folder / "reference.fa"
-            header = folder / "header.sam"
-            link.symlink_to(path_of(fasta.file))
-            Path(f"{link}.fai").write_bytes(_fasta_index(index))
-            header.write_bytes(as_bytes(header_text))
-        settings = _settings(index, output)
-        target = path_of(stream)
-        written = [f"{target}##idx##{path_of(index_stream)}", "--write-index"] if index_stream else [target]
-        commands = [["view", "--no-PG", f"-@{threads}", "-O", settings, "-T", str(link), "-o", *written, "-"]]
-        if not is_stream(self._path):  # htslib has put the link in the header, as the place of the reference
-            commands.append(["reheader", "--no-PG", "--in-place", str(header), target])
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", RUN_SAMTOOLS, json.dumps(commands)],
-            stdin=subprocess.PIPE,
-            stdout=self._errors.file,
-            stderr=self._errors.file,
-            pass_fds=shared,
-            # With the first two set, htslib never asks a server for a reference.
-            env=os.environ | {"REF_PATH": os.devnull, "REF_CACHE": os.devnull, "TMPDIR": str(folder)},
-        )
-        assert self._process.stdin
-        self._input = self._process.stdin
-        stack.callback(self._stop)
+        self._scratch = Scratch()
+        self._has_header = self._stopped = False
+        self._feeders = ThreadPoolExecutor(FEEDERS, "cram")
+        self._steps: deque[Future[None]] = deque()  # each waits for the one before it
+        reference = CramReference(index, temporary_folder, stack)
+        with self._reporting():
+            self._file = CramFile(stream.fileno())
+            stack.callback(self._stop)
+            for setting in *_settings(index, output), f"nthreads={threads}":
+                self._file.set(setting)
+            self._file.write_header(as_bytes(header_text))
+            if index_stream:
+                self._file.begin_index(index_stream.fileno())
+        # This goes on while reads are aligned. After the header, htslib no longer notes the path there.
+        self._steps.append(self._feeders.submit(self._give_reference, reference.write))
 
     def write(self, pieces: Sequence[bytes | memoryview]) -> None:
-        try:
-            self._input.writelines(pieces)
-        except BrokenPipeError:
-            self._fail()
+        if self._has_header:
+            self._steps.append(self._feeders.submit(self._feed, list(pieces), self._steps[-1]))
+        self._has_header = True
+        while len(self._steps) > FEEDERS + 1:
+            self._steps.popleft().result()
 
     def finish(self) -> None:
-        with suppress(BrokenPipeError):
-            self._input.close()
-        if self._process.wait():
-            self._fail()
+        self._steps[-1].result()
+        with self._reporting():
+            self._file.close()
         if self._index_stream:
             os.utime(self._index_stream.fileno())  # readers warn of an index that is older than its file
 
-    def _fail(self) -> NoReturn:
-        code = self._process.wait()
-        self._errors.file.seek(0)
-        messages = self._errors.file.read().decode(errors="replace").splitlines()
-        last_words = messages[-1] if messages else f"exit code {code}"
-        raise DataError(f"{self._path}: cannot be written as CRAM ({last_words}); check the free space")
+    def _give_reference(self, write: Callable[[], Path | None]) -> None:
+        if fasta := write():
+            with self._reporting():
+                self._file.set(f"reference={fasta}")
+
+    def _feed(self, pieces: list[bytes | memoryview], previous: Future[None]) -> None:
+        from jaxalign.bam.htslib_records import as_htslib_records
+
+        try:
+            out = self._scratch.room(sum(map(len, pieces)))  # stored blocks are larger than their content
+            size = 0
+            for piece in pieces:
+                size += len(inflate_run(out[size:], np.frombuffer(memoryview(piece).toreadonly(), np.uint8)))
+            records = as_htslib_records(out, size)
+        finally:
+            previous.result()
+        if not self._stopped:
+            with self._reporting():
+                self._file.write(records)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            problem = f"cannot be written as CRAM ({error.strerror}); check the free space"
+            raise DataError(f"{self._path}: {problem}") from error
 
     def _stop(self) -> None:
-        """Kills samtools before closing its input, so that it cannot end a failed run's file as if whole."""
-        self._process.kill()
-        self._process.wait()
-        with suppress(BrokenPipeError):
-            self._input.close()
+        """Does not wait for htslib, which may be stuck on a pipe that nobody reads."""
+
+        def close() -> None:
+            wait(self._steps)
+            self._file.close()
+
+        self._stopped = True
+        self._file.disconnect()
+        self._feeders.submit(close)
+        self._feeders.shutdown(wait=False)
 
 
-def _settings(index: Index, output: Output) -> str:
-    """Gives the format and its options, as samtools takes them after -O."""
-    settings = [CRAM_FORMAT]
-    if output.compression_level is not None:
-        settings.append(f"level={output.compression_level}")
+def _settings(index: Index, output: Output) -> list[str]:
+    level = DEFAULT_LEVEL if output.compression_level is None else output.compression_level
+    settings = [*CRAM_FORMAT, f"level={level}"]
     # Newer releases of htslib garble -, . and * as they read a FASTA file of several lines, and then find its
     # checksum wrong. A file that holds the reads' own bases decodes with any release.
     _, _, rare_letters = index.rare_letters
@@ -131,16 +136,4 @@ def _settings(index: Index, output: Output) -> str:
         settings.append("no_ref=1")
         if output.sorts:  # Picard, which reads only sorted CRAM, fails on such a slice of several sequences
             settings.append("multi_seq_per_slice=0")
-    return ",".join(settings)
-
-
-def _fasta_index(index: Index) -> bytes:
-    """Returns the .fai index of the FASTA file that `write_fasta` makes."""
-    lines = []
-    offset = 0
-    for name, length in sequences_of(index):
-        offset += len(as_bytes(f">{name}\n"))
-        lines.append(f"{name}\t{length}\t{offset}\t{LINE_WIDTH}\t{LINE_WIDTH + 1}\n")
-        newlines = -(-length // LINE_WIDTH)
-        offset += length + newlines
-    return as_bytes("".join(lines))
+    return settings

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import threading
 
 import pysam
 import pytest
@@ -13,6 +14,7 @@ from jaxalign.alignments import Kind
 from jaxalign.cli.main import main
 from jaxalign.errors import DataError
 from jaxalign.options import Output
+from jaxalign.output import cram_reference
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +50,21 @@ def test_records_header_and_index(sample, tmp_path, sort):
     assert (tmp_path / "s.cram.crai").exists() == sort
     for region in ["first:16000-17000", "tiny", "last:1-90"] * sort:
         assert records(cram, fasta, region) == records(bam, fasta, region) != []
+
+
+@pytest.mark.parametrize("sort", [False, True])
+@pytest.mark.parametrize("long_sequence", [1, 1000])
+def test_long_sequences_are_found_by_their_checksums(sample, tmp_path, monkeypatch, sort, long_sequence):
+    """htslib would embed in the file a sequence that it did not find."""
+    fasta, index, parts = sample
+    monkeypatch.setattr(cram_reference, "LONG_SEQUENCE", long_sequence)
+    bam, cram = tmp_path / "s.bam", tmp_path / "s.cram"
+    for path in bam, cram:
+        write(Output(path=path, sort=sort), index, parts, 3)
+    assert records(cram, fasta) == records(bam, fasta)
+    assert "embedded_ref" not in pysam.samtools.cram_size(str(cram))
+    with pytest.raises(pysam.SamtoolsError):
+        pysam.view(str(cram))
 
 
 @pytest.mark.parametrize("way", ["unsorted", "sorted", "merged"])
@@ -103,8 +120,25 @@ def test_a_failed_run_leaves_nothing(sample, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_failure_of_samtools_is_an_error_and_no_closed_pipe(sample, tmp_path):
+def test_a_failed_run_does_not_end_a_stream_as_if_whole(sample, tmp_path):
+    _, index, parts = sample
+
+    def interrupted():
+        yield from parts
+        raise KeyboardInterrupt
+
+    with (tmp_path / "kept").open("wb") as kept:
+        (link := tmp_path / "s.cram").symlink_to(f"/dev/fd/{kept.fileno()}")
+        with pytest.raises(KeyboardInterrupt):
+            write(Output(path=link), index, interrupted())
+    for thread in threading.enumerate():
+        if thread.name.startswith("cram"):
+            thread.join()
+    assert b"EOF" not in (tmp_path / "kept").read_bytes()[-38:]
+
+
+def test_a_failure_of_htslib_is_an_error_with_its_cause(sample, tmp_path):
     _, index, parts = sample
     (full := tmp_path / "s.cram").symlink_to("/dev/full")
-    with pytest.raises(DataError, match="cannot be written as CRAM"):
+    with pytest.raises(DataError, match=r"cannot be written as CRAM \(No space left"):
         write(Output(path=full), index, parts * 30)
