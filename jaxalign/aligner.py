@@ -3,46 +3,34 @@
 import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
 from jaxalign.alignments import Alignments
-from jaxalign.errors import UsageError
+from jaxalign.errors import JaxalignError
 from jaxalign.index.layout import Index
 from jaxalign.options import Options, Running
-from jaxalign.output.results import Results, Rows, rows_of_results
+from jaxalign.output.results import ResultArrays, Results, Rows, results_of
 from jaxalign.reads.batch import ReadBatch
-from jaxalign.reads.memory import Texts, batch_from_sequences
+from jaxalign.reads.memory import USUAL_RECORD, HeldReads, batch_of, held_mates
+from jaxalign.reads.strings import Texts
 from jaxalign.runtime.devices import choose_devices, why_not_pallas
 from jaxalign.runtime.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.batches import BatchSearch
 from jaxalign.search.fragments.limit import Learnt, learn_fragments
-from jaxalign.search.fragments.sample import sample_pairs
+from jaxalign.search.fragments.sample import LEADING_PAIRS, sample_pairs
 from jaxalign.search.self_check import check_kernels
 from jaxalign.stages.reduce import Fragments
+from jaxalign.support.buffers import BufferPool
 from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
 
 # One thread ranks all of a batch's alignments, so where lists are long, batches are small.
 LONG_LIST = 16
 LONG_LIST_BATCH = 1 << 14
+# So many keep a GPU busy with reads from memory. More would only need fresh memory, which is slow to map.
+THREADS_FOR_A_GPU = 10
 
 _log = logging.getLogger("jaxalign")
-
-
-def _by_turns(first: Texts | None, second: Texts | None, what: str) -> Texts | None:
-    """Interleaves the two mates' lists. `what` names them in the error if they do not match."""
-    if first is None and second is None:
-        return None
-    if (
-        first is None
-        or second is None
-        or isinstance(first, str | bytes)
-        or isinstance(second, str | bytes)
-        or len(first) != len(second)
-    ):
-        raise UsageError(f"give both mates' {what} as lists of equal length")
-    return list(itertools.chain.from_iterable(zip(first, second, strict=True)))
 
 
 class Aligner:
@@ -79,6 +67,7 @@ class Aligner:
         self.batch_reads = running.batch_size or min(sizes)
         # A thread that waits for a GPU uses no core.
         self.workers = running.threads + sum(BATCHES_AT_ONCE for device in self.devices if device.is_gpu)
+        self._texts = BufferPool(self.batch_reads * USUAL_RECORD)
 
     def align(
         self,
@@ -90,22 +79,48 @@ class Aligner:
         names: Texts | None = None,
     ) -> Results:
         """Aligns reads, or with `mates` pairs. Qualities are Phred+33, and Q40 if there are none."""
-        paired = mates is not None or mate_qualities is not None
-        if paired:
-            reads = _by_turns(reads, mates, "bases") or []
-            qualities = _by_turns(qualities, mate_qualities, "qualities")
-            names = _by_turns(names, names, "names")
-        whole = batch_from_sequences(reads, qualities, names, paired)
-        size = self.batch_reads + self.batch_reads % 2
-        fragments = self.learn_fragments([whole]).fragments if paired and len(reads) else None
+        return self._align_held(held_mates(reads, mates, qualities, mate_qualities, names))
 
-        def work(first: int) -> list[Rows]:
-            batch = replace(whole, reads=whole.reads[first : first + size])
+    def _align_held(self, held: list[HeldReads]) -> Results:
+        """Each batch is laid out, aligned and turned into results by one thread."""
+        paired = len(held) == 2
+        step = -(-self.batch_reads // len(held))
+        firsts = range(0, len(held[0]), step)
+        threads = self.workers
+        several_records = self.options.lists or self.options.split
+        if all(device.is_gpu for device in self.devices) and not several_records:
+            threads = min(threads, THREADS_FOR_A_GPU * len(self.devices))
+
+        def batch_at(first: int) -> ReadBatch:
+            return batch_of(held, slice(first, first + step), self._texts)
+
+        leading: dict[int, ReadBatch] = {}
+        fragments = None
+        if paired and firsts:
+            sampled = range(0, min(len(held[0]), LEADING_PAIRS), step)
+            leading.update(zip(sampled, in_order(batch_at, sampled, threads), strict=True))
+            fragments = self.learn_fragments(leading.values()).fragments
+
+        def rows_at(first: int) -> list[Rows]:
+            batch = leading.pop(first) if first in leading else batch_at(first)
             parts = self.align_batch(batch, fragments)
-            return [rows_of_results(self.index, batch, part, first) for part in parts]
+            return [Rows.of(self.index, batch, part, first * len(held)) for part in parts]
 
-        batches = in_order(work, range(0, len(reads), size), self.workers)
-        return Results.of(list(itertools.chain.from_iterable(batches)), paired)
+        if several_records:  # a batch's place among the results is known only when all are aligned
+            parts = list(itertools.chain.from_iterable(in_order(rows_at, firsts, threads)))
+            return results_of(self.index, parts, paired, threads)
+        count = len(held[0]) * len(held)
+        arrays = ResultArrays(count, paired)
+
+        def fill(first: int) -> int:
+            at = first * len(held)
+            for rows in rows_at(first):
+                at += arrays.put(at, rows)
+            return at - first * len(held)
+
+        if sum(in_order(fill, firsts, threads)) != count:
+            raise JaxalignError("some reads have no record; please report this")
+        return arrays.results(self.index)
 
     def learn_fragments(self, batches: Iterable[ReadBatch]) -> Learnt:
         """Learns from one lane's batches, which begin with a pair. It takes no more of them than it needs."""

@@ -1,68 +1,151 @@
-"""A batch from sequences that a Python program holds."""
+"""Batches from reads that a Python program holds. They are laid out as FASTQ, and checked as a file is."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+import ctypes
+from collections.abc import Sequence
 
 import numpy as np
 
+from jaxalign.bam.fields import put_decimal
 from jaxalign.errors import UsageError
+from jaxalign.native import native
+from jaxalign.native.instructions import borrowed, call, signed
 from jaxalign.native.vectors import SPAN
 from jaxalign.options import Input
 from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.reads.chunks import ReadChunk
-from jaxalign.reads.layouts.fastq import FASTQ
-from jaxalign.reads.parse import parse
-from jaxalign.reads.records import END, HEADER, Records
+from jaxalign.reads.layouts.fastq import FASTQ, begin_line, put_default_qualities
+from jaxalign.reads.parse import NUMBER_DIGITS, parse
+from jaxalign.reads.records import BASES, END, HEADER, QUALITIES, SEPARATOR, Records
+from jaxalign.reads.strings import Strings, Texts, address_of, checked, strings_of
+from jaxalign.support.buffers import BufferPool
 
 MOST_BYTES = 2**30  # of one batch, whose positions have 32 bits
-Texts = Sequence[str | bytes]
+USUAL_RECORD = 512  # bytes, enough for 160 bases and a long name
+PUNCTUATION = len("@\n\n+\n\n")
+_MEMCPY = address_of(ctypes.CDLL(None), "memcpy")
+_ABSENT = Strings(np.zeros(0, np.int64), np.zeros(0, np.int64), None)
+
+
+class HeldReads:
+    """Single reads, or first or second mates, in lists or arrays that have an entry for each."""
+
+    def __init__(self, bases: Texts, qualities: Texts | None = None, names: Texts | None = None) -> None:
+        given = {"names": names, "bases": bases, "qualities": qualities}
+        self._columns = {what: checked(texts, what) for what, texts in given.items() if texts is not None}
+        for what, texts in self._columns.items():
+            if len(texts) != len(self):
+                raise UsageError(
+                    f"there are {len(self):,} reads but {len(texts):,} {what}; give one for each"
+                )
+
+    def __len__(self) -> int:
+        return len(self._columns["bases"])
+
+    def strings(self, rows: slice) -> list[Strings]:
+        """Returns the names, the bases and the qualities of some reads."""
+        return [
+            strings_of(self._columns[what][rows], what) if what in self._columns else _ABSENT
+            for what in ("names", "bases", "qualities")
+        ]
+
+
+def held_mates(
+    reads: Texts,
+    mates: Texts | None,
+    qualities: Texts | None,
+    mate_qualities: Texts | None,
+    names: Texts | None,
+) -> list[HeldReads]:
+    """Takes the arguments of `Aligner.align`, and returns the single reads, or each of the mates."""
+    firsts = HeldReads(reads, qualities, names)
+    if mates is None and mate_qualities is None:
+        return [firsts]
+    if mates is None or len(mates := checked(mates, "mates")) != len(firsts):
+        raise UsageError("give both mates' bases as lists of equal length")
+    if (qualities is None) != (mate_qualities is None):
+        raise UsageError("give both mates' qualities as lists of equal length")
+    return [firsts, HeldReads(mates, mate_qualities, names)]
+
+
+def batch_of(mates: Sequence[HeldReads], rows: slice, buffers: BufferPool | None = None) -> ReadBatch:
+    """Makes a batch of one or more reads, or pairs. Its text is in one of `buffers`, if it fits.
+
+    Qualities are Phred+33, or Q40 if there are none. Nameless reads, or pairs, are numbered from 0.
+    """
+    strings = [held.strings(rows) for held in mates]
+    size = SPAN + sum(_room_for(*own) for own in strings)
+    if size > MOST_BYTES:
+        raise UsageError(f"a batch of reads takes more than {MOST_BYTES:,} bytes; give a smaller batch_size")
+    text = buffers.take() if buffers else None
+    if text is None or len(text) < size:
+        text = np.empty(size, np.uint8)
+    sources = ("first mates", "second mates") if len(mates) == 2 else ("reads",)
+    records = []
+    at = 0
+    for source, own in zip(sources, strings, strict=True):
+        names, bases, qualities = ((column.addresses, column.lengths) for column in own)
+        lines = np.empty((len(bases[0]), END + 1), np.int32)
+        at = _put_fastq(_MEMCPY, text, at, lines, rows.start, names, bases, qualities)
+        records.append(Records(FASTQ, source, rows.start, text, lines))
+    return parse(ReadChunk(tuple(records), Input(unpaired=("-",)), first=rows.start))
 
 
 def batch_from_sequences(
     bases: Texts, qualities: Texts | None = None, names: Texts | None = None, paired: bool = False
 ) -> ReadBatch:
-    """Makes a batch from lists that have an entry for each read, with mates side by side.
-
-    All is checked as in a FASTQ file. Qualities are Phred+33, or Q40 if there are none. Nameless reads, or
-    pairs, are numbered from 0.
-    """
-    for what, texts in ("bases", bases), ("qualities", qualities), ("names", names):
-        if isinstance(texts, str | bytes):
-            raise UsageError(f"the {what} are one string; give a list with a string for each read")
-        if texts is not None and len(texts) != len(bases):
-            raise UsageError(f"there are {len(bases):,} reads but {len(texts):,} {what}; give one for each")
-    if paired and len(bases) % 2:
-        raise UsageError(
-            f"{len(bases):,} reads cannot all be pairs; give each first mate and then its second"
-        )
-    if not len(bases):
+    """Makes one batch from lists that have an entry for each read, with mates side by side."""
+    count = len(HeldReads(bases, qualities, names))
+    if paired and count % 2:
+        raise UsageError(f"{count:,} reads cannot all be pairs; give each first mate and then its second")
+    if not count:
         return ReadBatch(np.zeros(SPAN, np.uint8), np.zeros(0, READ), paired)
-    letters = _encoded(bases)
-    headers = [b"@"] * len(bases) if names is None else [b"@" + name for name in _encoded(names)]
-    scores = [b"I" * len(read) for read in letters] if qualities is None else _encoded(qualities)
-    text, lines = _laid_out(zip(headers, letters, itertools.repeat(b"+"), scores))
-    sources = ("first mates", "second mates") if paired else ("reads",)
-    mates = (
-        Records(FASTQ, source, 0, text, lines[mate :: len(sources)].copy())
-        for mate, source in enumerate(sources)
-    )
-    return parse(ReadChunk(tuple(mates), Input(unpaired=("-",))))
+    step = 2 if paired else 1
+    mates = [
+        HeldReads(
+            bases[mate::step], *(None if more is None else more[mate::step] for more in (qualities, names))
+        )
+        for mate in range(step)
+    ]
+    return batch_of(mates, slice(0, count))
 
 
-def _encoded(texts: Texts) -> list[bytes]:
-    return [text.encode(errors="replace") if isinstance(text, str) else text for text in texts]
+def _room_for(names: Strings, bases: Strings, qualities: Strings) -> int:
+    columns = names, bases, bases if qualities is _ABSENT else qualities
+    return len(bases.lengths) * (PUNCTUATION + NUMBER_DIGITS) + sum(int(own.lengths.sum()) for own in columns)
 
 
-def _laid_out(records: Iterable[tuple[bytes, ...]]) -> tuple[np.ndarray, np.ndarray]:
-    """Joins records of four lines into a text, and returns it with its table of lines.
+@native
+def _put_fastq(
+    memcpy: int,
+    out: np.ndarray,
+    at: int,
+    lines: np.ndarray,
+    first: int,
+    names: tuple[np.ndarray, np.ndarray],
+    bases: tuple[np.ndarray, np.ndarray],
+    qualities: tuple[np.ndarray, np.ndarray],
+) -> int:
+    """Writes records from out[at] on, and returns where they end. Each tuple is addresses and lengths.
 
-    The table comes from the lengths, so that a newline inside a string cannot start a record.
+    `lines` is filled from the lengths, so that a newline inside a string cannot start a record.
     """
-    parts = list(itertools.chain.from_iterable(records))
-    ends = np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)) + 1)
-    if ends[-1] > MOST_BYTES:
-        raise UsageError(f"the reads take more than {MOST_BYTES:,} bytes; give them in several parts")
-    lines = np.zeros((len(parts) // END, END + 1), np.int32)
-    lines[:, HEADER + 1 : END + 1] = ends.reshape(-1, END)
-    lines[1:, HEADER] = lines[:-1, END]
-    return np.frombuffer(bytearray(b"\n").join([*parts, bytes(SPAN)]), np.uint8), lines
+    out, lines = borrowed(out), borrowed(lines)
+    start = signed(out.ctypes.data)
+    for record in range(len(lines)):
+        at = begin_line(out, at, lines, record, HEADER)
+        if len(names[0]):
+            call(memcpy, (start + at, names[0][record], names[1][record]))
+            at += names[1][record]
+        else:
+            at = put_decimal(out, at, first + record)
+        at = begin_line(out, at, lines, record, BASES)
+        call(memcpy, (start + at, bases[0][record], bases[1][record]))
+        at = begin_line(out, at + bases[1][record], lines, record, SEPARATOR)
+        at = begin_line(out, at, lines, record, QUALITIES)
+        if len(qualities[0]):
+            call(memcpy, (start + at, qualities[0][record], qualities[1][record]))
+            at += qualities[1][record]
+        else:
+            at = put_default_qualities(out, at, lines, record)
+        at = begin_line(out, at, lines, record, END)
+    return at

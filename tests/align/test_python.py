@@ -4,6 +4,7 @@ import random
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sam import Line
 from samples import GENOME, PLAIN, TRIPLE, assorted_pairs
@@ -54,6 +55,25 @@ def test_pairs_give_what_the_command_writes(index, command):
             bool(line.flag & 2),
         )
     assert found.score.tolist() == [line.score for line in lines]
+    assert found.edit_distance.tolist() == [line.tags.get("NM") for line in lines]
+    assert len(found) == 400
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_arrays_in_small_batches_give_what_lists_give_in_one(index, paired):
+    pairs = assorted_pairs(random.Random(2), 32)
+    lists = [[pair[mate][0] for pair in pairs] for mate in range(1 + paired)]
+    aligner = jaxalign.Aligner(index, running=ON_CPU)
+    expected = aligner.align(*lists)
+    aligner.batch_reads = 7
+    found = aligner.align(*(np.array(reads, "S") for reads in lists))
+    for name, column in vars(expected).items():
+        assert np.ma.array(getattr(found, name)).tolist() == np.ma.array(column).tolist()
+
+
+def test_an_error_counts_reads_from_the_start_of_the_input(index):
+    with pytest.raises(jaxalign.JaxalignError, match=r"second mates: record 70 .*'!' is not a base"):
+        jaxalign.Aligner(index, running=ON_CPU).align(["A"] * 70, ["A"] * 69 + ["!"])
 
 
 def test_lists_name_their_reads(index):

@@ -19,7 +19,7 @@ from jaxalign.errors import DataError
 from jaxalign.options import Output, ReadGroup
 from jaxalign.output import encoder
 from jaxalign.output.formats import Format
-from jaxalign.output.results import Results, rows_of_results
+from jaxalign.output.results import Rows, results_of
 
 STYLES = "unaligned_records", "xeq", "soft_clip_supplementary", "supplementary_as_secondary"
 PRIMARY = Read("ACGTACGTAC", sequence=0, right_clip=6)
@@ -91,7 +91,7 @@ def test_options_of_another_mode_are_refused_by_name(options, capfd):
 
 def test_python_results_have_each_part_after_its_primary(genome):
     alignments = random_split_reads(random.Random(3), genome, True, 20)
-    found = Results.of([rows_of_results(genome.index, *split_arrays_of(alignments, genome), 10)], True)
+    found = results_of(genome.index, [Rows.of(genome.index, *split_arrays_of(alignments, genome), 10)], True)
     parts = [each for each in alignments if each.role != Role.ALTERNATIVE]
     assert found.cigar.tolist() == [cigar_of(part, genome) for part in parts]
     assert found.supplementary.tolist() == [part.role == Role.SUPPLEMENTARY for part in parts]
