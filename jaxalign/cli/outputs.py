@@ -63,6 +63,8 @@ def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack, th
     if output.un or output.al or output.un_conc or output.al_conc:
         from jaxalign.output.read_files import ReadFiles
 
+        if output.sam == Path(os.devnull) and not (output.sorts or output.metrics or output.report):
+            sinks.clear()  # only the reads are wanted, so no records are made
         sinks.append(ReadFiles(output, claim, stack))
     if output.metrics or output.report:
         from jaxalign.metrics.sink import MetricsFiles

@@ -20,7 +20,8 @@ LEFT_OUT = 0.002
 def spans_past(limit: int, batch: ReadBatch, records: np.ndarray, options: Options) -> np.ndarray:
     """Returns the spans over the limit, of the pairs that lie as the options ask and are surely placed."""
     pairs = records.reshape(-1, 2)
-    loose = pairs[np.flatnonzero(pairs["kind"][:, 0] != Kind.CP)]
+    # Copying records is slow, so the unaligned, which may be nearly all, are left out first.
+    loose = pairs[np.flatnonzero((pairs["kind"][:, 0] != Kind.CP) & (pairs["sequence"][:, 0] >= 0))]
     mates = loose[(loose["role"] == Role.PRIMARY).all(axis=1)].reshape(-1)
     spans = outer_spans(mates, batch.reads["length"][mates["read"]], options)
     return spans[spans > limit]

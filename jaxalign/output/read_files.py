@@ -2,7 +2,7 @@
 
 import bz2
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,14 +13,18 @@ import numpy as np
 import xopen
 
 from jaxalign.alignments import Alignments, Kind, Role
-from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL, Compressor
-from jaxalign.io import bgzf
+from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.options import Output, ReadFile
+from jaxalign.output.formats import PIECE, Blocks, Format
 from jaxalign.reads.batch import ReadBatch
+from jaxalign.reads.records import Records
 from jaxalign.sink import Claim, Run
 
-# A codec makes whole members, which may follow each other in a file; and has something to end a file with.
-Codec = tuple[Callable[[memoryview], Any], bytes]
+# A codec turns texts into pieces that may follow each other in a file; and has something to end a file with.
+Compress = Callable[[Iterable[np.ndarray]], Sequence[Any]]
+Codec = tuple[Compress, bytes]
+# Reads are copied and compressed so many at a time, in memory that is used again and stays in the cache.
+READS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,20 @@ class _Target:
 
     aligned: bool  # for pairs, concordantly
     streams: list[BinaryIO]  # one for each mate
-    compress: Callable[[memoryview], Any]
+    compress: Compress
     ending: bytes
+
+
+class _Plain(Format):
+    """Gathers texts as they are, in pieces whose memory is used again."""
+
+    def __init__(self) -> None:
+        super().__init__(overshoot=0)
+
+    def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
+        size = min(PIECE - at, len(records) - done)
+        out[at : at + size] = records[done : done + size]
+        return at + size, done + size
 
 
 class ReadFiles:
@@ -56,17 +72,15 @@ class ReadFiles:
         pass
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
-        records = alignments.records
         mates = len(batch.as_read)
-        fragments, mate = np.divmod(records["read"], mates)
-        counted = (records["role"] == Role.PRIMARY) & (mate == 0)
+        records = alignments.records[::mates]
+        primary = records["role"] == Role.PRIMARY
         aligned = records["kind"] == Kind.CP if batch.paired else records["sequence"] >= 0
         parts = []
         for target in self._targets:
-            rows = fragments[counted & (aligned == target.aligned)]
+            rows = records["read"][primary & (aligned == target.aligned)] // mates
             if len(target.streams) == mates and len(rows):
-                chosen = (replace(reads, lines=reads.lines[rows]) for reads in batch.as_read)
-                parts.append((target, [target.compress(reads.layout.copied(reads).data) for reads in chosen]))
+                parts.append((target, [target.compress(_texts(reads, rows)) for reads in batch.as_read]))
 
         def write() -> None:
             for target, contents in parts:
@@ -76,7 +90,7 @@ class ReadFiles:
 
     def finish(self) -> None:
         for target in self._targets:
-            self._write(target, [target.ending] * len(target.streams))
+            self._write(target, [[target.ending]] * len(target.streams))
 
     def _write(self, target: _Target, contents: list) -> None:
         first, *others = zip(target.streams, contents, strict=True)
@@ -86,8 +100,14 @@ class ReadFiles:
             future.result()
 
 
-def _write_through(stream: BinaryIO, content: bytes) -> None:
-    stream.write(content)
+def _texts(reads: Records, rows: np.ndarray) -> Iterator[np.ndarray]:
+    for start in range(0, len(rows), READS_AT_ONCE):
+        lines = reads.lines.take(rows[start : start + READS_AT_ONCE], axis=0)
+        yield reads.layout.copied(replace(reads, lines=lines))
+
+
+def _write_through(stream: BinaryIO, pieces: Sequence[Any]) -> None:
+    stream.writelines(pieces)
     stream.flush()
 
 
@@ -103,11 +123,11 @@ def _paths(file: ReadFile, paired: bool, default_name: str) -> list[Path]:
 
 def _codec(file: ReadFile) -> Codec:
     if file.compression == "gz":
-        return Compressor(DEFAULT_COMPRESSION_LEVEL).blocks, bgzf.END_BLOCK
+        return Blocks(DEFAULT_COMPRESSION_LEVEL).pieces, Blocks.closing
     if file.compression is None:
-        return memoryview, b""
+        return _Plain().pieces, b""
     compress = bz2.compress if file.compression == "bz2" else _zstd_frame
-    return compress, compress(memoryview(b""))
+    return lambda texts: [compress(text.data) for text in texts], compress(memoryview(b""))
 
 
 def _zstd_frame(content: memoryview) -> bytes:

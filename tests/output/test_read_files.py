@@ -18,6 +18,7 @@ from jaxalign.alignments import ALIGNMENT, Alignments, Kind, Role
 from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.cli.outputs import claims
 from jaxalign.options import Output
+from jaxalign.output import formats, read_files
 from jaxalign.output.read_files import ReadFiles
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -103,6 +104,15 @@ def test_compressed_forms(ending, undo):
     assert {name: undo(content) for name, content in files.items()} == expected
 
 
+@pytest.mark.parametrize("ending, undo", [("", bytes), ("-gz", gzip.decompress), ("-bz2", bz2.decompress)])
+def test_a_batch_may_take_many_pieces(monkeypatch, ending, undo):
+    monkeypatch.setattr(read_files, "READS_AT_ONCE", 7)
+    for module in formats, read_files:
+        monkeypatch.setattr(module, "PIECE", 100)
+    files = sorted_out(f"--al{ending} al", parsed("-U a", 100, a=numbered(100)))
+    assert undo(files["al"]) == b"".join(record(b"r%d" % number) for number in range(0, 100, 2))
+
+
 @pytest.mark.parametrize(
     "options, expected",
     [
@@ -144,3 +154,9 @@ def test_through_the_command(command):
     for mate in 0, 1:
         expected = [record(b"r%d" % number, pair[mate].bases.encode()) for number, pair in enumerate(pairs)]
         assert [Path(f"{name}.{mate + 1}").read_bytes() for name in ("ac", "uc")] == expected
+
+
+def test_with_the_records_discarded(command):
+    inputs = command.inputs([pair_at(0, 300), pair_at(0, 5000)])
+    assert command.run(*inputs, "-X", 500, "-S", os.devnull, "--un-conc", "uc") == 0
+    assert Path("uc.1").read_bytes() == record(b"r1", pair_at(0, 5000)[0].bases.encode())
