@@ -19,6 +19,7 @@ VALUE_SIZES[list(b"AcCsSiIf")] = 1, 1, 1, 2, 2, 4, 4, 4
 TAG_HEAD_BYTES = 3  # the name and the type
 ARRAY_HEAD_BYTES = 5  # the type of an array's items, and their count
 RG = as_number("RG")
+RX = as_number("RX")
 YT = as_number("YT")
 # On a read these would describe some other alignment, so they go even where the record has none of its own.
 OUR_TAGS = tuple(
@@ -91,7 +92,14 @@ def is_further_part(records: np.ndarray, record: int) -> bool:
 
 @native
 def put_read_tags(
-    out: np.ndarray, at: int, source: np.ndarray, tag: int, length: int, has_group: bool, split: bool
+    out: np.ndarray,
+    at: int,
+    source: np.ndarray,
+    tag: int,
+    length: int,
+    has_group: bool,
+    has_umi: bool,
+    split: bool,
 ) -> int:
     """Copies a read's own tags, except those that the aligner writes itself."""
     if length > LONGEST_TAGS:
@@ -101,7 +109,7 @@ def put_read_tags(
         key = load16(source, tag)
         stop = tag_end(source, tag, end)
         is_ours = key in OUR_TAGS or (has_group and key == RG) or (split and key in SPLIT_TAGS)
-        if not is_ours:
+        if not (is_ours or (has_umi and key == RX)):
             at = put_bytes(out, at, source, tag, stop - tag)
         tag = stop
     return at

@@ -24,7 +24,15 @@ def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
         shards = open_shards(given["shards"], index, threads, stack)
         first = shards[0]
         comments = [*first.comments, f"The first of {len(shards)} shards was aligned by {first.command}"]
-        sorter.begin(index, first.read_groups, command_line, comments, threads, Clock())
+        sorter.begin(
+            index,
+            first.read_groups,
+            command_line,
+            comments,
+            threads,
+            Clock(),
+            umis=first.label.umis,
+        )
 
         def take(taken: list[ShardRecords]) -> Callable[[], None]:
             records, count = interleave(taken, sorter.arena, first.label.unaligned == "kept")

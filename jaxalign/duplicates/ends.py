@@ -26,6 +26,7 @@ from jaxalign.bam.tags import is_further_part
 from jaxalign.duplicates.entries import (
     MAPPED_PAIRS,
     NO_END,
+    NO_TILE,
     SECONDARIES,
     SINGLES,
     UNBEATABLE,
@@ -33,10 +34,12 @@ from jaxalign.duplicates.entries import (
     pack_end,
     pack_point,
     pack_rank,
+    pack_tile,
     spot_ends,
 )
 from jaxalign.duplicates.flow_cell import location
 from jaxalign.duplicates.libraries import Groups, group_of
+from jaxalign.duplicates.umis import umi_of
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, load8, load16, load32, signed
 from jaxalign.options import LONGEST_READ
@@ -87,20 +90,27 @@ def _enter(entries: np.ndarray, number: int, end: int, other_end: int, rank: int
 
 
 @inlined
-def _enter_spot(
-    spots: np.ndarray, number: int, records: np.ndarray, record: int, group: int, low: int, high: int
-) -> int:
-    """Makes the spot of the pair that starts with this record and has those ends, if its place is known."""
-    is_known, tile, x, y = location(records, record)
-    if not is_known:
-        return number
-    end, other_end = spot_ends(low, high, group, tile, has_flag(records, record, layout.REVERSE))
-    return _enter(spots, number, end, other_end, pack_point(x, y))
+def _tile_and_point(records: np.ndarray, record: int, with_umi: bool) -> tuple[int, int]:
+    """Returns the packed place of the pair that starts with this record. The tile may be NO_TILE."""
+    is_known, tile, x, y = location(records, record, with_umi)
+    tile_and_strand = pack_tile(tile, has_flag(records, record, layout.REVERSE))
+    return tile_and_strand if is_known else NO_TILE, pack_point(x, y)
+
+
+@inlined
+def _add_umi(entries: np.ndarray, first: int, stop: int, records: np.ndarray, record: int) -> None:
+    """Gives the record's UMI to the entries from `first` up to `stop`."""
+    umi, umi_rest = umi_of(records, record)
+    for number in range(first, stop):
+        entries[number].umi = umi
+        entries[number].umi_rest = umi_rest
+        entries[number].tile = NO_TILE
 
 
 @native
 def add_entries(
     entries: np.ndarray,
+    umi_entries: np.ndarray | None,
     spots: np.ndarray,
     is_follower: np.ndarray,
     made: tuple[int, int, int],
@@ -111,7 +121,8 @@ def add_entries(
 ) -> tuple[int, int, int]:
     """Makes at most three entries and one spot for each two records, and notes which are followers.
 
-    `made` counts the entries, the spots and the records so far. The new counts are returned.
+    `made` counts the entries, the spots and the records so far. The new counts are returned. Under --umi,
+    `umi_entries` is `entries` again, and no spots are made. With None, the code for UMIs is not compiled.
     """
     entries = borrowed(entries)
     spots = borrowed(spots)
@@ -133,6 +144,8 @@ def add_entries(
         elif (flag & (layout.PAIRED | layout.MATE_UNMAPPED)) != layout.PAIRED:
             rank = pack_rank(_score(records, record), ordinal)
             number = _enter(entries, number, _end(records, record, starts, library), NO_END, rank)
+            if umi_entries is not None:
+                _add_umi(entries, number - 1, number, records, record)
             counts[library, SINGLES] += 1
         elif first_mate == NO_RECORD:
             first_mate = record
@@ -147,7 +160,14 @@ def add_entries(
             number = _enter(entries, number, low, high, rank)
             number = _enter(entries, number, end, NO_END, UNBEATABLE)
             number = _enter(entries, number, other_end, NO_END, UNBEATABLE)
-            spot = _enter_spot(spots, spot, records, first_mate, first_group, low, high)
+            tile, point = _tile_and_point(records, first_mate, umi_entries is not None)
+            if umi_entries is not None:
+                _add_umi(entries, number - 3, number, records, first_mate)
+                pair = entries[number - 3]
+                pair.group, pair.tile, pair.point = first_group, tile, point
+            elif tile != NO_TILE:
+                end, other_end = spot_ends(low, high, first_group, tile)
+                spot = _enter(spots, spot, end, other_end, point)
             is_follower[ordinal] = True
             counts[library, MAPPED_PAIRS] += 1
             first_mate = NO_RECORD

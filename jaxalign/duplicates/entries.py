@@ -7,6 +7,9 @@
 | `rank`      | score, less the first record's ordinal     | x and y on the tile                           |
 
 The highest rank wins: the best score, and among equal scores the earliest in the input.
+
+Under --umi an entry in a contest is longer. It has the packed UMI, and also what a pair's spot needs, since
+that can be made only once the pair's molecule is known.
 """
 
 import numpy as np
@@ -14,8 +17,15 @@ import numpy as np
 from jaxalign.native import inlined
 
 ENTRY = np.dtype([("end", "<i8"), ("other_end", "<i8"), ("rank", "<i8")])
+# Being aligned also keeps apart the names under which Numba caches one loop's code for the two types.
+UMI_ENTRY = np.dtype(
+    [*ENTRY.descr, ("umi", "<i8"), ("umi_rest", "<i8"), ("group", "<i4"), ("tile", "<i4"), ("point", "<i8")],
+    align=True,
+)
 NO_END = -1
+NO_TILE = -1
 UNBEATABLE = 2**62
+NO_RANK = -UNBEATABLE  # below all others
 
 LIBRARY_SHIFT = 44
 PLACE_MASK = (1 << LIBRARY_SHIFT) - 1  # leaves an end's position and strand
@@ -57,13 +67,17 @@ def is_beatable(rank: int) -> bool:
 
 
 @inlined
-def spot_ends(low: int, high: int, group: int, tile: int, first_is_reverse: bool) -> tuple[int, int]:
+def pack_tile(tile: int, first_is_reverse: bool) -> int:
+    return ((tile & TILE_MASK) << 1) | first_is_reverse
+
+
+@inlined
+def spot_ends(low: int, high: int, group: int, tile_and_strand: int) -> tuple[int, int]:
     """Returns the two ends of a pair's spot, given those of the pair.
 
     Optical duplicates share their read group, their tile and the strand of mate 1, so in a spot these take
     the place of the library.
     """
-    tile_and_strand = ((tile & TILE_MASK) << 1) | first_is_reverse
     end = (group << LIBRARY_SHIFT) | (low & PLACE_MASK)
     other_end = (tile_and_strand << LIBRARY_SHIFT) | (high & PLACE_MASK)
     return end, other_end

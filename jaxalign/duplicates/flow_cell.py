@@ -28,25 +28,28 @@ def _leading_number(records: np.ndarray, at: int) -> int:
 
 
 @inlined
-def location(records: np.ndarray, record: int) -> tuple[bool, int, int, int]:
+def location(records: np.ndarray, record: int, with_umi: bool) -> tuple[bool, int, int, int]:
     """Returns whether the record's name tells its place, and then the tile, x and y.
 
-    Those are the last three of five or seven fields. SPAN bytes must follow the name, as they do in the first
-    record of a pair.
+    Those are the last three of five or seven fields. Under `with_umi`, a field that is no number may follow.
+    SPAN bytes must follow the name, as they do in the first record of a pair.
     """
     name = record + NAME
     length = load8(records, record + NAME_LENGTH) - 1
     fields = 1
-    tile_start = x_start = y_start = name
+    earlier_start = tile_start = x_start = y_start = name
     for offset in range(0, length, SPAN):
         colons = between(records, name + offset, COLON, COLON)
         while lowest_one(colons) < min(length - offset, SPAN):
+            earlier_start = tile_start
             tile_start = x_start
             x_start = y_start
             y_start = name + offset + lowest_one(colons) + 1
             fields += 1
             colons &= colons - 1
-    if fields != 5 and fields != 7:
+    if with_umi and fields in (6, 8) and _leading_number(records, y_start) == NO_NUMBER:
+        tile_start, x_start, y_start = earlier_start, tile_start, x_start
+    elif fields != 5 and fields != 7:
         return False, 0, 0, 0
     tile = _leading_number(records, tile_start)
     x = _leading_number(records, x_start)

@@ -12,15 +12,13 @@ import numba
 import numpy as np
 
 from jaxalign.bam.arena import Arena, pointer_to
-from jaxalign.duplicates.entries import ENTRY
 from jaxalign.io.temporary import TemporaryData
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import signed
+from jaxalign.native.instructions import borrowed, signed
 from jaxalign.support.ordered import in_order
 
 HEAP_BITS = 12
 HEAPS = 1 << HEAP_BITS
-ENTRY_SIZE = ENTRY.itemsize
 ENTRIES_AT_ONCE = 2**18
 EMPTY = -1  # a cell of a hash table
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
@@ -42,7 +40,7 @@ class Dealt(NamedTuple):
     @classmethod
     def of(cls, entries: np.ndarray, arena: Arena) -> "Dealt":
         arena.room(entries.nbytes)
-        dealt = arena.keep(entries.nbytes).view(ENTRY)
+        dealt = arena.keep(entries.nbytes).view(entries.dtype)
         return cls(dealt, _deal(entries, dealt))
 
     @property
@@ -52,14 +50,15 @@ class Dealt(NamedTuple):
 
     def source(self, first_heap: int = 0, first_ordinal: int = 0) -> list[int]:
         """Returns their row for a table of sources. `first_heap` is the heap that `entries` starts with."""
-        address = self.entries.ctypes.data - (int(self.bounds[first_heap]) * ENTRY_SIZE)
+        address = self.entries.ctypes.data - (int(self.bounds[first_heap]) * self.entries.itemsize)
         return [address, self.bounds.ctypes.data, first_ordinal]
 
 
 class Heaps:
     """Holds the entries of a whole run, in memory or spilled, and hands them out by ranges of heaps."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, kind: np.dtype, threads: int) -> None:
+        self.kind = kind  # of its entries
         self._threads = threads
         self._held: list[tuple[Dealt, int]] = []
         self._spilled: list[tuple[int, np.ndarray]] = []  # where a spill's entries start, and their bounds
@@ -93,8 +92,8 @@ class Heaps:
             first, stop = heaps
             loaded = []
             for start, bounds in self._spilled:
-                entries = np.empty(bounds[stop] - bounds[first], ENTRY)
-                loaded.append(Dealt(data.read(start + (bounds[first] * ENTRY_SIZE), entries), bounds))
+                entries = np.empty(bounds[stop] - bounds[first], self.kind)
+                loaded.append(Dealt(data.read(start + (bounds[first] * entries.itemsize), entries), bounds))
             return work(np.array([dealt.source(first) for dealt in loaded]), first, stop)
 
         if not self._spilled:
@@ -110,13 +109,17 @@ def _ranges(total_entries: int) -> Iterator[tuple[int, int]]:
 
 
 @inlined
-def _hash(entry: Any) -> int:
-    """Hashes an entry's ends. The low 32 bits choose a cell of a table, and the HEAP_BITS above choose the
-    heap.
-    """
-    mixed = np.uint64(entry.end) * _MIXER
-    mixed = ((mixed ^ (mixed >> np.uint64(32))) + np.uint64(entry.other_end)) * _MIXER
+def hash_of_words(word: int, other_word: int) -> int:
+    """Returns a hash of 32 + HEAP_BITS bits."""
+    mixed = np.uint64(word) * _MIXER
+    mixed = ((mixed ^ (mixed >> np.uint64(32))) + np.uint64(other_word)) * _MIXER
     return signed(mixed >> np.uint64(32 - HEAP_BITS))
+
+
+@inlined
+def _hash(entry: Any) -> int:
+    """Hashes an entry's ends. The low 32 bits choose a cell of a table, and those above choose the heap."""
+    return hash_of_words(entry.end, entry.other_end)
 
 
 @native
@@ -134,34 +137,44 @@ def _deal(entries: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def entries_in(sources: np.ndarray, number: int, first: int, stop: int) -> np.ndarray:
-    """Returns the entries that one source has in the heaps from `first` up to `stop`."""
-    bounds = numba.carray(pointer_to(sources[number, BOUNDS_ADDRESS]), HEAPS + 1, np.int64)
-    address = sources[number, ENTRIES_ADDRESS] + (bounds[first] * ENTRY_SIZE)
-    return numba.carray(pointer_to(address), bounds[stop] - bounds[first], ENTRY)
+def _bounds_of(sources: np.ndarray, number: int) -> np.ndarray:
+    return numba.carray(pointer_to(sources[number, BOUNDS_ADDRESS]), HEAPS + 1, np.int64)
+
+
+@inlined
+def entries_in(sources: np.ndarray, number: int, heap: int, like: np.ndarray) -> np.ndarray:
+    """Returns the entries that one source has in a heap. They are of the same type as those of `like`."""
+    bounds = _bounds_of(sources, number)
+    address = sources[number, ENTRIES_ADDRESS] + (bounds[heap] * like.itemsize)
+    return numba.carray(pointer_to(address), bounds[heap + 1] - bounds[heap], like.dtype)
 
 
 @native
 def entry_count(sources: np.ndarray, first: int, stop: int) -> int:
     count = 0
     for number in range(len(sources)):
-        count += len(entries_in(sources, number, first, stop))
+        bounds = _bounds_of(sources, number)
+        count += bounds[stop] - bounds[first]
     return count
 
 
 @native
-def gather_entries(sources: np.ndarray, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a copy of the entries of those heaps, in order of heap, and how many each heap has."""
-    entries = np.empty(entry_count(sources, first, stop), ENTRY)
+def gather_entries(sources: np.ndarray, first: int, stop: int, out: np.ndarray) -> np.ndarray:
+    """Copies the entries of those heaps to `out`, and returns how many each heap has.
+
+    They come in order of heap, and then of input. Their ordinals now count from the start of the run.
+    """
+    out = borrowed(out)
     sizes = np.zeros(stop - first, np.int64)
     count = 0
     for heap in range(first, stop):
         for number in range(len(sources)):
-            for entry in entries_in(sources, number, heap, heap + 1):
-                entries[count] = entry
+            for entry in entries_in(sources, number, heap, out):
+                out[count] = entry
+                out[count].rank -= sources[number, FIRST_ORDINAL]
                 count += 1
                 sizes[heap - first] += 1
-    return entries, sizes
+    return sizes
 
 
 @inlined
@@ -183,3 +196,36 @@ def cell_for(table: np.ndarray, entries: np.ndarray, entry: Any) -> int:
             break
         cell = (cell + 1) & (len(table) - 1)
     return cell
+
+
+@native
+def sets_with_same_ends(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Finds the sets of two or more entries that have the same ends, within one heap.
+
+    Returns their members' numbers, rising within each set; and where each set starts, and the last ends.
+    """
+    entries = borrowed(entries)
+    table = empty_table(len(entries))
+    # A set is a chain, of which the table holds the first.
+    following = np.empty(len(entries), np.int32)
+    shared_cells = np.empty(len(entries), np.int32)
+    sets = 0
+    for number in range(len(entries) - 1, -1, -1):
+        cell = cell_for(borrowed(table), entries, entries[number])
+        later = table[cell]
+        if later != EMPTY and following[later] == EMPTY:
+            shared_cells[sets] = cell
+            sets += 1
+        following[number] = later
+        table[cell] = number
+    members = np.empty(len(entries), np.int32)
+    bounds = np.zeros(sets + 1, np.int64)
+    count = 0
+    for number in range(sets):
+        member = table[shared_cells[number]]
+        while member != EMPTY:
+            members[count] = member
+            count += 1
+            member = following[member]
+        bounds[number + 1] = count
+    return members, bounds

@@ -8,9 +8,9 @@ import numpy as np
 
 from jaxalign.bam.arena import Arena, Scratch
 from jaxalign.bam.layout import DUPLICATE, add_flag
-from jaxalign.duplicates.contests import decide
+from jaxalign.duplicates.contests import decide, decide_by_molecule
 from jaxalign.duplicates.ends import add_entries
-from jaxalign.duplicates.entries import COUNT_COLUMNS, ENTRY, OPTICAL
+from jaxalign.duplicates.entries import COUNT_COLUMNS, ENTRY, OPTICAL, UMI_ENTRY
 from jaxalign.duplicates.heaps import Dealt, Heaps, entry_count, gather_entries
 from jaxalign.duplicates.libraries import UNKNOWN_LIBRARY, libraries_of, library_of
 from jaxalign.duplicates.optical import count_optical
@@ -51,6 +51,7 @@ class Duplicates:
         starts: np.ndarray,
         arena: Arena,
         threads: int,
+        umis: bool,
     ) -> None:
         self._libraries, self._groups = libraries_of(read_groups)
         self._declared_libraries = set(map(library_of, read_groups)) or {UNKNOWN_LIBRARY}
@@ -59,23 +60,26 @@ class Duplicates:
         self._starts = starts
         self._arena = arena
         self._scratch = Scratch()
+        self._spot_scratch = Scratch()
         self._bits = np.zeros(0, np.uint8)
         self._follower_bits = np.zeros(0, np.uint8)
         self._records = 0
-        self._rivals = Heaps(threads)
-        self._spots = Heaps(threads)
+        self._umis = umis
+        self._rivals = Heaps(UMI_ENTRY if umis else ENTRY, threads)
+        self._spots = Heaps(ENTRY, threads)
 
     def entries_of(self, pieces: Sequence[np.ndarray], record_count: int) -> Entries:
         """Makes the entries of some records that follow each other. Any thread may call it."""
-        most_spots = record_count // 2
-        room = self._room_for(2 * record_count)
-        spots = room[:most_spots]
-        rivals = room[most_spots:]
+        rivals = _room_for(self._scratch, record_count + (record_count // 2), self._rivals.kind)
+        spots = _room_for(self._spot_scratch, 0 if self._umis else record_count // 2, ENTRY)
+        umi_entries = rivals if self._umis else None
         counts = np.zeros_like(self._counts)
         is_follower = np.zeros(record_count, bool)
         made = 0, 0, 0
         for records in pieces:
-            made = add_entries(rivals, spots, is_follower, made, counts, records, self._starts, self._groups)
+            made = add_entries(
+                rivals, umi_entries, spots, is_follower, made, counts, records, self._starts, self._groups
+            )
         rival_count, spot_count, _ = made
         return Entries(
             Dealt.of(rivals[:rival_count], self._arena),
@@ -100,17 +104,24 @@ class Duplicates:
     def spill(self, data: TemporaryData) -> None:
         """Moves entries to disk: of the rivals only the winners so far, but every spot.
 
-        Any spot may yet link two others into one cluster.
+        Any spot may yet link two others into one cluster. Under --umi every rival goes too, since no molecule
+        is known until all UMIs have been counted.
         """
+        if self._umis:
+            self._rivals.spill(data, self._rivals.map_held(partial(_gathered, self._rivals.kind)))
+            return
         outcomes = self._rivals.map_held(partial(self._decide, keep_winners=True))
         self._rivals.spill(data, self._note_losers(outcomes))
-        self._spots.spill(data, self._spots.map_held(gather_entries))
+        self._spots.spill(data, self._spots.map_held(partial(_gathered, ENTRY)))
 
     def finish(self, data: TemporaryData) -> None:
         """Decides every contest. If there has been a spill, nothing may have been added since the last."""
-        list(self._note_losers(self._rivals.map_all(partial(self._decide, keep_winners=False), data)))
-        for counts_of_groups in self._spots.map_all(self._count_optical, data):
-            np.add.at(self._counts[:, OPTICAL], self._groups.libraries, counts_of_groups)
+        work = self._decide_by_molecule if self._umis else partial(self._decide, keep_winners=False)
+        list(self._note_losers(self._rivals.map_all(work, data)))
+        for counts in self._spots.map_all(
+            lambda *heaps: self._count_optical(*_gathered(ENTRY, *heaps)), data
+        ):
+            self._counts += counts
 
     def flag(self, records: np.ndarray, offsets: np.ndarray, ordinals: np.ndarray) -> None:
         """Sets the duplicate flag of the losers among these records. Any thread may call it."""
@@ -121,16 +132,18 @@ class Duplicates:
         rows = zip(self._libraries, self._counts.tolist(), strict=True)
         return {library: row for library, row in rows if library in self._declared_libraries or any(row)}
 
-    def _room_for(self, entries: int) -> np.ndarray:
-        size = entries * ENTRY.itemsize
-        return self._scratch.room(size)[:size].view(ENTRY)
-
     def _decide(self, sources: np.ndarray, first: int, stop: int, keep_winners: bool) -> Outcome:
-        winners = self._room_for(entry_count(sources, first, stop))
+        winners = _room_for(self._scratch, entry_count(sources, first, stop), ENTRY)
         counts = np.zeros_like(self._counts)
         sizes, losers = decide(sources, first, stop, winners, counts)
         kept = winners[: sizes.sum() if keep_winners else 0]
         return Outcome(kept.view(np.uint8).copy(), sizes, losers, counts)
+
+    def _decide_by_molecule(self, sources: np.ndarray, first: int, stop: int) -> Outcome:
+        room = _room_for(self._scratch, entry_count(sources, first, stop), UMI_ENTRY)
+        counts = np.zeros_like(self._counts)
+        losers, spots, sizes = decide_by_molecule(sources, first, stop, room, counts)
+        return Outcome(room[:0], sizes[:0], losers, counts + self._count_optical(spots, sizes))
 
     def _note_losers(self, outcomes: Iterable[Outcome]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Notes each outcome's losers and counts, and yields its winners and each heap's count of them."""
@@ -140,9 +153,22 @@ class Duplicates:
             self._counts += outcome.counts
             yield outcome.winners, outcome.heap_sizes
 
-    def _count_optical(self, sources: np.ndarray, first: int, stop: int) -> np.ndarray:
-        spots, sizes = gather_entries(sources, first, stop)
-        return count_optical(spots, sizes, self._optical_distance, len(self._groups.libraries))
+    def _count_optical(self, spots: np.ndarray, heap_sizes: np.ndarray) -> np.ndarray:
+        counts = np.zeros_like(self._counts)
+        of_groups = count_optical(spots, heap_sizes, self._optical_distance, len(self._groups.libraries))
+        np.add.at(counts[:, OPTICAL], self._groups.libraries, of_groups)
+        return counts
+
+
+def _room_for(scratch: Scratch, entries: int, kind: np.dtype) -> np.ndarray:
+    size = entries * kind.itemsize
+    return scratch.room(size)[:size].view(kind)
+
+
+def _gathered(kind: np.dtype, sources: np.ndarray, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a copy of the entries of those heaps, and how many each heap has."""
+    entries = np.empty(entry_count(sources, first, stop), kind)
+    return entries, gather_entries(sources, first, stop, entries)
 
 
 @inlined

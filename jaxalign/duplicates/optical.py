@@ -7,7 +7,7 @@ lie within the distance in both x and y. Of each cluster that neighbours link, a
 import numpy as np
 
 from jaxalign.duplicates.entries import group_of_spot, unpack_point
-from jaxalign.duplicates.heaps import EMPTY, cell_for, empty_table
+from jaxalign.duplicates.heaps import sets_with_same_ends
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed
 
@@ -17,39 +17,19 @@ def count_optical(spots: np.ndarray, heap_sizes: np.ndarray, distance: int, grou
     """Returns the number of optical duplicates in each read group, among the spots of some heaps."""
     spots = borrowed(spots)
     counts = np.zeros(groups, np.int64)
-    # Spots with the same ends form a chain, of which the table holds the last.
-    previous = np.empty(len(spots), np.int32)
     points = np.empty(len(spots), np.int64)
-    shared_cells = np.empty(len(spots), np.int32)  # those with a chain of two or more, which are few
     start = 0
     for size in heap_sizes:
-        table = empty_table(size)
-        shared = 0
-        for spot in range(start, start + size):
-            cell = cell_for(table, spots, spots[spot])
-            last = table[cell]
-            if last != EMPTY and previous[last] == EMPTY:
-                shared_cells[shared] = cell
-                shared += 1
-            previous[spot] = last
-            table[cell] = spot
+        heap = spots[start : start + size]
         start += size
-        for cell in shared_cells[:shared]:
-            length = _follow_chain(spots, previous, table[cell], points)
-            group = group_of_spot(spots[table[cell]].end)
-            counts[group] += length - _clusters(points[:length], distance)
+        members, bounds = sets_with_same_ends(heap)
+        for number in range(len(bounds) - 1):
+            first = bounds[number]
+            length = bounds[number + 1] - first
+            for member in range(length):
+                points[member] = heap[members[first + member]].rank
+            counts[group_of_spot(heap[members[first]].end)] += length - _clusters(points[:length], distance)
     return counts
-
-
-@inlined
-def _follow_chain(spots: np.ndarray, previous: np.ndarray, spot: int, points: np.ndarray) -> int:
-    """Copies the chain's points to `points`, and returns how many they are."""
-    length = 0
-    while spot != EMPTY:
-        points[length] = spots[spot].rank
-        length += 1
-        spot = previous[spot]
-    return length
 
 
 @native

@@ -61,6 +61,12 @@ class Input:
         False, "--drop-mate-suffix", "drop a final /1, /2 or /3 from a single read's name, as from a mate's"
     )
     append_comment: bool = switch(False, "--sam-append-comment", "append each read's comment as tags")
+    umi: str | None = value(
+        None,
+        "--umi name|RX",
+        "take a UMI from each name's end or RX tag, write it as RX, and make duplicates share it",
+        choices=("name", "RX"),
+    )
     skip: int = number(0, "-s --skip", "skip the first N reads or pairs", most=2**62)
     upto: int | None = number(None, "-u --upto --qupto --max-reads", "then take only N", 1, 2**62)
     trim5: int = number(0, "-5 --trim5", "trim N bases from the 5' end")
@@ -142,6 +148,10 @@ class Input:
             (
                 self.append_comment and not has_comments,
                 "--sam-append-comment: these reads have no comments; leave it out",
+            ),
+            (
+                self.umi and in_format and form not in FORMATS_WITH_HEADERS,
+                f"--umi cannot go with {flag}, whose reads have no UMI in a name or a tag; leave it out",
             ),
             (self.trim_to and (self.trim5 or self.trim3), "--trim-to cannot go with -5 or -3; give either"),
         ]

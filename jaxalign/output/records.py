@@ -21,6 +21,7 @@ from jaxalign.bam.fields import (
 )
 from jaxalign.bam.layout import BAI_DEPTH, index_bin
 from jaxalign.bam.tags import LONGEST_TAGS, TAG_HEAD_BYTES, put_read_tags
+from jaxalign.bam.umi_tag import put_umi_tag
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
 from jaxalign.native.vectors import LANES
@@ -140,7 +141,7 @@ def put_read(
     length: int,
     reverse: bool,
 ) -> int:
-    """Writes the name, the CIGAR, and `length` bases and qualities. Returns where the tags start.
+    """Writes the name, the CIGAR, `length` bases and qualities, and any UMI. Returns where the next tag goes.
 
     `qualities` is where in the text those that are written start.
     """
@@ -152,7 +153,10 @@ def put_read(
     for number in range(edits.operations):
         store32(out, at + 1 + 4 * number, edits.cigar[number])
     at = put_sequence(out, at + 1 + 4 * edits.operations, edits.codes, length)
-    return put_oriented(out, at, text, qualities, length, reverse, signed(-PHRED_OFFSET))
+    at = put_oriented(out, at, text, qualities, length, reverse, signed(-PHRED_OFFSET))
+    if read.umi_length:  # as the first tag, so that marking duplicates need not look for it
+        at = put_umi_tag(out, at, text, signed(read.umi), signed(read.umi_length))
+    return at
 
 
 @inlined
@@ -215,7 +219,8 @@ def end_record(
     """Writes the read's own tags from out[at] on, and then the record's size. Returns where it ends."""
     if read.tags_length:
         has_group = len(group_tag) > LANES
-        at = put_read_tags(out, at, text, signed(read.tags), signed(read.tags_length), has_group, split)
+        tags, length = signed(read.tags), signed(read.tags_length)
+        at = put_read_tags(out, at, text, tags, length, has_group, read.umi_length != 0, split)
     store32(out, record + layout.SIZE, at - record - layout.SEQUENCE)
     return at
 

@@ -26,6 +26,7 @@ class ShardLabel(NamedTuple):
     reads: str  # a digest of the read files
     settings: str  # a digest of the version and of the options that shape records
     unaligned: str  # "kept" or "dropped"
+    umis: bool
 
     @classmethod
     def of(cls, run: Run, output: Output) -> "ShardLabel":
@@ -38,17 +39,21 @@ class ShardLabel(NamedTuple):
         settings = __version__, reading, run.options, run.comments, writing
         number, shards = source.shard
         unaligned = "kept" if output.unaligned_records else "dropped"
-        return cls(number, shards, _digest(files), _digest(settings), unaligned)
+        return cls(number, shards, _digest(files), _digest(settings), unaligned, bool(source.umi))
 
     def __str__(self) -> str:
-        return "Shard {}/{}: reads {}, settings {}, unaligned records to be {}".format(*self)
+        text = "Shard {}/{}: reads {}, settings {}, unaligned records to be {}".format(*self)
+        return f"{text}, with UMIs" if self.umis else text
 
     @classmethod
     def parse(cls, comment: str) -> "ShardLabel | None":
         parts = re.fullmatch(
-            r"Shard (\d+)/(\d+): reads (\w+), settings (\w+), unaligned records to be (\w+)", comment
+            r"Shard (\d+)/(\d+): reads (\w+), settings (\w+), unaligned records to be (\w+)(, with UMIs)?",
+            comment,
         )
-        return cls(int(parts[1]), int(parts[2]), parts[3], parts[4], parts[5]) if parts else None
+        return (
+            cls(int(parts[1]), int(parts[2]), parts[3], parts[4], parts[5], bool(parts[6])) if parts else None
+        )
 
 
 def _digest(value: object) -> str:

@@ -12,12 +12,14 @@ from jaxalign.symbols import N_SYMBOL
 READ = np.dtype(
     [
         ("name", "<u4"),
-        ("name_length", "<u4"),
+        ("name_length", "<u2"),
+        ("failed_qc", "u1"),
+        ("umi_length", "u1"),  # 0 without --umi
+        ("umi", "<u4"),
         ("bases", "<u4"),
         ("qualities", "<u4"),
         ("length", "<i4"),
         ("name_hash", "<u4"),
-        ("failed_qc", "<u4"),
         ("tags", "<u4"),  # in BAM's binary form, to end each of the read's records
         ("tags_length", "<u4"),
     ]

@@ -36,6 +36,7 @@ from jaxalign.reads.records import (
 )
 from jaxalign.reads.scanning import DOT, LOWER_A, LOWER_Z, SPACE, TAB, ZERO, before_blanks, is_blank
 from jaxalign.reads.tags import room_for_comments, tags_from_bam, tags_from_comments
+from jaxalign.reads.umis import find_umis
 
 UPPER_A, UPPER_T, UPPER_U, UPPER_Z, LOWER_U = b"ATUZu"
 NUMBER_DIGITS = 20
@@ -97,6 +98,8 @@ def parse(chunk: ReadChunk) -> ReadBatch:
         record, mate = divmod(read, len(mates))
         raise mates[mate].refusal(record, _problem(fault, mates, mate, record))
 
+    if source.umi:
+        find_umis(mates, reads, source.umi, isinstance(layout, UnalignedBam))
     tags_end = 0
     for mate, records in enumerate(mates):
         own = reads[mate :: len(mates)]

@@ -24,7 +24,14 @@ class SortedFile:
     def begin(self, run: Run) -> None:
         self._encoder = Encoder(run.index, self._output, run.edits)
         self._sorter.begin(
-            run.index, self._header_groups, run.command_line, run.comments, run.threads, run.clock, run.gpu
+            run.index,
+            self._header_groups,
+            run.command_line,
+            run.comments,
+            run.threads,
+            run.clock,
+            run.gpu,
+            bool(run.source.umi),
         )
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:

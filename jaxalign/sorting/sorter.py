@@ -56,6 +56,7 @@ class Sorter:
         threads: int,
         clock: Clock,
         gpu: int | None = None,
+        umis: bool = False,
     ) -> None:
         self._starts = read_only(index.tables.starts)
         self._threads = threads
@@ -63,7 +64,7 @@ class Sorter:
         self._allowance = Allowance(self._output.sort_memory, threads)
         self._spiller = Spiller(threads, gpu)
         self._duplicates = (
-            Duplicates(read_groups, self._output.optical_distance, self._starts, self.arena, threads)
+            Duplicates(read_groups, self._output.optical_distance, self._starts, self.arena, threads, umis)
             if self._output.mark_duplicates
             else None
         )

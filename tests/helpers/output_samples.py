@@ -69,9 +69,9 @@ def arrays_of(reads, genome, lane=0):
     return batch, Alignments(records, gaps)
 
 
-def write(output, index, parts, lanes=1, threads=2, shard=None, **changes):
+def write(output, index, parts, lanes=1, threads=2, shard=None, umi=None, **changes):
     """Does what the pipeline does with (batch, alignments) parts."""
-    source = Input(unpaired=("reads.fq",) * lanes, shard=shard)
+    source = Input(unpaired=("reads.fq",) * lanes, shard=shard, umi=umi)
     run = Run(index, source, Options(), ["jaxalign"], [], {}, [], threads, Clock(), print)
     with ExitStack() as stack:
         sink = open_alignment_file(source, output, claims(stack, []), stack)

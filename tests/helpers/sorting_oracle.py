@@ -99,11 +99,13 @@ def five_prime_end(record):
     return record.reference_id, position, record.is_reverse
 
 
-def optical_count(first_mates, distance):
+def optical_count(first_mates, distance, umis=False):
     """Of pairs that are duplicates of each other: all but one of each cluster on the flow cell."""
     spots = []
     for record in first_mates:
         fields = record.query_name.split(":")
+        if umis and not re.match(r"-?\d", fields[-1]):
+            fields.pop()
         numbers = [re.match(r"-?\d+", field) for field in fields[-3:]]
         if len(fields) in (5, 7) and all(numbers):
             tile, x, y = (int(number[0]) for number in numbers)
@@ -120,7 +122,43 @@ def optical_count(first_mates, distance):
     return len(spots) - len(clusters)
 
 
-def duplicates_in(path, distance=100):
+def molecules_of(umis):
+    """The founder of each UMI's molecule, by the directional rule as its paper states it."""
+    counts = Counter(umis)
+    founders = {}
+
+    def take_in(umi, founder):
+        founders[umi] = founder
+        for other in counts:
+            is_near = len(umi) == len(other) and sum(map(str.__ne__, umi, other)) == 1
+            if is_near and other not in founders and counts[umi] >= 2 * counts[other] - 1:
+                take_in(other, founder)
+
+    for umi, _ in counts.most_common():
+        if umi not in founders:
+            take_in(umi, umi)
+    return [founders[umi] for umi in umis]
+
+
+def contests_of(fragments, umis):
+    """The score and name of the rivals in each contest. Both are None for a mate at its own end."""
+    entrants = defaultdict(list)
+    for (library, name), records in fragments.items():
+        score = sum(quality for record in records for quality in record.query_qualities if quality >= 15)
+        umi = records[0].get_tag("RX") if umis else ""
+        ends = sorted(map(five_prime_end, records))
+        entrants[library, *ends].append((umi, score, name))
+        if len(ends) == 2:
+            for end in ends:
+                entrants[library, end].append((umi, None, None))
+    rivals = defaultdict(list)
+    for (library, *ends), group in entrants.items():
+        for molecule, (_, score, name) in zip(molecules_of([umi for umi, _, _ in group]), group, strict=True):
+            rivals[library, molecule, *ends].append((score, name))
+    return rivals
+
+
+def duplicates_in(path, distance=100, umis=False):
     """From a file in input order: the names of the duplicates, and each library's counts of everything."""
     fragments = defaultdict(list)
     counts = defaultdict(Counter)
@@ -134,14 +172,10 @@ def duplicates_in(path, distance=100):
                 ] += 1
             else:
                 fragments[library, record.query_name].append(record)
-    rivals = defaultdict(list)
     duplicates = set()
-    for (library, name), records in fragments.items():
-        score = sum(quality for record in records for quality in record.query_qualities if quality >= 15)
-        rivals[library, *sorted(map(five_prime_end, records))].append((score, name))
-    ends_of_pairs = {(library, end) for library, *ends in rivals if len(ends) == 2 for end in ends}
-    for (library, *ends), group in rivals.items():
-        kept = None if (library, *ends) in ends_of_pairs else max(group, key=lambda rival: rival[0])
+    for (library, _, *ends), entrants in contests_of(fragments, umis).items():
+        group = [(score, name) for score, name in entrants if name]
+        kept = max(group, key=lambda rival: rival[0]) if group == entrants else None
         losers = {name for _, name in group if not kept or name != kept[1]}
         duplicates |= losers
         columns = ("UNPAIRED_READS", "UNPAIRED_READ") if len(ends) == 1 else ("READ_PAIRS", "READ_PAIR")
@@ -150,7 +184,7 @@ def duplicates_in(path, distance=100):
         )
         if len(ends) == 2:
             first_mates = [fragments[library, name][0] for _, name in group]
-            counts[library]["READ_PAIR_OPTICAL_DUPLICATES"] += optical_count(first_mates, distance)
+            counts[library]["READ_PAIR_OPTICAL_DUPLICATES"] += optical_count(first_mates, distance, umis)
     return duplicates, counts
 
 
@@ -164,9 +198,9 @@ def metrics_in(path):
     }
 
 
-def sorted_lines(path, mark_duplicates=False):
+def sorted_lines(path, mark_duplicates=False, umis=False):
     """What samtools makes of a file in input order, with the flags of the rule above."""
-    duplicates = duplicates_in(path)[0] if mark_duplicates else ()
+    duplicates = duplicates_in(path, umis=umis)[0] if mark_duplicates else ()
     lines = []
     pysam.sort("-o", f"{path}.sorted.bam", str(path))
     for line in pysam.view(f"{path}.sorted.bam").splitlines():

@@ -167,6 +167,7 @@ def test_a_note_that_starts_with_a_hash_drops_no_sample(load, warnings):
         ("--local --tmp-dir 'a b' -X 900", "--local -X 900", "--tmp-dir 'a b'"),
         ("--compression-level=9 -t -a --tmp x", "-t -a", "--compression-level=9 --tmp x"),
         ("--quiet --debug-read r", "--quiet --debug-read r", "--quiet"),
+        ("--umi name", "--umi name", ""),  # the shards' headers tell the merge
     ],
 )
 def test_the_merge_gets_the_extra_options_that_it_takes(extra, for_shards, for_merge):

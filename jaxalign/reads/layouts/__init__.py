@@ -12,7 +12,7 @@ from jaxalign.reads.records import ReadLayout
 def layout_of(source: Input, kind: str) -> ReadLayout:
     """Returns the layout of a lane's files. `kind` is the lane's, as `Input.lanes` gives it."""
     if kind == "bam":
-        return UnalignedBam(source.preserve_tags, source.bam_pairs)
+        return UnalignedBam(source.preserve_tags or source.umi == "RX", source.bam_pairs)
     if kind in ("tab5", "tab6"):
         return Tabbed(named_mates=kind == "tab6")
     if source.windows:
