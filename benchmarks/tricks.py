@@ -20,7 +20,7 @@ from jaxalign.backends.work import Chunk, gather_ranges, iota, take
 from jaxalign.index.store import load_index
 from jaxalign.kernels import fm, screen
 from jaxalign.kernels.seed_search import Seed, SeedState, SeedTables, seed_search
-from jaxalign.kernels.tables import BASE_PLANES, read_word, signed, unsigned
+from jaxalign.kernels.tables import BASE_PLANES, read_words, signed, unsigned
 from jaxalign.kernels.walk import WALK, Row
 from jaxalign.options import Input, Options
 from jaxalign.reads.batch import pack_symbols
@@ -131,9 +131,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
     def seeds(search: Search, seeds: Seed, packed: bool = False) -> Any:
         def step_from_planes(ops: Any, shared: SeedTables, seed: Seed, state: SeedState) -> SeedState:
             at = jnp.maximum(seed.end - 1 - state.match.depth, 0)
-            words = (
-                read_word(ops, layout, shared.strands, seed.strand, at >> 5, p) for p in range(BASE_PLANES)
-            )
+            words = read_words(ops, layout, shared.strands, seed.strand, at >> 5, BASE_PLANES)
             low, high, n = (signed(word >> unsigned(at & 31)) & 1 for word in words)
             match = fm.extend(ops, shared.reference, jnp.int32(0), state.match, low + 2 * high + 4 * n)
             return SeedState(match, signed((match.size != 0) & (match.depth < seed.length)))

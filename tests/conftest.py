@@ -27,11 +27,13 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `device` runs on each back end."""
+    """A test that takes `device` runs on each back end. XLA's serves only GPUs, unless it is asked for."""
     if "device" in metafunc.fixturenames:
         from harness import DEVICES
 
-        metafunc.parametrize("device", DEVICES.values(), ids=list(DEVICES))
+        marks = {"cpu-xla": [pytest.mark.slow]}
+        cases = [pytest.param(device, id=name, marks=marks.get(name, ())) for name, device in DEVICES.items()]
+        metafunc.parametrize("device", cases)
 
 
 def _indexed(sequences, folder):

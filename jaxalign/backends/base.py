@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import jax.numpy as jnp
 from jax import Array
 
 Tree = Any
@@ -33,8 +34,14 @@ class Ops(Protocol):
     def load(self, table: Table | Array, index: Array) -> Array:
         """table[index], bytes widened to int32."""
 
+    def load_run(self, table: Table | Array, first: Array, count: int) -> list[Array]:
+        """table[first : first + count], of words."""
+
     def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
-        """table[row * width : (row + 1) * width], for a width that is a power of two."""
+        """table[row * width : (row + 1) * width], for a width that is a power of two.
+
+        It is for the index's large tables. A machine on a CPU asks for these rows ahead of time.
+        """
 
     def popcount(self, word: Array) -> Array:
         """The set bits of a uint32, as int32."""
@@ -56,19 +63,50 @@ class LaneOps(Ops, Protocol):
     cell_type: Any  # what the lanes should compute in
 
     def from_lower(self, value: Array, edge: int) -> Array:
-        """The value of the lane before; `edge` in the first lane."""
+        """The same part of the state in the lane before; `edge` in the first lane."""
 
     def from_higher(self, value: Array, edge: int) -> Array:
-        """The value of the lane after; `edge` in the last lane."""
-
-    def maximum(self, value: Array) -> Array:
-        """The greatest int32 of all the item's lanes."""
+        """The value of the lane after; `edge` in the last lane. A step may ask for one."""
 
     def stream(self, source: Callable[[Array], Tree], stride: int, width: int) -> Stream:
         """At step t: source(t + stride * lane + k), for k in range(width)."""
 
+
+class LockstepOps(LaneOps, Protocol):
+    """For a back end whose lanes all run at once."""
+
+    def maximum(self, value: Array) -> Array:
+        """The greatest int32 of all the item's lanes."""
+
     def loop(self, steps: Array, body: Callable[[Array, Tree], tuple[Tree, Array]], state: Tree) -> Tree:
         """Run `state, word = body(step, state)`. A recording sweep keeps every step's word."""
+
+
+class Lane(Protocol):
+    """One lane's part of an item."""
+
+    steps: Array
+
+    def first_state(self) -> Tree: ...
+
+    def step(self, step: Array, state: Tree) -> tuple[Tree, Array]:
+        """Returns the next state, and the word that a recording sweep keeps."""
+
+    def result(self, state: Tree) -> tuple[Array, Array]:
+        """Returns an int32 key, and an int32 of 0 or more to go with it."""
+
+
+@dataclass(frozen=True)
+class LaneKernel:
+    """A kernel in which several lanes share an item. Its result is the greatest of theirs."""
+
+    lane: Callable[[LaneOps, Tree, Tree], Lane]
+
+    def __call__(self, ops: LockstepOps, shared: Tree, item: Tree) -> tuple[Array, Array]:
+        lane = self.lane(ops, shared, item)
+        key, value = lane.result(ops.loop(lane.steps, lane.step, lane.first_state()))
+        greatest = ops.maximum(key)
+        return greatest, ops.maximum(jnp.where(key == greatest, value, 0))
 
 
 class Machine(NamedTuple):
@@ -112,6 +150,12 @@ class Backend(Protocol):
     @property
     def sizes(self) -> Sizes: ...
 
+    def for_each(self, counts: Array, size: int, body: Callable[[Any, Tree], Tree], carry: Tree) -> Tree:
+        """Does what `work.for_each` does."""
+
+    def keep_greatest(self, kept: Array, keys: Array, owner: Array) -> Array:
+        """Does what `work.keep_greatest` does."""
+
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
         """Runs the kernel once for each item, and returns the results as arrays."""
 
@@ -119,6 +163,6 @@ class Backend(Protocol):
         """Runs the machine on each item until it stops, and returns the last states as arrays."""
 
     def sweep(
-        self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
+        self, kernel: LaneKernel, sweep: Sweep, shared: Tree, items: Tree, count: Array
     ) -> tuple[tuple[Array, Array], Array | None]:
         """Runs a lane kernel. Returns two int32 for each item, and any record as [step, lane, item]."""

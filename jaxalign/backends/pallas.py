@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from jaxalign.backends import mosaic
 from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
+from jaxalign.backends.work import ArrayWork
 from jaxalign.backends.xla import XlaOps
 
 
@@ -18,6 +19,7 @@ class CudaOps:
     load = staticmethod(mosaic.load)
     load_row = staticmethod(mosaic.load_row)
     popcount = staticmethod(mosaic.popcount)
+    load_run = XlaOps.load_run
 
 
 class CudaLanes(CudaOps):
@@ -100,7 +102,7 @@ def _run(
 
 
 @dataclass(frozen=True)
-class PallasBackend:
+class PallasBackend(ArrayWork):
     """Runs each kernel as one CUDA launch."""
 
     sizes: Sizes

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
-from jaxalign.backends.work import Chunk, for_each, iota, take
+from jaxalign.backends.work import ArrayWork, Chunk, for_each, iota, take
 
 
 class XlaOps:
@@ -18,9 +18,11 @@ class XlaOps:
         value = take(table, index.astype(jnp.int32))
         return value.astype(jnp.int32) if value.dtype == jnp.uint8 else value
 
+    def load_run(self, table: Table | Array, first: Array, count: int) -> list[Array]:
+        return [self.load(table, first + k) for k in range(count)]
+
     def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
-        # On a CPU, gathers of single words fuse into their users and run three times as fast as one of rows.
-        return [self.load(table, row * width + k) for k in range(width)]
+        return self.load_run(table, row * width, width)
 
     def popcount(self, word: Array) -> Array:
         return lax.population_count(word).astype(jnp.int32)
@@ -77,7 +79,7 @@ class XlaLanes(XlaOps):
 
 
 @dataclass(frozen=True)
-class XlaBackend:
+class XlaBackend(ArrayWork):
     """Runs kernels as array operations, with `vmap`."""
 
     sizes: Sizes

@@ -30,7 +30,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.base import LaneOps, Table, Tree
+from jaxalign.backends.base import LaneKernel, LaneOps, Table, Tree
 from jaxalign.kernels.strips import WINDOW_TAG_BITS, Shape, Strip, Winner
 from jaxalign.kernels.tables import (
     BASE_MASK,
@@ -96,18 +96,16 @@ class _State(NamedTuple):
     deletion: Array  # D for the first cell of the next lane
     leader: _Leader | None  # in a local band
     peaks: list[Array] | None  # in a local window, which has no tags: the best H of each diagonal
+    # These two never change. They are kept here so that no back end works them out again in each row.
+    diagonal_tags: list[Array] | None  # in a local band
+    ceilings: list[Array] | None  # in a narrowed band: the floor where a diagonal is out of reach
     read_stream: Tree
     text_stream: Tree
 
 
-def align_strip(layout: Layout, shape: Shape, ops: LaneOps, tables: DpTables, strip: Strip) -> Winner:
-    """The kernel: returns the strip's best alignment, for `strips.unpack`."""
-    lane = _Lane(layout, shape, ops, tables, strip)
-    # The last lane finishes the last row that many steps after the first lane does.
-    steps = tables.longest + (ops.lanes - 1)
-    leader = lane.leader_of(ops.loop(steps, lane.fill_row, lane.first_state()))
-    end = ops.maximum(leader.end)
-    return Winner(end, start=ops.maximum(jnp.where(leader.end == end, leader.value & lane.tag_mask, 0)))
+def align_strip(layout: Layout, shape: Shape) -> LaneKernel:
+    """Returns the kernel that finds a `Strip`'s best alignment, as a `Winner` for `strips.unpack`."""
+    return LaneKernel(functools.partial(_Lane, layout, shape))
 
 
 class _Lane:
@@ -119,6 +117,8 @@ class _Lane:
         self.ops = ops
         self.tables = tables
         self.strip = strip
+        # The last lane finishes the last row that many steps after the first lane does.
+        self.steps = tables.longest + (ops.lanes - 1)
         self.tag_mask = (1 << shape.tag_bits) - 1
         # The floor stands for minus infinity. No step costs more than it is deep, so twice it must fit the
         # type. Six points are kept spare, which in an int16 band leaves LOWEST_INT16_SCORE.
@@ -133,14 +133,13 @@ class _Lane:
         costs = tables.costs
         self.insertion_costs = self._gap_costs(costs.insertion_first, costs.insertion_extend)
         self.deletion_costs = self._gap_costs(costs.deletion_first, costs.deletion_extend)
-        self.diagonal_tags = [self._tag(diagonal) for diagonal in self.diagonals]
 
     def first_state(self) -> _State:
         """The state above the first row, where every allowed diagonal starts a path of score 0."""
         unreached = jnp.full_like(self.ops.lane, self.floor)
-        leader = peaks = None
+        leader = peaks = diagonal_tags = ceilings = None
         if self.shape.is_local_band:
-            bests = self.diagonal_tags
+            bests = diagonal_tags = [self._tag(diagonal) for diagonal in self.diagonals]
             leader = _Leader(unreached, unreached)
         elif self.shape.is_local_window:
             bests = peaks = [self._cell(jnp.zeros_like(self.ops.lane))] * len(self.diagonals)
@@ -148,17 +147,21 @@ class _Lane:
             starts = [self._tag(diagonal, diagonal <= self.strip.most_start) for diagonal in self.diagonals]
             # A window drops the tag, and keeps 0 where a path may start and the floor where not.
             bests = [self._cell(tag if self.shape.is_band else jnp.minimum(tag, 0)) for tag in starts]
+        if self.shape.narrowed:
+            ceilings = [self._ceiling(self._within_reach(diagonal)) for diagonal in self.diagonals]
         return _State(
             bests=bests,
             insertions=[self._cell(unreached)] * (len(self.diagonals) - 1),
             deletion=self._cell(unreached),
             leader=leader,
             peaks=peaks,
+            diagonal_tags=diagonal_tags,
+            ceilings=ceilings,
             read_stream=self.rows.state,
             text_stream=self.columns.state,
         )
 
-    def fill_row(self, step: Array, state: _State) -> tuple[_State, Array]:
+    def step(self, step: Array, state: _State) -> tuple[_State, Array]:
         """Fills the lane's cells from left to right. Returns the new state, and the cells' recorded bits."""
         [row], read_stream = self.rows.at(step, state.read_stream)
         text, text_stream = self.columns.at(step, state.text_stream)
@@ -169,16 +172,16 @@ class _Lane:
         insertions: list[Array] = []  # the one that cell k makes enters cell k - 1 of the next row
         deletion = self.ops.from_lower(state.deletion, self.floor)
         record = jnp.zeros_like(row.base)
-        for k, diagonal in enumerate(self.diagonals):
+        for k in range(len(self.diagonals)):
             is_last = k == len(state.insertions)
             insertion = self.ops.from_higher(insertions[0], self.floor) if is_last else state.insertions[k]
             insertion = jnp.minimum(insertion, row.gap_ceiling)
             deletion = jnp.minimum(deletion, row.gap_ceiling)
             aligned = state.bests[k] - self._pair_cost(row, text[k])
-            fresh = self._fresh_start(k, row_tag)
+            fresh = self._fresh_start(state, k, row_tag)
             best = jnp.maximum(jnp.maximum(aligned, fresh), jnp.maximum(insertion, deletion))
-            if self.shape.narrowed:
-                best = jnp.where(self._within_reach(diagonal), best, self.floor)
+            if state.ceilings is not None:
+                best = jnp.minimum(best, state.ceilings[k])
             if leader is not None:  # the tag of a fresh start also names this cell as an end
                 leader = _better(leader, _Leader((best & ~self.tag_mask) + self.shape.end_tag(fresh), best))
 
@@ -196,10 +199,15 @@ class _Lane:
             insertions.append(next_insertion)
             deletion = next_deletion
         peaks = None if state.peaks is None else list(map(jnp.maximum, state.peaks, bests))
-        return _State(bests, insertions[1:], deletion, leader, peaks, read_stream, text_stream), record
+        state = state._replace(bests=bests, insertions=insertions[1:], deletion=deletion, leader=leader)
+        return state._replace(peaks=peaks, read_stream=read_stream, text_stream=text_stream), record
 
-    def leader_of(self, state: _State) -> _Leader:
-        """The lane's best end of an alignment, given its state after the last row."""
+    def result(self, state: _State) -> Winner:
+        """The lane's best alignment, given its state after the last row."""
+        leader = self._leader_of(state)
+        return Winner(leader.end, start=leader.value & self.tag_mask)
+
+    def _leader_of(self, state: _State) -> _Leader:
         if state.leader is not None:
             return state.leader
         values = state.bests if state.peaks is None else state.peaks
@@ -222,10 +230,10 @@ class _Lane:
         # A column with no base holds its cost above the mark. Outside the read, nothing costs anything.
         return jnp.where(column > N_CODE, column & row.inside & ~self.tag_mask, against_base)
 
-    def _fresh_start(self, k: int, row_tag: Array) -> Any:
+    def _fresh_start(self, state: _State, k: int, row_tag: Array) -> Any:
         """The least value of cell k: that of a path which starts there, if the mode lets one."""
-        if self.shape.is_local_band:
-            return self.diagonal_tags[k] + row_tag
+        if state.diagonal_tags is not None:
+            return state.diagonal_tags[k] + row_tag
         return 0 if self.shape.is_local_window else self.floor
 
     def _read_row(self, row: Array) -> _Row:
@@ -245,8 +253,13 @@ class _Lane:
             match=match,
             mismatch=self._cell(self._scaled(mismatch) & inside),
             inside=self._cell(inside),
-            gap_ceiling=self._cell(jnp.where(may_gap, jnp.int32(-self.floor), jnp.int32(self.floor))),
+            gap_ceiling=self._ceiling(may_gap),
         )
+
+    def _ceiling(self, allowed: Array | bool) -> Array:
+        """A cap on cells' values: above them all where `allowed`, and the floor where not."""
+        highest = jnp.iinfo(self.ops.cell_type).max
+        return self._cell(jnp.where(allowed, jnp.int32(highest), jnp.int32(self.floor)))
 
     def _text_column(self, place: Array) -> Array:
         """The base at a place; or, for an N or a place out of bounds, its cost with _NO_BASE set."""

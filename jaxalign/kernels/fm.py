@@ -14,7 +14,7 @@ from jaxalign.kernels.tables import (
     Strands,
     funnel,
     low_bits,
-    read_word,
+    read_words,
     signed,
     unsigned,
 )
@@ -72,12 +72,11 @@ def begin(
     k = index.jump_length
     at = jnp.clip(jnp.where(direction == 0, edge - k, edge), 0, layout.width - 1)
     words = at >> 5, jnp.minimum((at >> 5) + 1, layout.words - 1)
-
-    def bits(plane: int) -> Array:
-        first, second = (read_word(ops, layout, strands, strand, word, plane) for word in words)
-        return signed(funnel(first, second, unsigned(at & 31)) & low_bits(k))
-
-    low, high, ambiguous = (bits(plane) for plane in range(BASE_PLANES))
+    around = (read_words(ops, layout, strands, strand, word, BASE_PLANES) for word in words)
+    low, high, ambiguous = (
+        signed(funnel(first, second, unsigned(at & 31)) & low_bits(k))
+        for first, second in zip(*around, strict=True)
+    )
     first, end = ops.load_row(index.jumps, 2 * (low | (high << k)) + direction, 2)
     jumps = exact >= k
     return Match(

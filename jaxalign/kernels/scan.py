@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxalign.backends.base import Ops, Table
 from jaxalign.kernels.strips import unzigzag, zigzag
-from jaxalign.kernels.tables import Layout, Strands, funnel, low_bits, read_word, signed, text_words, unsigned
+from jaxalign.kernels.tables import Layout, Strands, funnel, low_bits, read_words, signed, text_run, unsigned
 
 RUN = 4
 _LOW_BITS_OF_RUNS = 0x77777777
@@ -48,18 +48,18 @@ class Fit(NamedTuple):
 def best_fit(layout: Layout, ops: Ops, shared: ScanTables, window: Window) -> Fit:
     """Returns the diagonal of the window on which the most runs match, and their number."""
     words = range(layout.words)
-    read = [[read_word(ops, layout, shared.strands, window.strand, w, p) for w in words] for p in range(2)]
+    read = [read_words(ops, layout, shared.strands, window.strand, word, 2) for word in words]
     whole_runs = window.length & -RUN
     counted = [low_bits(whole_runs - 32 * word) & jnp.uint32(_TOP_BIT_OF_RUNS) for word in words]
     last_block = (window.diagonals - 1) >> 5
-    # Each turn of the inner loop has a fixed cost on a CPU, so short reads do several diagonals in one.
+    # Each turn of the inner loop has a fixed cost under XLA, so short reads do several diagonals in one.
     at_once = 4 if layout.words <= 8 else 1
 
     def text_planes(block: Array) -> list[list[Array]]:
         """The low and high bits of the text under a block of 32 diagonals, as [plane][word]."""
         # A window that has ended stays on its last block, so that it does not run off the text.
         first_word = signed(window.origin >> 5) + jnp.minimum(block, last_block)
-        loaded = [text_words(ops, shared.text, first_word + word) for word in range(layout.words + 2)]
+        loaded = text_run(ops, shared.text, first_word, layout.words + 2)
         shift = window.origin & 31
         return [
             [funnel(loaded[word][p], loaded[word + 1][p], shift) for word in range(layout.words + 1)]
@@ -69,7 +69,7 @@ def best_fit(layout: Layout, ops: Ops, shared: ScanTables, window: Window) -> Fi
     def matching_runs(text: list[list[Array]], shift: Array) -> Array:
         count = jnp.int32(0)
         for word in words:
-            low, high = (read[p][word] ^ funnel(text[p][word], text[p][word + 1], shift) for p in range(2))
+            low, high = (read[word][p] ^ funnel(text[p][word], text[p][word + 1], shift) for p in range(2))
             differs = low | high
             # The sum carries into a run's top bit if any of its lower bits is set.
             broken = ((differs & _LOW_BITS_OF_RUNS) + _LOW_BITS_OF_RUNS) | differs

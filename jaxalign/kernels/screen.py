@@ -17,9 +17,9 @@ from jaxalign.kernels.tables import (
     Strands,
     funnel,
     low_bits,
-    read_word,
+    read_words,
     signed,
-    text_words,
+    text_run,
 )
 
 NEARBY_DIAGONALS = 3
@@ -54,9 +54,9 @@ def screen(layout: Layout, local: bool, ops: Ops, shared: ScreenTables, hit: Hit
     shift = hit.origin & 31
 
     def add_word(word: Array, sums: Screened) -> Screened:
-        around = (text_words(ops, shared.text, first_word + word + k) for k in range(2))
+        around = text_run(ops, shared.text, first_word + word, 2)
         text_low, text_high, text_n = (funnel(low, high, shift) for low, high in zip(*around, strict=True))
-        planes = [read_word(ops, layout, shared.strands, hit.strand, word, p) for p in range(layout.planes)]
+        planes = read_words(ops, layout, shared.strands, hit.strand, word, layout.planes)
         low, high, read_n = planes[:BASE_PLANES]
         inside = low_bits(hit.length - 32 * word)
 

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxalign.backends.base import Ops
 from jaxalign.kernels.screen import Hit, ScreenTables
-from jaxalign.kernels.tables import Layout, funnel, low_bits, read_word, signed, text_words
+from jaxalign.kernels.tables import Layout, funnel, low_bits, read_words, signed, text_run
 
 RUN = 8
 REACH = 15
@@ -22,9 +22,9 @@ def broken_runs(layout: Layout, ops: Ops, shared: ScreenTables, hit: Hit) -> Arr
     shift = (hit.origin - REACH) & 31
 
     def add_word(word: Array, count: Array) -> Array:
-        texts = [text_words(ops, shared.text, first_word + word + k) for k in range(3)]
+        texts = text_run(ops, shared.text, first_word + word, 3)
         near, far = ([funnel(texts[k][p], texts[k + 1][p], shift) for p in range(2)] for k in range(2))
-        read = [read_word(ops, layout, shared.strands, hit.strand, word, p) for p in range(2)]
+        read = read_words(ops, layout, shared.strands, hit.strand, word, 2)
         inside = low_bits(hit.length - 32 * word)
         broken = ~jnp.uint32(_LOW_SEVEN)
         for diagonal in range(2 * REACH + 1):

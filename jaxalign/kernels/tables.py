@@ -94,7 +94,13 @@ def funnel(low: Array, high: Array, shift: Array) -> Array:
 
 def text_words(ops: Ops, text: Table, word: Array) -> list[Array]:
     """Loads 32 bases of the text as three words: their low bits, their high bits, and which are N."""
-    return [ops.load(text, word * BASE_PLANES + plane) for plane in range(BASE_PLANES)]
+    return ops.load_run(text, word * BASE_PLANES, BASE_PLANES)
+
+
+def text_run(ops: Ops, text: Table, word: Array, count: int) -> list[list[Array]]:
+    """Loads the `text_words` of so many words in a row."""
+    loaded = ops.load_run(text, word * BASE_PLANES, count * BASE_PLANES)
+    return [loaded[k * BASE_PLANES : (k + 1) * BASE_PLANES] for k in range(count)]
 
 
 def read_code(ops: Ops, layout: Layout, strands: Strands, strand: Array, at: Array) -> Array:
@@ -102,8 +108,8 @@ def read_code(ops: Ops, layout: Layout, strands: Strands, strand: Array, at: Arr
     return ops.load(strands.codes, strand * layout.width + jnp.clip(at, 0, layout.width - 1))
 
 
-def read_word(
-    ops: Ops, layout: Layout, strands: Strands, strand: Array, word: Array | int, plane: int
-) -> Array:
-    """Loads one bit plane of 32 bases of a strand."""
-    return ops.load(strands.planes, (strand * layout.words + word) * layout.planes + plane)
+def read_words(
+    ops: Ops, layout: Layout, strands: Strands, strand: Array, word: Array | int, planes: int
+) -> list[Array]:
+    """Loads the first so many bit planes of 32 bases of a strand."""
+    return ops.load_run(strands.planes, (strand * layout.words + word) * layout.planes, planes)

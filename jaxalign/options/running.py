@@ -27,9 +27,9 @@ class Running(Common):
     device: str = value("auto", "--device NAME", "auto (a GPU if there is one), cpu, gpu, gpu:0,1 or gpu:all")
     kernels: str | None = value(
         None,
-        "--kernels pallas|xla",
-        "run the search as Pallas GPU kernels or as plain XLA [pallas on a GPU that can run them, else xla]",
-        choices=("pallas", "xla"),
+        "--kernels pallas|llvm|xla",
+        "run the search as Pallas GPU kernels, LLVM CPU kernels or plain XLA [the fastest for the device]",
+        choices=("pallas", "llvm", "xla"),
     )
     batch_size: int | None = number(None, "--batch-size", "reads in a batch [to suit the device]", least=1)
     time: bool = switch(False, "-t --time", "print the time spent in each stage")

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from jaxalign.backends.base import Backend, Sizes
+from jaxalign.backends.llvm.backend import LlvmBackend
 from jaxalign.backends.xla import XlaBackend
 from jaxalign.errors import JaxalignError, UsageError
 from jaxalign.runtime.gpu_memory import LARGEST_BATCH, SMALLEST_BATCH
@@ -17,7 +18,7 @@ from jaxalign.runtime.gpu_memory import LARGEST_BATCH, SMALLEST_BATCH
 CPU_BATCH = 8000
 CPU_SIZES = Sizes(
     seeded_reads=2048, hits=8192, screened_hits=1024, bands=128, scans=1024, windows=32,
-    tracebacks=64, band_lanes=32, window_lanes=64,
+    tracebacks=64, band_lanes=8, window_lanes=64,
 )  # fmt: skip
 # A batch of 2**18 keeps an H100's 132 multiprocessors busy. A smaller card needs no more for each of its own.
 READS_PER_MULTIPROCESSOR = 2048
@@ -32,7 +33,7 @@ class Device:
     """A CPU or a GPU, with the kernels and the batch size that are used on it."""
 
     jax_device: Any
-    kernels: str  # pallas or xla
+    kernels: str  # pallas, llvm (the CPU's) or xla
     batch_reads: int
     kernels_asked_for: bool = False  # if so, no others may take their place
 
@@ -41,8 +42,10 @@ class Device:
         return self.kernels == "pallas" or self.jax_device.platform != "cpu"
 
     def backend(self) -> Backend:
+        if self.kernels == "llvm":
+            return LlvmBackend(CPU_SIZES)
         if not self.is_gpu:
-            return XlaBackend(CPU_SIZES, machines=512, strides=4)
+            return XlaBackend(replace(CPU_SIZES, band_lanes=32), machines=512, strides=4)
         reads = self.batch_reads
         sizes = Sizes(
             seeded_reads=reads // 4, hits=4 * reads, screened_hits=4 * reads, bands=reads // 2,
@@ -58,7 +61,7 @@ class Device:
 
     def __str__(self) -> str:
         name = f"{self.jax_device.device_kind} (gpu:{self.jax_device.id})" if self.is_gpu else "the CPU"
-        return f"{name} with {'Pallas' if self.kernels == 'pallas' else 'XLA'} kernels"
+        return f"{name} with {'Pallas' if self.kernels == 'pallas' else self.kernels.upper()} kernels"
 
 
 def is_cuda(jax_device: Any) -> bool:
@@ -111,10 +114,13 @@ def choose_devices(choice: str = "auto", kernels: str | None = None) -> list[Dev
         raise UsageError(f"--device {choice}: the devices here are numbered 0 to {len(present) - 1}")
     if kernels == "pallas" and present[0].platform == "cpu":
         raise UsageError("--kernels pallas needs a GPU")
+    if kernels == "llvm" and present[0].platform != "cpu":
+        raise UsageError("--kernels llvm needs --device cpu")
+    without_pallas = "llvm" if present[0].platform == "cpu" else "xla"
     return [
         Device(
             jax_device=present[n],
-            kernels=kernels or ("xla" if why_not_pallas(present[n]) else "pallas"),
+            kernels=kernels or (without_pallas if why_not_pallas(present[n]) else "pallas"),
             batch_reads=_batch_reads(present[n]),
             kernels_asked_for=bool(kernels),
         )

@@ -10,11 +10,10 @@ In: located hits, as [hits]. Out: each read's best keys, as [slots, reads], whic
 from functools import partial
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels import screen
 from jaxalign.kernels.dp import LOWEST_SCORE
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
@@ -126,19 +125,4 @@ def screen_hits(
 
     repeats = jnp.stack([x == jnp.roll(x, 1) for x in (origin, strand, *seeded)]).all(axis=0).at[0].set(False)
     none = jnp.zeros(origin.shape, jnp.uint64)
-    return for_each(live & ~repeats, plan.backend.sizes.screened_hits, screen_chunk, none)
-
-
-def keep_best(kept: Array, keys: Array, owner: Array) -> Array:
-    """Merge keys into their owners' slots, which hold the greatest distinct keys in falling order."""
-
-    def next_slot(above: Array, _: None) -> tuple[Array, Array]:
-        best = jnp.where(kept < above, kept, jnp.uint64(0)).max(axis=0)
-        # Keys that cannot win are dropped, since on a GPU updates of one element queue up.
-        contends = (keys < take(above, owner)) & (keys > take(best, owner))
-        best = best.at[jnp.where(contends, owner, best.size)].max(
-            keys, mode="drop", wrap_negative_indices=False
-        )
-        return best, best
-
-    return jax.lax.scan(next_slot, ~jnp.zeros_like(kept[0]), length=len(kept), unroll=True)[1]
+    return plan.backend.for_each(live & ~repeats, plan.backend.sizes.screened_hits, screen_chunk, none)

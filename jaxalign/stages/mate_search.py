@@ -17,7 +17,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, for_each, iota
+from jaxalign.backends.work import Chunk, iota
 from jaxalign.kernels.strips import WINDOW, unzigzag, zigzag
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
@@ -195,7 +195,9 @@ def _search_in_full(
         in_turn = jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number
         chosen = in_turn & possible & _may_lead(search, ceiling, best_score)
         plan.note("windows", chosen=chosen, anchors=anchors, bounds=windows.bounds)
-        return for_each(jnp.where(chosen, strips, 0), plan.backend.sizes.windows, search_chunk, keys)
+        return plan.backend.for_each(
+            jnp.where(chosen, strips, 0), plan.backend.sizes.windows, search_chunk, keys
+        )
 
     nothing = _SPOT_KEY.pack(jnp.int64, penalty=jnp.full(strips.size, -NO_SCORE), distance=jnp.int32(0))
     return spots_of(lax.fori_loop(jnp.int32(0), jnp.int32(max(ANCHOR_WAVES) + 1), wave, nothing))

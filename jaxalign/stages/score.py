@@ -3,7 +3,6 @@
 In: `Slots` that name diagonals, as [slots, reads]. Out: the same with the best alignment near each.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,7 +10,7 @@ from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.base import Sweep
-from jaxalign.backends.work import Chunk, for_each, iota, take
+from jaxalign.backends.work import Chunk, iota, take
 from jaxalign.kernels import dp
 from jaxalign.kernels.strips import NARROWEST_BAND, WINDOW, Found, Shape, Strip, unpack
 from jaxalign.kernels.tables import BASE_PLANES, N_PLANE, DeviceIndex, low_bits, signed, unsigned
@@ -113,9 +112,7 @@ def align_targets(
         record_bits=record_bits,
     )
     shared = dp.DpTables(index.text, reads.strands, settings.costs, strips.length.max())
-    winner, record = plan.backend.sweep(
-        partial(dp.align_strip, plan.layout, shape), sweep, shared, strips, count
-    )
+    winner, record = plan.backend.sweep(dp.align_strip(plan.layout, shape), sweep, shared, strips, count)
     found = unpack(shape, winner, strips)
     score = found.score - settings.costs.match * strips.length - 2 * settings.costs.clip
     return found._replace(
@@ -150,7 +147,7 @@ def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slot
         return chunk.scatter(results, (score, start, end, clips))
 
     empty = jnp.full_like(slots.score, NO_SCORE), slots.start, slots.end, slots.clips
-    score, start, end, clips = for_each(wanted, plan.backend.sizes.bands, score_chunk, empty)
+    score, start, end, clips = plan.backend.for_each(wanted, plan.backend.sizes.bands, score_chunk, empty)
     costs = search.settings.costs
     length = search.reads.length
     clipped = sum(clips)

@@ -14,11 +14,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
 from jaxalign.stages import census, mapping
-from jaxalign.stages.candidates import Candidates, keep_best, screen_hits, unpack
+from jaxalign.stages.candidates import Candidates, screen_hits, unpack
 from jaxalign.stages.context import SLOTS, Plan, Settings
 from jaxalign.stages.locate import locate, select, smallest_range
 from jaxalign.stages.prepare import Reads
@@ -119,7 +119,7 @@ def _add_hits(
     origin = locate(plan, search, hits, own, read)
     keys = screen_hits(plan, *search, read, own, origin, hits.live)
     plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
-    return keep_best(kept, keys, place_in_queue), census.tally_hits(tally, hits, keys)
+    return plan.backend.keep_greatest(kept, keys, place_in_queue), census.tally_hits(tally, hits, keys)
 
 
 def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progress: _Seeding) -> _Seeding:
@@ -134,7 +134,9 @@ def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progre
 
     kept, copies = jax.tree.map(lambda array: array[:, queue.owner], (progress.keys, progress.copies))
     add_hits = partial(_add_hits, plan, search, queue, ranges)
-    kept, tally = for_each(taken, plan.backend.sizes.hits, add_hits, (kept, census.empty_tally(taken.shape)))
+    kept, tally = plan.backend.for_each(
+        taken, plan.backend.sizes.hits, add_hits, (kept, census.empty_tally(taken.shape))
+    )
     keys, copies = jax.tree.map(
         lambda array, own: array.at[:, queue.targets(search.reads.length.size)].set(own, mode="drop"),
         (progress.keys, progress.copies),
@@ -179,7 +181,7 @@ def _run_round(plan: Plan, search: Search, number: Array, progress: _Seeding) ->
     lists_all = (kind == MISMATCH_SEEDS) & (settings.reporting.most_listed > 1)
     searched = (in_doubt | lists_all) & (reads.length > 0)
     plan.note("round", round=number, kind=kind, searched=searched, best=best, unseen=unseen)
-    return for_each(
+    return plan.backend.for_each(
         searched, plan.backend.sizes.seeded_reads, partial(_seed_chunk, plan, search, round_), progress
     )
 

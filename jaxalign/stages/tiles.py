@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, for_each, gather_ranges, iota, take
+from jaxalign.backends.work import Chunk, gather_ranges, iota, take
 from jaxalign.kernels import screen, sieve
 from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import PENALTY_SHIFT, signed, unsigned
@@ -141,7 +141,7 @@ def _sieved(plan: Plan, search: Search, hits: screen.Hit, most_broken: Array, pe
         )
         return chunk.scatter(pending, broken <= chunk.gather(most_broken))
 
-    return for_each(
+    return plan.backend.for_each(
         pending & (most_broken < _UNSIEVED), plan.backend.sizes.screened_hits, sieve_chunk, pending
     )
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import GAP_SHIFT, NO_SCORE
-from jaxalign.backends.work import Chunk, for_each, iota, take
+from jaxalign.backends.work import Chunk, iota, take
 from jaxalign.kernels import dp
 from jaxalign.kernels.strips import NARROWEST_BAND
 from jaxalign.kernels.tables import signed
@@ -114,4 +114,6 @@ def _trace(
 
     # The record grows with the read and the band, so fewer are traced at a time and its size is bounded.
     larger = 1 << (plan.layout.width // 256 * plan.band // NARROWEST_BAND).bit_length()
-    return for_each(wanted, max(plan.backend.sizes.tracebacks // larger, 8), trace_chunk, results)
+    return plan.backend.for_each(
+        wanted, max(plan.backend.sizes.tracebacks // larger, 8), trace_chunk, results
+    )

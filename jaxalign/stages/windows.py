@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.work import Chunk, for_each, take
+from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels import scan
 from jaxalign.kernels.tables import unsigned
 from jaxalign.stages import reduce
@@ -125,5 +125,5 @@ def scan_windows(
         return chunk.scatter(fits, found)
 
     zero = jnp.zeros_like(first)
-    fits = for_each(wanted, plan.backend.sizes.scans, scan_chunk, scan.Fit(zero, zero))
+    fits = plan.backend.for_each(wanted, plan.backend.sizes.scans, scan_chunk, scan.Fit(zero, zero))
     return fits._replace(diagonal=first + fits.diagonal)

@@ -60,6 +60,11 @@ def test_two_devices_write_what_one_does(command):
     assert record_lines(out) == command.lines(SHORT_READS)
 
 
+@pytest.mark.slow
+def test_xla_writes_on_a_cpu_what_llvm_does(command):
+    assert command.lines(PAIRS, "--device", "cpu", "--kernels", "xla") == command.lines(PAIRS)
+
+
 @pytest.mark.parametrize("kernels", ["xla", "pallas"])
 @pytest.mark.parametrize("fragments", [READS + SHORT_READS, PAIRS], ids=["unpaired", "paired"])
 def test_a_gpu_writes_what_the_cpu_does(command, fragments, kernels):
@@ -82,7 +87,7 @@ def test_a_gpu_writes_what_the_cpu_does(command, fragments, kernels):
 )
 @pytest.mark.parametrize("fragments", [READS, PAIRS], ids=["unpaired", "paired"])
 def test_so_it_does_in_every_mode(command, fragments, options):
-    if len(DEVICES) == 1:
+    if "gpu-xla" not in DEVICES:
         pytest.skip("needs a GPU")
     found = command.lines(fragments, "--device", "gpu", *options.split())
     assert "cannot run here" not in command.err

@@ -23,7 +23,9 @@ from jaxalign.native.nvcomp import installed_library
 from jaxalign.output import formats
 
 PAYLOAD = bgzf.LARGEST_PAYLOAD
-needs_gpu = pytest.mark.skipif(len(DEVICES) == 1 or not installed_library(), reason="needs a GPU and nvCOMP")
+needs_gpu = pytest.mark.skipif(
+    "gpu-xla" not in DEVICES or not installed_library(), reason="needs a GPU and nvCOMP"
+)
 
 
 class StandIn:

@@ -43,7 +43,7 @@ def test_the_device_and_the_summary_go_to_standard_error(command):
     command.lines(READS)  # the first run may also say that it compiles
     command.lines(READS)
     assert command.err.splitlines() == [
-        "Aligning on the CPU with XLA kernels",
+        "Aligning on the CPU with LLVM kernels",
         "4 reads; of these:",
         "  4 (100.00%) were unpaired; of these:",
         "    1 (25.00%) aligned 0 times",

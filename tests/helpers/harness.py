@@ -26,7 +26,7 @@ LAYOUT = Layout(words=3, planes=7)
 OPTIONS = Options()
 SETTINGS = make_settings(OPTIONS, paired=False)
 
-DEVICES = {"cpu-xla": choose_devices("cpu")[0]}
+DEVICES = {"cpu-llvm": choose_devices("cpu")[0], "cpu-xla": choose_devices("cpu", "xla")[0]}
 if (_best := choose_devices()[0]).is_gpu:
     DEVICES |= {f"gpu-{kernels}": choose_devices("gpu", kernels)[0] for kernels in ("xla", _best.kernels)}
 

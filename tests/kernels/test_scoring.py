@@ -152,12 +152,12 @@ def some_strip(rng, strand, diagonals):
 def check_strips(device, diagonals, lanes, fits_int16, shift):
     text, backend = index_on(device, shift).text, device.backend()
     sweep = Sweep(lanes, LAYOUT.width + lanes - 1, fits_int16)
-    lowest = dp.LOWEST_INT16_SCORE if fits_int16 and device.kernels == "xla" else dp.LOWEST_SCORE
+    lowest = dp.LOWEST_INT16_SCORE if fits_int16 and device.kernels != "pallas" else dp.LOWEST_SCORE
 
     @partial(compiled, device)
     def run(shared, strips, count):
         shape = Shape(diagonals, local=False)
-        winners, _ = backend.sweep(partial(dp.align_strip, LAYOUT, shape), sweep, shared, strips, count)
+        winners, _ = backend.sweep(dp.align_strip(LAYOUT, shape), sweep, shared, strips, count)
         found = unpack(shape, winners, strips)
         return found.score, found.first_diagonal, found.last_diagonal + found.end_row
 
@@ -209,7 +209,7 @@ def test_local_windows_get_the_textbook_score_and_a_diagonal_that_ends_it(device
 
     @partial(compiled, device)
     def run(shared, strips, count):
-        kernel = partial(dp.align_strip, LAYOUT, shape)
+        kernel = dp.align_strip(LAYOUT, shape)
         return unpack(shape, device.backend().sweep(kernel, sweep, shared, strips, count)[0], strips)
 
     @settings(max_examples=5)
@@ -230,7 +230,7 @@ def test_local_windows_get_the_textbook_score_and_a_diagonal_that_ends_it(device
 
 @pytest.mark.parametrize("diagonals", [BAND, WINDOW])
 def test_the_lane_counts_of_a_gpu_are_right_on_a_cpu_too(diagonals):
-    cpu, card = DEVICES["cpu-xla"], SimpleNamespace(platform="gpu")
+    cpu, card = DEVICES["cpu-llvm"], SimpleNamespace(platform="gpu")
     gpus = [replace(cpu, jax_device=card, kernels=kernels) for kernels in ("xla", "pallas")]
     for lanes in sorted({lanes_of(gpu, diagonals) for gpu in gpus}):
         check_strips(cpu, diagonals, lanes, False, 0)

@@ -14,7 +14,7 @@ from jaxalign.native.cuda import Card
 
 EXAMPLE = Path(__file__).parents[2] / "example"
 pytestmark = pytest.mark.skipif(
-    len(DEVICES) == 1 or "PYTEST_XDIST_WORKER" in os.environ, reason="needs a GPU to itself"
+    "gpu-xla" not in DEVICES or "PYTEST_XDIST_WORKER" in os.environ, reason="needs a GPU to itself"
 )
 HOLD = """
 import ctypes, sys

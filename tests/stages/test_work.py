@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from samples import Read
 
 from jaxalign.alignments import Filter
-from jaxalign.backends.work import for_each, gather_ranges
-from jaxalign.stages.candidates import NO_PENALTY, Candidates, keep_best, pack, unpack
+from jaxalign.backends.work import gather_ranges
+from jaxalign.stages.candidates import NO_PENALTY, Candidates, pack, unpack
 from jaxalign.stages.locate import select
 from jaxalign.stages.prepare import prepare
 from jaxalign.symbols import N_SYMBOL
@@ -49,7 +49,7 @@ def test_for_each_visits_every_unit_once(device):
     def visit(chunk, visits):
         return visits.at[chunk.targets(len(visits)), chunk.rank].add(1, mode="drop")
 
-    run = compiled(device, lambda counts, visits: for_each(counts, 8, visit, visits))
+    run = compiled(device, lambda counts, visits: device.backend().for_each(counts, 8, visit, visits))
 
     @settings(max_examples=50)
     @given(COUNTS)
@@ -85,8 +85,8 @@ def test_select_serves_the_smallest_ranges_first_but_starves_no_strand(device):
     check()
 
 
-def test_keep_best_holds_the_greatest_distinct_keys_however_they_arrive(device):
-    run = compiled(device, keep_best)
+def test_keep_greatest_holds_the_greatest_distinct_keys_however_they_arrive(device):
+    run = compiled(device, device.backend().keep_greatest)
     keys = st.integers(0, 6) | st.integers(0, 2**63 - 1)
 
     @settings(max_examples=40)

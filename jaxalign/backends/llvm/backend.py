@@ -1,0 +1,22 @@
+"""The CPU's back end."""
+
+from dataclasses import dataclass
+
+from jaxalign.backends.base import Sizes
+from jaxalign.backends.llvm import ffi, items, lanes, work
+
+
+@dataclass(frozen=True)
+class LlvmBackend:
+    """Runs each kernel as one routine, which spends nothing on the items that are not wanted."""
+
+    sizes: Sizes
+
+    map = staticmethod(items.run_kernel)
+    iterate = staticmethod(items.run_machine)
+    sweep = staticmethod(lanes.run_lanes)
+    for_each = staticmethod(work.for_each)
+    keep_greatest = staticmethod(work.keep_greatest)
+
+    def __post_init__(self) -> None:
+        ffi.register()
