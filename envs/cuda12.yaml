@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - absl-py>=2
       - deflate>=0.8,<0.10
+      - figwig>=0.3.2,<0.4
       - isal>=1.7,<1.10
       - jax[cuda12]>=0.10.2,<0.13
       - numba>=0.62,<0.69

@@ -1,4 +1,4 @@
-"""Builds a BAI or CSI index, from notes taken on each stretch of records as it is compressed."""
+"""Builds a BAI, TBI or CSI index, from notes taken on each stretch of records as it is compressed."""
 
 import struct
 from typing import NamedTuple
@@ -23,11 +23,12 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, store32, store64
 
 CSI_DEPTH = 6  # reaches 2**32
+# Where a record, or a line of a table, lies on the reference.
+EXTENT = np.dtype([(name, "<i8") for name in ("sequence", "start", "end", "unmapped")])
 # Records of one bin that lie close together, from one virtual offset to another.
 CHUNK_NOTE = np.dtype([(name, "<i8") for name in ("sequence", "bin", "start", "end", "mapped", "unmapped")])
 # The first record of a stretch that reaches into a window.
 WINDOW_NOTE = np.dtype([(name, "<i8") for name in ("sequence", "window", "start")])
-MOST_WINDOWS = 4  # that one record can span
 NO_OFFSET = 2**63 - 1
 
 
@@ -39,10 +40,14 @@ class Notes(NamedTuple):
     unplaced: int
 
 
-class BamIndex:
-    """Collects notes and makes the index: BAI, unless CSI is asked for or a sequence is too long for BAI."""
+class RegionIndex:
+    """Collects notes and makes the index: BAI, unless CSI is asked for or a sequence is too long for BAI.
 
-    def __init__(self, index: Index, kind: str | None) -> None:
+    For a table of text, `columns` is what tabix's header says of it, and TBI takes the place of BAI.
+    """
+
+    def __init__(self, index: Index, kind: str | None, columns: bytes = b"") -> None:
+        self._columns = columns
         self._sequences = len(index.names)
         self._lengths = np.diff(index.tables.starts).astype(np.int64)
         fits_bai = self._lengths.max(initial=0) <= (1 << (WINDOW_SHIFT + 3 * BAI_DEPTH))
@@ -50,18 +55,18 @@ class BamIndex:
             name = index.names[self._lengths.argmax()]
             raise DataError(f"sequence {name} has over 2^29 bases, too many for a .bai index; ask for csi")
         use_bai = fits_bai and kind != "csi"
-        self.suffix = ".bai" if use_bai else ".csi"
+        self.suffix = (".tbi" if columns else ".bai") if use_bai else ".csi"
         self._depth = BAI_DEPTH if use_bai else CSI_DEPTH
         self._chunks = [np.zeros(0, CHUNK_NOTE)]
         self._windows = [np.zeros(0, WINDOW_NOTE)]
         self._unplaced = 0
 
-    def notes(self, records: np.ndarray, offsets: np.ndarray, virtual_offsets: np.ndarray) -> Notes:
+    def notes(self, extents: np.ndarray, virtual_offsets: np.ndarray) -> Notes:
         """Takes notes on one stretch. Any thread may call it.
 
-        Both kinds of offset count from the stretch's start, and have one more item, for its end.
+        The offsets count from the stretch's start, and have one more item, for its end.
         """
-        return Notes(*_take_notes(records, offsets, virtual_offsets, self._depth))
+        return Notes(*_take_notes(extents, virtual_offsets, self._depth))
 
     def add(self, notes: Notes, file_offset: int) -> None:
         """Takes the notes of the next stretch of the file, which starts at `file_offset`."""
@@ -79,10 +84,15 @@ class BamIndex:
         )
         chunks = chunks[np.argsort((chunks["sequence"] << 32) | chunks["bin"], kind="stable")]
         body = _sequence_indexes(chunks, windows, self._lengths, self._depth).tobytes()
-        body = struct.pack("<I", self._sequences) + body + struct.pack("<Q", self._unplaced)
-        if self._depth == BAI_DEPTH:
-            return b"BAI\1" + body
-        whole = b"CSI\1" + struct.pack("<III", WINDOW_SHIFT, self._depth, 0) + body
+        body += struct.pack("<Q", self._unplaced)
+        sequences = struct.pack("<I", self._sequences)
+        if self.suffix == ".bai":
+            return b"BAI\1" + sequences + body
+        if self.suffix == ".tbi":
+            whole = b"TBI\1" + sequences + self._columns + body
+        else:
+            sizes = struct.pack("<III", WINDOW_SHIFT, self._depth, len(self._columns))
+            whole = b"CSI\1" + sizes + self._columns + sequences + body
         return Compressor(DEFAULT_COMPRESSION_LEVEL).blocks(memoryview(whole)) + bgzf.END_BLOCK
 
 
@@ -95,19 +105,33 @@ def _level(index_bin: int, depth: int) -> int:
 
 
 @native
-def _take_notes(
-    records: np.ndarray, offsets: np.ndarray, virtual: np.ndarray, depth: int
-) -> tuple[np.ndarray, np.ndarray, int]:
+def record_extents(records: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Returns the EXTENT of each BAM record. `offsets` has one more item, for the end."""
     records = borrowed(records)
-    count = len(offsets) - 1
+    extents = np.empty(len(offsets) - 1, EXTENT)
+    for number in range(len(extents)):
+        record, extent = offsets[number], extents[number]
+        extent.sequence = load_signed(records, record + layout.SEQUENCE)
+        extent.start = load_signed(records, record + layout.POSITION)
+        extent.end = extent.start + max(reference_span(records, record), 1)
+        extent.unmapped = has_flag(records, record, layout.UNMAPPED)
+    return extents
+
+
+@native
+def _take_notes(extents: np.ndarray, virtual: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray, int]:
+    count = len(extents)
+    most_windows = 0
+    for extent in extents:
+        most_windows += 2 + ((extent.end - extent.start) >> WINDOW_SHIFT)
     chunks = np.empty(count, CHUNK_NOTE)
-    windows = np.empty(MOST_WINDOWS * count, WINDOW_NOTE)
+    windows = np.empty(most_windows, WINDOW_NOTE)
     latest = np.full(depth + 1, -1)  # the last chunk of each level
     chunk_count = window_count = unplaced = next_window = 0
     previous = -1
     for number in range(count):
-        record = offsets[number]
-        sequence = load_signed(records, record + layout.SEQUENCE)
+        extent = extents[number]
+        sequence, start, end = extent.sequence, extent.start, extent.end
         if sequence < 0:
             unplaced = count - number
             break
@@ -115,8 +139,6 @@ def _take_notes(
             previous = sequence
             next_window = 0
             latest[:] = -1
-        start = load_signed(records, record + layout.POSITION)
-        end = start + max(reference_span(records, record), 1)
         for window in range(max(next_window, start >> WINDOW_SHIFT), ((end - 1) >> WINDOW_SHIFT) + 1):
             note = windows[window_count]
             note.sequence = sequence
@@ -138,10 +160,9 @@ def _take_notes(
             chunk.bin = own_bin
             chunk.start = virtual[number]
             chunk.mapped = chunk.unmapped = 0
-        unmapped = has_flag(records, record, layout.UNMAPPED)
         chunk.end = virtual[number + 1]
-        chunk.mapped += not unmapped
-        chunk.unmapped += unmapped
+        chunk.mapped += not extent.unmapped
+        chunk.unmapped += extent.unmapped
     return chunks[:chunk_count].copy(), windows[:window_count].copy(), unplaced
 
 

@@ -20,7 +20,8 @@ Group = TypeVar("Group")
 ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, SeedsAndEffort, Splitting, Running
 MERGE_FIELDS = (
     "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics",
-    "optical_distance", "sort_memory", "tmp_dir",
+    "optical_distance", "sort_memory", "tmp_dir", "coverage", "bin_size", "per_million", "whole_fragments",
+    "fragments", "tn5_shift", "track_mapq",
 )  # fmt: skip
 INDEX_HELP = "an index's prefix (ours, Bowtie2's or BWA's), or a FASTA file to index on first use"
 READ_GROUP_HELP = {

@@ -59,6 +59,8 @@ def open_alignment_file(
 
 def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1) -> list[Sink]:
     """Returns all of a run's sinks. Each is imported only if it is wanted, since that takes a while."""
+    if output.fragments and all(kind == "unpaired" for kind, _ in source.lanes):
+        raise UsageError("--fragments needs pairs, and these reads are unpaired; --coverage takes either")
     sinks: list[Sink] = [open_alignment_file(source, output, claim, stack, threads)]
     if output.un or output.al or output.un_conc or output.al_conc:
         from jaxalign.output.read_files import ReadFiles

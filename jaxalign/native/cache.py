@@ -4,16 +4,19 @@ Numba's own cache would fail on a damaged file, load anyone's files, miss a chan
 compile again for each checkout. This one takes its place, through parts of Numba that are private.
 """
 
+import importlib.metadata
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
-from numba.core import caching, compiler, config, serialize, sigutils
+from numba.core import caching, compiler, config, dispatcher, serialize, sigutils
 
 from jaxalign.support.caches import code_path, read_code, write_code
 
@@ -24,8 +27,10 @@ _SETTINGS = "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "DEBUG_NRT", "LOOP_VECTORIZE", "
 class LoopCache(caching.NullCache):
     """Holds one file for each function, CPU and set of argument types, so jobs never overwrite each other."""
 
-    def __init__(self, function: Callable) -> None:
+    def __init__(self, function: Callable, release: str | None = None) -> None:
+        """`release` is given for a function of another package, and stands for its source."""
         self._function = function
+        self._release = release
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -51,7 +56,23 @@ class LoopCache(caching.NullCache):
             [getattr(config, setting, None) for setting in _SETTINGS],
             (self._function.__module__, name, list(map(_described, arguments)), str(result)),
         )
+        if self._release:
+            return code_path("loop", [], (self._release, key))
         return code_path("loop", [self._function.__module__], key)
+
+
+def import_with_loops_cached(package: str) -> ModuleType:
+    """Imports a package whose loops ask for Numba's cache, and gives them this one.
+
+    With Numba's, the import would fail for a user who can write neither to the package nor to a home folder.
+    """
+    names = vars(dispatcher)
+    own = names["FunctionCache"]
+    names["FunctionCache"] = partial(LoopCache, release=importlib.metadata.version(package))
+    try:
+        return importlib.import_module(package)
+    finally:
+        names["FunctionCache"] = own
 
 
 def _described(kind: Any) -> object:

@@ -10,6 +10,9 @@ from jaxalign.support.sizes import byte_count
 
 CODECS = "gz", "bz2", "zst"
 OPTICAL_DISTANCE = 100  # Picard's default
+BIN_SIZE = 50
+TRACK_MAPQ = 10
+SORTING = "--sort or --mark-duplicates; with --shard, give it to `jaxalign merge`"
 
 
 class ReadGroup(NamedTuple):
@@ -17,6 +20,10 @@ class ReadGroup(NamedTuple):
 
     id: str
     fields: tuple[str, ...] = ()  # each TAG:VALUE
+
+    @property
+    def sample(self) -> str | None:
+        return next((field[3:] for field in self.fields if field.startswith("SM:")), None)
 
 
 class ReadFile(NamedTuple):
@@ -92,6 +99,22 @@ class Output:
     tmp_dir: Path | None = value(
         None, "--tmp-dir FOLDER", "where the sort spills to disk [beside the output]", Path
     )
+    coverage: Path | None = value(None, "--coverage FILE", "write the depth as a bigWig; needs --sort", Path)
+    bin_size: int = number(BIN_SIZE, "--bin-size", "bases over which --coverage takes each mean", least=1)
+    per_million: bool = switch(False, "--per-million", "divide --coverage by the millions of reads in it")
+    whole_fragments: bool = switch(
+        False, "--whole-fragments", "in --coverage, a proper pair also covers the bases between its mates"
+    )
+    fragments: Path | None = value(
+        None, "--fragments FILE", "write proper pairs as FILE.tsv.gz, with a tabix index; needs --sort", Path
+    )
+    tn5_shift: bool = switch(False, "--tn5-shift", "in --fragments, add 4 to each start and -5 to each end")
+    track_mapq: int = number(
+        TRACK_MAPQ,
+        "--track-mapq",
+        "the least MAPQ that counts in --coverage, --fragments and the report's depth",
+        most=255,
+    )
     metrics: Path | None = value(None, "--metrics FILE", "write counts, histograms and times as JSON", Path)
     report: Path | None = value(None, "--report FILE", "write the metrics as a page of HTML with plots", Path)
 
@@ -111,6 +134,20 @@ class Output:
             raise UsageError("--optical-distance needs --mark-duplicates")
         if self.bam_index and not (self.sorts and self.format == "bam"):
             raise UsageError("--bam-index needs sorted BAM")
+        self._check_tracks()
+
+    def _check_tracks(self) -> None:
+        for flag, is_given, needed, is_met in (
+            ("--coverage", self.coverage, SORTING, self.sorts),
+            ("--fragments", self.fragments, SORTING, self.sorts),
+            ("--bin-size", self.bin_size != BIN_SIZE, "--coverage", self.coverage),
+            ("--per-million", self.per_million, "--coverage", self.coverage),
+            ("--whole-fragments", self.whole_fragments, "--coverage", self.coverage),
+            ("--tn5-shift", self.tn5_shift, "--fragments", self.fragments),
+            ("--track-mapq", self.track_mapq != TRACK_MAPQ, SORTING, self.sorts),
+        ):
+            if is_given and not is_met:
+                raise UsageError(f"{flag} needs {needed}")
 
     def check_mode(self, split: bool) -> None:
         """Refuses the options that would do nothing in a run with, or without, --split."""

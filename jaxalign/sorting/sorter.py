@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from jaxalign.bam.arena import Arena, Scratch
-from jaxalign.bam.region_index import BamIndex, Notes
+from jaxalign.bam.region_index import Notes, RegionIndex, record_extents
 from jaxalign.duplicates.marking import Duplicates, Entries
 from jaxalign.duplicates.metrics import metrics_text
 from jaxalign.index.layout import Index
@@ -25,6 +25,7 @@ from jaxalign.sorting.spills import Spill, Spiller
 from jaxalign.sorting.stretches import Stretch, Stretches, gather_records
 from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
+from jaxalign.tracks.tracks import Tracks
 
 # This many spills are merged into one, which bounds the open files and the memory that a merge needs.
 MOST_SPILLS = 128
@@ -42,6 +43,7 @@ class Sorter:
         self._entries = self._temporary()  # made now, so that a folder that will not do is found early
         metrics = self._destination.duplicate_metrics
         self._metrics = claim(metrics) if metrics else None
+        self._tracks = Tracks(output, claim, self._temporary, stack)
         self._held: list[HeldRecords] = []
         self._held_bytes = self._held_records = self._spilled_records = 0
         self._spills: list[list[Spill]] = [[]]  # by how often they have been merged
@@ -70,8 +72,9 @@ class Sorter:
         )
         header = header_text(index, read_groups, command_line, comments, True, self._output.sequence_lines)
         self._destination.begin(index, header, threads, gpu)
+        self._tracks.begin(index, read_groups, threads)
         self._bam_index = (
-            BamIndex(index, self._output.bam_index)
+            RegionIndex(index, self._output.bam_index)
             if self._destination.indexed and self._output.format == "bam"
             else None
         )
@@ -146,7 +149,9 @@ class Sorter:
                 self._metrics.write(as_bytes(metrics_text(name, self._duplicates.counts_of_libraries())))
         with self._clock("write sorted"):
             workers = self._threads + self._destination.format.waiting_threads
-            for pieces, notes, count in in_order(lambda load: self._pack(load()), ordered, workers):
+            packed = in_order(lambda load: self._pack(load()), ordered, workers)
+            for pieces, notes, add_to_tracks, count in packed:
+                add_to_tracks()
                 if self._bam_index and notes:
                     self._bam_index.add(notes, self._destination.size)
                 with self._clock("write"):
@@ -159,14 +164,19 @@ class Sorter:
             with self._clock("write index"):
                 self._index_stream.write(self._bam_index.content())
                 self._index_stream.flush()
+        with self._clock("finish tracks"):
+            self._tracks.finish()
 
-    def _pack(self, stretch: Stretch) -> tuple[list[memoryview], Notes | None, int]:
-        """Gathers, flags and compresses a stretch. Returns its pieces, index notes and count of records."""
+    def _pack(self, stretch: Stretch) -> tuple[list[memoryview], Notes | None, Callable[[], None], int]:
+        """Gathers, flags and compresses a stretch.
+
+        Returns its pieces, its index notes, the step that adds it to the tracks, and its count of records.
+        """
         records, offsets = gather_records(stretch, self._gathered)
         if self._duplicates:
             self._duplicates.flag(records, offsets, stretch.ordinals)
         pieces = self._destination.format.pieces([records])
         notes = None
         if self._bam_index:
-            notes = self._bam_index.notes(records, offsets, virtual_offsets(pieces, offsets))
-        return pieces, notes, len(stretch.ordinals)
+            notes = self._bam_index.notes(record_extents(records, offsets), virtual_offsets(pieces, offsets))
+        return pieces, notes, self._tracks.take(records, offsets), len(stretch.ordinals)

@@ -89,6 +89,17 @@ def test_merged_shards_equal_the_whole_run(sample, tmp_path, count, reads, unali
     assert pysam.view("-c", str(merged), "last") == pysam.view("-c", "-e", 'rname=="last"', str(unsorted))
 
 
+def test_merged_tracks_equal_those_of_the_whole_run(sample, three, tmp_path):
+    tracks = {"coverage": tmp_path / "whole.bw", "fragments": tmp_path / "whole.gz"}
+    options = {"mark_duplicates": True, "bin_size": 5, "tn5_shift": True}
+    sample.align(tmp_path / "whole.bam", options=tracks | options)
+    typed = "--coverage", tmp_path / "merged.bw", "--fragments", tmp_path / "merged.gz", "--tn5-shift"
+    assert sample.merge(*three, "-o", tmp_path / "m.bam", "--mark-duplicates", "--bin-size", 5, *typed) == 0
+    assert (tmp_path / "merged.bw").read_bytes() == tracks["coverage"].read_bytes()
+    whole, merged = (gzip.decompress((tmp_path / f"{name}.gz").read_bytes()) for name in ("whole", "merged"))
+    assert merged == whole != b""
+
+
 def test_the_merge_counts_optical_duplicates_at_its_own_distance(sample, three, tmp_path):
     options = "--mark-duplicates", "--optical-distance", 250, "--sort-memory", "200K"
     assert sample.merge(*three, "-o", tmp_path / "merged.bam", *options) == 0
