@@ -17,7 +17,7 @@ from jaxalign.bam.compression import Compressor
 from jaxalign.io import bgzf
 
 PIECE = 64 * bgzf.LARGEST_PAYLOAD
-LEVEL = 6  # the default of gzip, pigz and bgzip
+LEVEL = 4  # the default of bcl2fastq
 WINDOW = 1 << 15
 GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03"
 LAST_DEFLATE_BLOCK = b"\x03\x00"

@@ -64,7 +64,7 @@ def real(bench: Bench) -> Iterator[Row]:
 
 def host_removal(bench: Bench) -> Iterator[Row]:
     run, count = bench.runner.align(
-        FOREIGN, bench.reads, "fq.gz", ("--un-conc-gz", "{folder}/kept.fq.gz"), None
+        FOREIGN, bench.reads, "fq.gz", ("--no-unal", "--un-conc-gz", "{folder}/kept.fq.gz"), None
     )
     yield against(
         f"Host removal from gzip to gzip, {count:,} reads", 6, run, count, bench.peer_rates(FOREIGN)

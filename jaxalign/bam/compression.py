@@ -19,8 +19,10 @@ from jaxalign.native.codecs import (
 )
 from jaxalign.native.instructions import load16, store16
 
-# The fastest whose files are within 15% of the size that samtools makes.
-DEFAULT_COMPRESSION_LEVEL = 1
+# The defaults keep a file within 15% of the size that samtools makes. Sorted records have more to gain from a
+# careful search for repeats, as neighbours overlap.
+FASTEST_LEVEL = 1
+SORTED_LEVEL = 5
 DEFLATERS_BY_LEVEL = [
     (libdeflate_deflater, 0),
     (isal_deflater, 0),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.bam import layout
-from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL, WITHIN_BLOCK_BITS, Compressor
+from jaxalign.bam.compression import FASTEST_LEVEL, WITHIN_BLOCK_BITS, Compressor
 from jaxalign.bam.layout import (
     BAI_DEPTH,
     WINDOW_SHIFT,
@@ -93,7 +93,7 @@ class RegionIndex:
         else:
             sizes = struct.pack("<III", WINDOW_SHIFT, self._depth, len(self._columns))
             whole = b"CSI\1" + sizes + self._columns + sequences + body
-        return Compressor(DEFAULT_COMPRESSION_LEVEL).blocks(memoryview(whole)) + bgzf.END_BLOCK
+        return Compressor(FASTEST_LEVEL).blocks(memoryview(whole)) + bgzf.END_BLOCK
 
 
 @inlined

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL
 from jaxalign.index.layout import Index
 from jaxalign.io.files import atomic_output, is_stream
 from jaxalign.options import Output
@@ -51,12 +50,10 @@ class Destination:
     def begin(self, index: Index, header_text: str, threads: int, gpu: int | None) -> None:
         """Chooses the format and writes the header."""
         output = self._output
-        level = self._output.compression_level
         if output.format == "sam":
             self.format = SamFormat(index, header_text if output.header else "")
         elif output.format == "bam":
-            level = DEFAULT_COMPRESSION_LEVEL if level is None else level
-            self.format = BamFormat(index, header_text, level, gpu)
+            self.format = BamFormat(index, header_text, output.compression_level, gpu, output.sorts)
         else:
             self.format = BamForCram(index, header_text)
             streams = self._stream, self.open_index(".crai") if self.indexed else None

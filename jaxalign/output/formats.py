@@ -9,7 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from jaxalign.bam.compression import (
-    DEFAULT_COMPRESSION_LEVEL,
+    FASTEST_LEVEL,
+    SORTED_LEVEL,
     WITHIN_BLOCK_BITS,
     Compressor,
     block_sizes,
@@ -18,6 +19,7 @@ from jaxalign.bam.compression import (
 from jaxalign.bam.gpu_compression import LOAD, gpu_compressor
 from jaxalign.bam.mate_cigars import put_with_plain_mate_cigars
 from jaxalign.bam.sam import MOST_GROWTH, name_table, put_lines
+from jaxalign.bam.size_budget import SizeBudget
 from jaxalign.index.layout import Index
 from jaxalign.io import bgzf
 from jaxalign.native.vectors import LANES
@@ -73,11 +75,16 @@ class Blocks(Format):
     closing = bgzf.END_BLOCK
     unit = bgzf.LARGEST_PAYLOAD
 
-    def __init__(self, compression_level: int, gpu: int | None = None) -> None:
-        """At the default level, the card whose number is `gpu` shares the work, if it can."""
-        self._compressor = Compressor(compression_level)
-        may_share = gpu is not None and compression_level == DEFAULT_COMPRESSION_LEVEL
-        self._gpu = gpu_compressor(gpu) if may_share else None
+    def __init__(
+        self, compression_level: int | None, gpu: int | None = None, is_sorted: bool = False
+    ) -> None:
+        """At the default level and the fastest, the card whose number is `gpu` shares the work if it can."""
+        default = SORTED_LEVEL if is_sorted else FASTEST_LEVEL
+        self._compressor = Compressor(default if compression_level is None else compression_level)
+        self._gpu = (
+            gpu_compressor(gpu) if gpu is not None and compression_level in (None, FASTEST_LEVEL) else None
+        )
+        self._budget = SizeBudget() if self._gpu and is_sorted and compression_level is None else None
         if self._gpu:
             self.slice_bytes = LOAD
             self.waiting_threads = self._gpu.deflaters
@@ -85,8 +92,14 @@ class Blocks(Format):
 
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
         some = records[done : done + self.slice_bytes]
-        end = self._gpu.put_blocks(out, at, some) if self._gpu else None
-        return end or self._compressor.put_blocks(out, at, some.data), done + len(some)
+        end = None
+        if self._gpu and (not self._budget or self._budget.has_room):
+            end = self._gpu.put_blocks(out, at, some)
+        if end is None:
+            end = self._compressor.put_blocks(out, at, some.data)
+        if self._budget:
+            self._budget.count(some, end - at)
+        return end, done + len(some)
 
 
 def virtual_offsets(pieces: Iterable[memoryview], offsets: np.ndarray) -> np.ndarray:
@@ -99,9 +112,14 @@ def virtual_offsets(pieces: Iterable[memoryview], offsets: np.ndarray) -> np.nda
 
 class BamFormat(Blocks):
     def __init__(
-        self, index: Index, header_text: str, compression_level: int, gpu: int | None = None
+        self,
+        index: Index,
+        header_text: str,
+        compression_level: int | None,
+        gpu: int | None = None,
+        is_sorted: bool = False,
     ) -> None:
-        super().__init__(compression_level, gpu)
+        super().__init__(compression_level, gpu, is_sorted)
         self.opening = self._compressor.blocks(memoryview(bam_header(index, header_text)))
 
 

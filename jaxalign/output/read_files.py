@@ -13,7 +13,7 @@ import numpy as np
 import xopen
 
 from jaxalign.alignments import Alignments, Kind, Role
-from jaxalign.bam.compression import DEFAULT_COMPRESSION_LEVEL
+from jaxalign.bam.compression import FASTEST_LEVEL
 from jaxalign.options import Output, ReadFile
 from jaxalign.output.formats import PIECE, Blocks, Format
 from jaxalign.reads.batch import ReadBatch
@@ -123,7 +123,7 @@ def _paths(file: ReadFile, paired: bool, default_name: str) -> list[Path]:
 
 def _codec(file: ReadFile) -> Codec:
     if file.compression == "gz":
-        return Blocks(DEFAULT_COMPRESSION_LEVEL).pieces, Blocks.closing
+        return Blocks(FASTEST_LEVEL).pieces, Blocks.closing
     if file.compression is None:
         return _Plain().pieces, b""
     compress = bz2.compress if file.compression == "bz2" else _zstd_frame

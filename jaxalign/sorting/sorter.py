@@ -22,8 +22,7 @@ from jaxalign.sorting.allowance import Allowance
 from jaxalign.sorting.held import HeldRecords, sorted_stretches
 from jaxalign.sorting.keys import SLOT_MASK
 from jaxalign.sorting.spills import Spill, Spiller
-from jaxalign.sorting.stretches import Stretch, Stretches, gather_records
-from jaxalign.support.ordered import in_order
+from jaxalign.sorting.stretches import Stretch, Stretches, gather_records, map_stretches
 from jaxalign.support.timing import Clock
 from jaxalign.tracks.tracks import Tracks
 
@@ -148,8 +147,7 @@ class Sorter:
                 name = self._output.destination.name
                 self._metrics.write(as_bytes(metrics_text(name, self._duplicates.counts_of_libraries())))
         with self._clock("write sorted"):
-            workers = self._threads + self._destination.format.waiting_threads
-            packed = in_order(lambda load: self._pack(load()), ordered, workers)
+            packed = map_stretches(self._pack, ordered, self._threads, self._destination.format)
             for pieces, notes, add_to_tracks, count in packed:
                 add_to_tracks()
                 if self._bam_index and notes:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.bam.arena import Scratch
-from jaxalign.bam.compression import WITHIN_BLOCK_BITS
+from jaxalign.bam.compression import FASTEST_LEVEL, WITHIN_BLOCK_BITS
 from jaxalign.bam.layout import record_end
 from jaxalign.io import bgzf
 from jaxalign.io.inflate import inflate_run, leading_run
@@ -22,14 +22,12 @@ from jaxalign.native.instructions import load64, signed, store64
 from jaxalign.output.formats import Blocks, virtual_offsets
 from jaxalign.sorting import stretches
 from jaxalign.sorting.keys import pack_key, unpack_keys
-from jaxalign.sorting.stretches import Stretch, Stretches, gather_records
-from jaxalign.support.ordered import in_order
+from jaxalign.sorting.stretches import Stretch, Stretches, gather_records, map_stretches
 
 SPILL_MARGIN = 16  # the bytes before each record, for its place and its ordinal
 MARK_EVERY = 256
 # The columns of a spill's marks: a record's place, ordinal, virtual offset, and offset before compression.
 MARK_PLACE, MARK_ORDINAL, MARK_VIRTUAL, MARK_RAW = range(4)
-FASTEST_LEVEL = 1
 PAST_ALL = 2**62  # a place that sorts after every record's
 
 
@@ -43,7 +41,7 @@ class Spiller:
 
     def __init__(self, threads: int, gpu: int | None) -> None:
         self._blocks = Blocks(FASTEST_LEVEL, gpu)
-        self._threads = threads + self._blocks.waiting_threads
+        self._threads = threads
         self._gathered = Scratch()
         self._deflated = Scratch()
         self._inflated = Scratch()
@@ -51,7 +49,7 @@ class Spiller:
     def write(self, ordered: Stretches, data: TemporaryData) -> Spill:
         marks = []
         raw = 0
-        for pieces, own_marks, size in in_order(lambda load: self._pack(load()), ordered, self._threads):
+        for pieces, own_marks, size in map_stretches(self._pack, ordered, self._threads, self._blocks):
             marks.append(own_marks + np.array([0, 0, data.size << WITHIN_BLOCK_BITS, raw]))
             raw += size
             data.append(pieces)

@@ -1,7 +1,7 @@
 """A stretch is some consecutive records of the sorted order: the unit of work after the keys are sorted."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,11 +11,16 @@ from jaxalign.bam.layout import NAME, record_end
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, prefetch
 from jaxalign.native.vectors import LANES
+from jaxalign.output.formats import Format
+from jaxalign.support.ordered import in_order
 
 # Enough that the Python around each is a small part of the work.
 STRETCH_RECORDS = 2**15
 PREFETCH_AHEAD = 8
+SIZES_AHEAD = 32
 CACHE_LINE = 64
+
+Result = TypeVar("Result")
 
 
 class Stretch(NamedTuple):
@@ -30,6 +35,15 @@ class Stretch(NamedTuple):
 # The sorted order, as functions that each load one stretch. Any thread may call one, and the stretch that
 # it gets is valid until that thread calls another.
 Stretches = Iterator[Callable[[], Stretch]]
+
+
+def map_stretches(
+    pack: Callable[[Stretch], Result], ordered: Stretches, threads: int, form: Format
+) -> Iterator[Result]:
+    """Loads stretches and packs them into a format, on enough threads to keep so many cores busy."""
+    workers = threads + form.waiting_threads
+    # A GPU and the host take unequal times, and what they have packed takes little room.
+    return in_order(lambda load: pack(load()), ordered, workers, ahead=2 * workers)
 
 
 def gather_records(stretch: Stretch, scratch: Scratch, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -47,6 +61,7 @@ def gather_records(stretch: Stretch, scratch: Scratch, margin: int = 0) -> tuple
 def _offsets(addresses: np.ndarray, margin: int) -> np.ndarray:
     offsets = np.zeros(len(addresses) + 1, np.int64)
     for number in range(len(addresses)):
+        prefetch(bytes_at(addresses[min(number + SIZES_AHEAD, len(addresses) - 1)], NAME), 0)
         offsets[number + 1] = offsets[number] + margin + record_end(bytes_at(addresses[number], NAME), 0)
     return offsets
 

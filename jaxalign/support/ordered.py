@@ -20,15 +20,18 @@ def already_begun(jobs: Iterator[Job]) -> Iterator[Job]:
 
 
 def in_order(
-    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int, ahead: int = 2
 ) -> Generator[Result, None, None]:
-    """Yields `work(job)` for each job in order, while threads work on the next few."""
+    """Yields `work(job)` for each job in order, while threads work on the next few.
+
+    `ahead` more jobs than threads may be waiting, or done, beside those that are being worked on.
+    """
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for job in jobs:
             pending.append(pool.submit(work, job))
-            while pending and (pending[0].done() or len(pending) > threads + 2):
+            while pending and (pending[0].done() or len(pending) > threads + ahead):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

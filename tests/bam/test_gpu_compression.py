@@ -14,7 +14,7 @@ import pytest
 from harness import DEVICES
 from sorting_samples import SortingSample, lines_of
 
-from jaxalign.bam import gpu_compression
+from jaxalign.bam import gpu_compression, size_budget
 from jaxalign.bam.compression import room_for
 from jaxalign.bam.gpu_compression import LEAST_LOAD, LOAD, GpuCompressor, gpu_compressor
 from jaxalign.io import bgzf
@@ -42,7 +42,7 @@ class StandIn:
             raise CudaError("memory ran out")
         if turn % 3 == 2:
             return None
-        members = [zlib.compress(data[at : at + PAYLOAD], wbits=31) for at in range(0, len(data), PAYLOAD)]
+        members = [zlib.compress(data[at : at + PAYLOAD], 1, wbits=31) for at in range(0, len(data), PAYLOAD)]
         rows = np.frombuffer(b"".join(member.ljust(PAYLOAD) for member in members), np.uint8)
         return rows.reshape(-1, PAYLOAD).copy(), np.array([len(member) for member in members])
 
@@ -59,6 +59,7 @@ def card_with(free):
 @pytest.fixture(params=["stand-in", pytest.param("gpu", marks=needs_gpu)])
 def card_number(request, monkeypatch):
     monkeypatch.setattr(gpu_compression, "LEAST_LOAD", 1)
+    monkeypatch.setattr(size_budget, "RESERVE", -1)
     if request.param == "stand-in":
         monkeypatch.setattr(gpu_compression, "GpuDeflater", StandIn)
         compressor = GpuCompressor(card_with(2**40), SimpleNamespace(card_bytes=2**28))
@@ -77,6 +78,27 @@ def test_records_and_index_do_not_depend_on_who_compressed_them(sample, tmp_path
         with pysam.AlignmentFile(host) as file:
             regions = [f"{name}:{start}-{start + 300}" for name in file.references for start in (1, 700)]
         assert lines_of(shared, *regions) == lines_of(host, *regions) != []
+
+
+@pytest.fixture(scope="module")
+def deep_records():
+    """Reads at 30x with binned qualities, in order, which fast codecs leave far larger than samtools does."""
+    rng = np.random.default_rng(0)
+    text = rng.choice(np.array([0x11, 0x12, 0x14, 0x18, 0x21, 0x42, 0x84, 0x88], np.uint8), 100_000)
+    bases = text[np.sort(rng.integers(0, len(text) - 75, 40_000))[:, None] + np.arange(75)]
+    qualities = rng.choice(np.array([37] * 14 + [25, 11], np.uint8), (len(bases), 150))
+    return np.hstack([bases, qualities]).ravel()
+
+
+@pytest.mark.parametrize("gpu", [None, 0])
+def test_a_sorted_file_stays_near_the_size_that_samtools_makes(deep_records, card_number, tmp_path, gpu):
+    def size(blocks):
+        return sum(map(len, blocks.pieces(np.array_split(deep_records, 23))))
+
+    with pysam.BGZFile(str(path := tmp_path / "theirs.gz"), "wb") as theirs:
+        theirs.write(deep_records.tobytes())
+    limit = 1.15 * path.stat().st_size
+    assert size(formats.Blocks(None, gpu, is_sorted=True)) <= limit < size(formats.Blocks(1, gpu))
 
 
 @pytest.mark.parametrize(("free", "deflaters"), [(2**40, 8), (2**31, 2), (2**29, 0)])

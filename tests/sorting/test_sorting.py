@@ -21,7 +21,7 @@ from sorting_samples import SPILLING, SortingSample, lines_of, take_small_steps
 from jaxalign.duplicates import heaps
 from jaxalign.errors import DataError, UsageError
 from jaxalign.options import Output
-from jaxalign.sorting import allowance, keys, sorter, spills
+from jaxalign.sorting import allowance, keys, spills, stretches
 from jaxalign.sorting.spills import Spiller
 
 
@@ -156,8 +156,8 @@ def test_no_old_index_is_ever_beside_a_new_file(sample, tmp_path, monkeypatch, s
 def test_memory_does_not_grow_with_the_input(sample, tmp_path, monkeypatch):
     monkeypatch.setattr(spills, "MARK_EVERY", 256)
     monkeypatch.setattr(heaps, "ENTRIES_AT_ONCE", 5000)
-    for module in sorter, spills, heaps:  # how far threads run ahead is chance, and would set the peak
-        monkeypatch.setattr(module, "in_order", lambda work, jobs, threads: map(work, jobs))
+    for module in stretches, heaps:  # how far threads run ahead is chance, and would set the peak
+        monkeypatch.setattr(module, "in_order", lambda work, jobs, threads, **_: map(work, jobs))
     output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=2**21)
 
     def peak(copies, output):
