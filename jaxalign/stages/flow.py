@@ -40,6 +40,7 @@ from jaxalign.stages.seeding import SeedCounts, seed_reads
 from jaxalign.stages.split.bridge import bridge_gaps
 from jaxalign.stages.split.choice import choose_split
 from jaxalign.stages.split.report import report_split
+from jaxalign.stages.split.unseen import unseen_penalty
 from jaxalign.stages.tiles import list_hits, match_tiles
 
 
@@ -98,9 +99,9 @@ def _extended_slots(done: dict) -> Slots:
 
 def _find_mates(plan: Plan, inputs: Inputs, done: dict) -> object:
     assert inputs.fragments is not None
-    return search_mates(
-        plan, search_of(inputs, done), _extended_slots(done), done["seed"].unseen_penalty, inputs.fragments
-    )
+    search, seeded = search_of(inputs, done), done["seed"]
+    unseen = unseen_penalty(search, seeded, done["extend"]) if plan.split else seeded.unseen_penalty
+    return search_mates(plan, search, _extended_slots(done), unseen, inputs.fragments)
 
 
 def _find_rivals(plan: Plan, inputs: Inputs, done: dict) -> object:

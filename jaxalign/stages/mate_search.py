@@ -90,7 +90,10 @@ def search_mates(
     # The leader, which has a mate already, gets none unless the scan saw another.
     hidden_penalty = (windows.length // BASES_PER_HIDDEN_EDIT * reduce.of_mate(reads.mean_penalty)) >> 4
     ceiling = jnp.where(seen, ceiling, jnp.minimum(ceiling, anchors.score - hidden_penalty))
-    spots = _search_in_full(plan, search, anchors, windows, possible & (seen | ~is_leader), ceiling, best)
+    in_doubt = seen | ~is_leader
+    if plan.split:  # its wide band goes where the scan points, and the leader's long gaps are bridged already
+        in_doubt &= ~seen | (best.score == NO_SCORE)
+    spots = _search_in_full(plan, search, anchors, windows, possible & in_doubt, ceiling, best)
     in_window = spots.score > NO_SCORE
 
     # 4. Align in bands. A mate that is too poor for the scan to see may still lie just past the limit.

@@ -142,6 +142,14 @@ def test_a_gap_of_up_to_100_bases_is_bridged_where_that_beats_a_clip(command):
     assert len(cut) == 2
 
 
+def test_gaps_that_cancel_are_told_from_mismatches_that_cost_as_much(command):
+    bases = PLAIN[2000:2150]
+    reads = [substituted(bases, [30, 70, 110]), bases[:40] + bases[41:110] + "N" + bases[110:]]
+    (plain,), (gapped,) = split(command, list(map(read_of, reads)))
+    assert (plain.cigar, plain.tags["AS"]) == ("150M", "135")
+    assert (re.findall(r"\d+[ID]", gapped.cigar), gapped.tags["AS"]) == (["1D", "1I"], "135")
+
+
 def test_only_another_place_for_the_same_part_is_a_rival(command):
     reads = [PLAIN[4000:4090] + TRIPLE[100:160], TRIPLE[100:190] + PLAIN[4000:4060]]
     (unique, repeated), (repeated_primary, capped) = split(command, list(map(read_of, reads)))

@@ -59,5 +59,5 @@ def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatch
 
 
 def test_so_do_split_reads():
-    # The wide band has a stage, and a traceback, of its own.
-    assert lowered(Options(split=True), 160) == LAUNCHES | {"extend": 2, "bridge": 1, "report": 2}
+    # The wide band has a stage, and a traceback, of its own. A screen comes before the tracebacks.
+    assert lowered(Options(split=True), 160) == LAUNCHES | {"extend": 2, "bridge": 1, "report": 3}

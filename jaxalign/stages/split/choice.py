@@ -56,15 +56,17 @@ def choose_split(plan: Plan, search: Search, slots: Slots, fragments: Fragments 
         reported |= pairing.proper
 
     rivals = _rivals_of(winner, slots, reads.length)
-    mapq = _own_quality(search, winner, rivals)
+    contenders = _clips_counted(search, rivals, winner)
+    mapq = _own_quality(search, winner, contenders)
     kind = jnp.full_like(mapq, Kind.UU)
     second_pair = jnp.zeros_like(reported)
     if fragments is not None:
+        of_pair = jnp.minimum(pairing.quality, _crowded_cap(search, winner, contenders))
         in_pair = jnp.minimum(
-            quality_in_pair(mapq, pairing.quality), _sliding_cap(search, winner, rivals, fragments)
+            quality_in_pair(mapq, of_pair), _sliding_cap(search, winner, contenders, fragments)
         )
         # If both mates are tied and the pair leads by less than a mismatch, only its length speaks for it.
-        tied = rivals.score[0] >= winner.score
+        tied = contenders.score.max(axis=0) >= winner.score
         by_length_alone = tied & reduce.of_mate(tied) & (pairing.lead < settings.worst_mismatch)
         in_pair = jnp.where(by_length_alone, jnp.minimum(in_pair, MOST_BY_LENGTH_ALONE), in_pair)
         mapq = jnp.where(pairing.proper, in_pair, mapq)
@@ -84,12 +86,24 @@ def choose_split(plan: Plan, search: Search, slots: Slots, fragments: Fragments 
     )
 
 
+def _clip_costs(search: Search, slots: Slots) -> Array:
+    left, right = slots.clips
+    return search.settings.costs.clip * (signed(left > 0) + signed(right > 0))
+
+
+def _clips_counted(search: Search, rivals: Slots, winner: Slots) -> Slots:
+    """Raises the score of each rival by what the winner's further clips cost.
+
+    A clip hides mismatches, so a lead counts towards MAPQ only as far as it holds with clips charged too.
+    """
+    hidden = jnp.maximum(_clip_costs(search, winner) - _clip_costs(search, rivals), 0)
+    return reduce.only(rivals.score > NO_SCORE, rivals._replace(score=rivals.score + hidden))
+
+
 def _with_plain_scores(search: Search, slots: Slots) -> Slots:
     """Gives each slot the score of its CIGAR, and empties those that score less than a seed does."""
     _, settings, reads = search
-    left, right = slots.clips
-    clip_costs = settings.costs.clip * (signed(left > 0) + signed(right > 0))
-    score = slots.score + settings.costs.match * reads.length + clip_costs
+    score = slots.score + settings.costs.match * reads.length + _clip_costs(search, slots)
     counts = (slots.score > NO_SCORE) & (score >= settings.splitting.least_counted)
     return reduce.only(counts, slots._replace(score=score))
 
@@ -116,7 +130,7 @@ def _own_quality(search: Search, winner: Slots, rivals: Slots) -> Array:
     return read_quality(
         score=winner.score,
         # An alignment that no seed could find may be just this good.
-        rival=jnp.maximum(rivals.score[0], settings.splitting.least_counted),
+        rival=jnp.maximum(rivals.score.max(axis=0), settings.splitting.least_counted),
         close_rivals=(rivals.score + settings.costs.cheapest_gap >= winner.score).sum(
             axis=0, dtype=jnp.int32
         ),
@@ -141,6 +155,17 @@ def _sliding_cap(search: Search, winner: Slots, rivals: Slots, fragments: Fragme
     return pair_quality(winner.score, rival, jnp.zeros_like(rival), search.settings.costs.match)
 
 
+def _crowded_cap(search: Search, winner: Slots, rivals: Slots) -> Array:
+    """The most quality that a pair may have if both mates lie in a repeat with many copies.
+
+    A mate is sought beside only six of the other's places. So a pair may have been missed that scores as
+    much as the two mates' sixth rivals, which are the last that are held here.
+    """
+    lead = winner.score - rivals.score[-1]
+    none = jnp.zeros_like(lead)
+    return pair_quality(lead + reduce.of_mate(lead), none, none, search.settings.costs.match)
+
+
 def _pair_up(search: Search, slots: Slots, best_alone: Array, fragments: Fragments) -> _Pairing:
     _, settings, reads = search
     merit = partial(_pair_merit, settings.costs.match)
@@ -148,11 +173,13 @@ def _pair_up(search: Search, slots: Slots, best_alone: Array, fragments: Fragmen
     pair = reduce.best_two_pairs(slots, merits, reads.length, fragments, merit)
     unpaired = best_alone + reduce.of_mate(best_alone) - settings.splitting.unpaired_penalty
     has_rival = pair.second_score > NO_SCORE
-    close = reduce.score_of(merits) + settings.costs.cheapest_gap >= pair.second_score
+    in_best_pairs = _clips_counted(search, slots._replace(score=reduce.score_of(merits)), pair.mates)
+    second_score = reduce.greater_of_mates(reduce.best_other_score(in_best_pairs, pair.mates, reads.length))
+    close = in_best_pairs.score + settings.costs.cheapest_gap >= second_score
     close &= has_rival & ~reduce.same_placement(slots, pair.mates, reads.length)
     quality = pair_quality(
         score=pair.score,
-        rival=jnp.maximum(pair.second_score, unpaired),
+        rival=jnp.maximum(second_score, unpaired),
         close_rivals=reduce.greater_of_mates(close.sum(axis=0, dtype=jnp.int32)),
         match=settings.costs.match,
     )
@@ -160,7 +187,7 @@ def _pair_up(search: Search, slots: Slots, best_alone: Array, fragments: Fragmen
     return _Pairing(
         proper=proper,
         mates=pair.mates,
-        lead=pair.score - pair.second_score,
+        lead=pair.score - second_score,
         quality=quality,
         has_rival=has_rival,
     )

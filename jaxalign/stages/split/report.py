@@ -1,5 +1,6 @@
 """Report under --split: each read's primary and the alternatives for its XA tag, packed for the host."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -7,7 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.alignments import NO_SCORE, Kind, Role
-from jaxalign.backends.work import iota
+from jaxalign.backends.work import Chunk, for_each, iota, take
+from jaxalign.kernels import screen
+from jaxalign.kernels.tables import signed, unsigned
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
 from jaxalign.stages.packing import Packed, pack_rows
@@ -65,5 +68,26 @@ def _trace_all(plan: Plan, search: Search, slots: Slots) -> tuple[Array, Array]:
     """`trace_gaps` for [slots, reads]."""
     shape = slots.score.shape
     repeated = search._replace(reads=search.reads.of(jnp.tile(iota(shape[1]), shape[0])))
-    counts, gaps = trace_gaps(plan, repeated, jax.tree.map(jnp.ravel, slots))
+    flat = _without_false_gaps(plan, repeated, jax.tree.map(jnp.ravel, slots))
+    counts, gaps = trace_gaps(plan, repeated, flat)
     return counts.reshape(shape), gaps.reshape(*shape, -1)
+
+
+def _without_false_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
+    """Clears `gapped` where the whole read scores as much on one diagonal, which spares a traceback.
+
+    Three mismatches cost as much as an insertion and a deletion, so the score alone cannot rule those out.
+    """
+    index, settings, reads = search
+    tables = screen.ScreenTables(index.text, reads.strands, settings.costs)
+
+    def screen_chunk(chunk: Chunk, gapped: Array) -> Array:
+        own, number, length = chunk.gather((slots, reads.number, reads.length))
+        origin = take(index.starts, own.sequence) + unsigned(own.start)
+        hits = screen.Hit(2 * number + own.reverse, origin, length)
+        found = plan.backend.map(partial(screen.screen, plan.layout, plan.local), tables, hits, chunk.filled)
+        return chunk.scatter(gapped, signed(settings.costs.match * length - found.ungapped != own.score))
+
+    whole = (slots.end - slots.start == reads.length) & (sum(slots.clips) == 0)
+    wanted = (slots.score > NO_SCORE) & (slots.gapped != 0) & whole
+    return slots._replace(gapped=for_each(wanted, plan.backend.sizes.scans, screen_chunk, slots.gapped))
