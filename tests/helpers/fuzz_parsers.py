@@ -22,7 +22,7 @@ from command import HANG_SECONDS
 from compressors import bgzip
 from fastq_samples import BOM, contents_of, messy_fastq, plain_parse
 from format_samples import ARRANGEMENTS, BAM_HEADER, EVERY_TYPE, bam_record, random_input
-from gzip_samples import broken, random_gzip, read_in_random_pieces, zlib_text
+from gzip_samples import broken, random_gzip, read_in_random_pieces, zlib_reading, zlib_text
 from reference_letters import plain, sequences_of
 
 from jaxalign.cli.arguments import gathered, parse_arguments
@@ -167,11 +167,15 @@ def other_formats(path, rng):
 
 
 def gunzip(path, rng):
-    content = random_gzip(rng)
-    path.write_bytes(content := broken(content, rng) if rng.random() < 0.6 else content)
+    whole = random_gzip(rng)
+    path.write_bytes(content := broken(whole, rng) if rng.random() < 0.6 else whole)
     found = unless_refused(lambda: read_in_random_pieces(path, rng), path)
     # Without the magic number, it is a plain file.
-    assert found == (zlib_text(content) if content.startswith(b"\x1f\x8b") else content)
+    expected, complaint = zlib_reading(content) if content.startswith(b"\x1f\x8b") else (content, "")
+    # libdeflate reads a codeword that no symbol has as its neighbour, so a flip there may change nothing.
+    if found is not None and complaint in ("invalid distance code", "invalid literal/length code"):
+        expected = zlib_text(whole)
+    assert found == expected
     return found
 
 

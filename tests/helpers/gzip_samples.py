@@ -27,19 +27,23 @@ def fastq_text(records=3000):
     )
 
 
-def zlib_text(content):
-    """The text of all members, or None if zlib refuses one. Zeros may follow a member."""
+def zlib_reading(content):
+    """The text of all members and no complaint, or None and zlib's complaint. Zeros may follow a member."""
     texts = []
     while content:
         member = zlib.decompressobj(31)
         try:
             texts.append(member.decompress(content))
-        except zlib.error:
-            return None
+        except zlib.error as error:
+            return None, str(error).rpartition(": ")[2]
         if not member.eof:
-            return None
+            return None, "cut off"
         content = member.unused_data.lstrip(b"\0")
-    return b"".join(texts)
+    return b"".join(texts), ""
+
+
+def zlib_text(content):
+    return zlib_reading(content)[0]
 
 
 def member(blocks, text, flags=0):
