@@ -155,9 +155,10 @@ def add_entries(
             library = groups.libraries[first_group]
             end = _end(records, first_mate, starts, library)
             other_end = _end(records, record, starts, library)
-            low, high = min(end, other_end), max(end, other_end)
+            if umi_entries is None:  # with UMIs the mates keep their order, as in all copies of a molecule
+                end, other_end = min(end, other_end), max(end, other_end)
             rank = pack_rank(_score(records, first_mate) + _score(records, record), first_ordinal)
-            number = _enter(entries, number, low, high, rank)
+            number = _enter(entries, number, end, other_end, rank)
             number = _enter(entries, number, end, NO_END, UNBEATABLE)
             number = _enter(entries, number, other_end, NO_END, UNBEATABLE)
             tile, point = _tile_and_point(records, first_mate, umi_entries is not None)
@@ -166,7 +167,7 @@ def add_entries(
                 pair = entries[number - 3]
                 pair.group, pair.tile, pair.point = first_group, tile, point
             elif tile != NO_TILE:
-                end, other_end = spot_ends(low, high, first_group, tile)
+                end, other_end = spot_ends(end, other_end, first_group, tile)
                 spot = _enter(spots, spot, end, other_end, point)
             is_follower[ordinal] = True
             counts[library, MAPPED_PAIRS] += 1

@@ -72,14 +72,14 @@ def pack_tile(tile: int, first_is_reverse: bool) -> int:
 
 
 @inlined
-def spot_ends(low: int, high: int, group: int, tile_and_strand: int) -> tuple[int, int]:
+def spot_ends(end: int, other_end: int, group: int, tile_and_strand: int) -> tuple[int, int]:
     """Returns the two ends of a pair's spot, given those of the pair.
 
     Optical duplicates share their read group, their tile and the strand of mate 1, so in a spot these take
     the place of the library.
     """
-    end = (group << LIBRARY_SHIFT) | (low & PLACE_MASK)
-    other_end = (tile_and_strand << LIBRARY_SHIFT) | (high & PLACE_MASK)
+    end = (group << LIBRARY_SHIFT) | (end & PLACE_MASK)
+    other_end = (tile_and_strand << LIBRARY_SHIFT) | (other_end & PLACE_MASK)
     return end, other_end
 
 

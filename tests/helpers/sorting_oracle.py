@@ -146,7 +146,9 @@ def contests_of(fragments, umis):
     for (library, name), records in fragments.items():
         score = sum(quality for record in records for quality in record.query_qualities if quality >= 15)
         umi = records[0].get_tag("RX") if umis else ""
-        ends = sorted(map(five_prime_end, records))
+        ends = [five_prime_end(record) for record in records]
+        if not umis:
+            ends.sort()
         entrants[library, *ends].append((umi, score, name))
         if len(ends) == 2:
             for end in ends:
