@@ -1,5 +1,6 @@
 """The aligner that Python programs and the command share. docs/python.md describes its public part."""
 
+import copy
 import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -65,9 +66,19 @@ class Aligner:
         if self.options.most_listed >= LONG_LIST:
             sizes.append(LONG_LIST_BATCH)
         self.batch_reads = running.batch_size or min(sizes)
-        # A thread that waits for a GPU uses no core.
-        self.workers = running.threads + sum(BATCHES_AT_ONCE for device in self.devices if device.is_gpu)
+        self._threads = running.threads
         self._texts = BufferPool(self.batch_reads * USUAL_RECORD)
+
+    @property
+    def workers(self) -> int:
+        """How many batches to work on at once. A thread that waits for a GPU uses no core."""
+        return self._threads + sum(BATCHES_AT_ONCE for device in self.devices if device.is_gpu)
+
+    def with_threads(self, threads: int) -> "Aligner":
+        """Returns an aligner that shares all else with this one."""
+        other = copy.copy(self)
+        other._threads = threads
+        return other
 
     def align(
         self,

@@ -13,6 +13,7 @@ from jaxalign.index.alt import alt_notice
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.index.store import release_pages
 from jaxalign.options import Input, Options, Output, Running
+from jaxalign.support.collector import resume_collector
 from jaxalign.support.ordered import already_begun
 from jaxalign.support.timing import Clock
 
@@ -112,6 +113,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             notify=notify,
             gpu=aligner.devices[0].jax_device.local_hardware_id if aligner.devices[0].is_gpu else None,
         )
+        resume_collector()
         with progress_bar(not running.quiet) as progress, clock("all batches"):
             summary = align_chunks(run, aligner, chunks, lanes.fragments, sinks, progress)
         notify(summary.text(options).rstrip("\n"))

@@ -12,7 +12,7 @@ from jaxalign.options import Common, Input, Output, ReadGroup, Running
 from jaxalign.options.declare import THIS, Declaration, declarations
 from jaxalign.options.foreign import ACCEPTED, REFUSED
 from jaxalign.options.input import LANE_FIELDS
-from jaxalign.options.search import Modes, Pairs, Scores, SeedsAndEffort, Splitting
+from jaxalign.options.search import LONGEST_READ, Modes, Pairs, Scores, SeedsAndEffort, Splitting
 from jaxalign.version import __version__
 
 Group = TypeVar("Group")
@@ -23,7 +23,11 @@ MERGE_FIELDS = (
     "optical_distance", "sort_memory", "tmp_dir", "coverage", "bin_size", "per_million", "whole_fragments",
     "fragments", "tn5_shift", "track_mapq",
 )  # fmt: skip
+SHORTEST_COMPILED = 16
 INDEX_HELP = "an index's prefix (ours, Bowtie2's or BWA's), or a FASTA file to index on first use"
+SHEET_HELP = (
+    "a table of samples and their reads, all to be aligned in this run; put {sample} in each output's name"
+)
 READ_GROUP_HELP = {
     "--rg-id": ("ID", "the read group of every record; or give one for each lane, in the order typed"),
     "--rg": (
@@ -147,6 +151,15 @@ def _add_foreign(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--non-deterministic", action=_action(any_seed), nargs=0, help="use a random --seed")
 
 
+def _read_lengths(text: str) -> tuple[int, ...]:
+    words = text.split(",")
+    if not all(word.isdecimal() and SHORTEST_COMPILED <= int(word) <= LONGEST_READ for word in words):
+        raise argparse.ArgumentTypeError(
+            f"give numbers from {SHORTEST_COMPILED} to {LONGEST_READ}, with commas between"
+        )
+    return tuple(map(int, words))
+
+
 def parse_arguments(argv: list[str]) -> dict[str, Any]:
     """Returns the values that were given, by their fields' names, and the subcommand as `command`."""
     parser = _ArgumentParser(prog="jaxalign", description="Align short DNA reads on a GPU or a CPU.")
@@ -166,9 +179,10 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
         command.add_argument("--version", action="version", version=f"jaxalign {__version__}")
         return command
 
-    usage = "jaxalign align -x INDEX (-1 FILES -2 FILES | -U FILES) [-o FILE] [options]"
+    usage = "jaxalign align -x INDEX (-1 FILES -2 FILES | -U FILES | --sample-sheet FILE) [-o FILE] [options]"
     align = add_command("align", "align reads", usage=usage, epilog=ALIGN_EXAMPLES)
     align.add_argument("-x", dest="index", type=Path, required=True, metavar="INDEX", help=INDEX_HELP)
+    align.add_argument("--sample-sheet", type=Path, metavar="FILE", help=SHEET_HELP)
     _add_foreign(align)
     for kind in ALIGN_GROUPS:
         group = _add_group(align, kind)
@@ -176,6 +190,18 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
             _add_read_groups(group)
 
     add_command("mem", "align reads with the command line of `bwa mem`")  # `bwa_arguments` parses it
+
+    compile = add_command("compile", "fill the cache, so that no run with these options waits for a compiler")
+    compile.add_argument(
+        "--read-lengths",
+        type=_read_lengths,
+        default=(100, 150),
+        metavar="N,N",
+        help="the longest reads of each kind of sample [100,150]",
+    )
+    for kind in ALIGN_GROUPS:
+        if kind not in (Input, Output):
+            _add_group(compile, kind)
 
     index = add_command("index", "index a reference")
     index.add_argument(

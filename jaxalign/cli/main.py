@@ -14,11 +14,12 @@ from jaxalign.cli.bwa_arguments import parse_bwa_arguments
 from jaxalign.errors import DataError, JaxalignError
 from jaxalign.options import Common
 from jaxalign.runtime.cuda_driver import wake_card
+from jaxalign.support.collector import pause_collector
 from jaxalign.support.descriptors import guard_standard_streams
 from jaxalign.support.interrupts import INTERRUPTED, stop_on_signals
 
 CLOSED_PIPE = 141
-ALIGNING_COMMANDS = "align", "mem"
+ALIGNING_COMMANDS = "align", "mem", "compile"
 
 _log = logging.getLogger("jaxalign")
 
@@ -54,7 +55,7 @@ def main(argv: list[str]) -> int:
             if given["command"] in ALIGNING_COMMANDS:
                 wake_card(given.get("device", "auto"))
             # Each command imports its own libraries, since they take a while to load.
-            command = given["command"]
+            command = "samples" if "sample_sheet" in given else given["command"]
             module = importlib.import_module(f"jaxalign.cli.{command}")
             getattr(module, command)(given, ["jaxalign", *argv], _log.info)
         _raise_deferred_error()
@@ -88,6 +89,9 @@ def run(command: Sequence[str] = ()) -> NoReturn:
     """Runs the installed command, with its own handling of signals and streams, and ends the process."""
     guard_standard_streams()
     stop_on_signals()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a spinning thread for each core
+    if set(ALIGNING_COMMANDS) & {*command, *sys.argv[1:2]}:
+        pause_collector()
     exit_code = main([*command, *sys.argv[1:]])
     sys.stderr.flush()
     # Outputs are closed by now. A normal exit would wait for threads that are still compiling or aligning.

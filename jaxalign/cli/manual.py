@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jaxalign.cli.arguments import ALIGN_GROUPS, INDEX_HELP, READ_GROUP_HELP, flags_of, help_of
+from jaxalign.cli.arguments import ALIGN_GROUPS, INDEX_HELP, READ_GROUP_HELP, SHEET_HELP, flags_of, help_of
 from jaxalign.options import Output
 from jaxalign.options.declare import declarations
 from jaxalign.options.foreign import ACCEPTED, REFUSED
@@ -16,6 +16,8 @@ executable. Defaults are in brackets, and a long option may be shortened while i
 [modes.md](modes.md) says how the modes behave and where they differ from Bowtie2's.
 
 `-x INDEX` is {INDEX_HELP}.
+
+[`--sample-sheet FILE`](samples.md) is {SHEET_HELP}.
 
 A FUNC is `T,A,B`, for A + B g(read length), truncated toward zero. T says whether g is 0 (`C`), the length
 (`L`), its square root (`S`) or its natural logarithm (`G`).

@@ -1,6 +1,7 @@
 """Which sinks a run has, and the files that they may write."""
 
 import os
+import stat
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -17,6 +18,21 @@ from jaxalign.output.read_groups import in_order_of_lanes, preserved_groups
 from jaxalign.sink import Claim, Sink
 
 
+def _identity(path: Path) -> tuple[int, int] | None:
+    """Returns a value that is the same for all paths and links to one regular file."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := path.stat()).st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    taken = set(map(_identity, inputs)) - {None}
+    for path in outputs:
+        if _identity(path) in taken:
+            raise UsageError(f"{path}: the output would overwrite an input; choose another name")
+
+
 def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
     """Returns the function by which sinks open their files. It refuses an input's name, or one used twice.
 
@@ -26,10 +42,7 @@ def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
     claimed = set()
 
     def claim(path: Path) -> BinaryIO:
-        for source in sources:
-            with suppress(OSError):
-                if path.is_file() and path.samefile(source):
-                    raise UsageError(f"{path}: the output would overwrite an input; choose another name")
+        refuse_overwriting([path], sources)
         if (real := os.path.realpath(path)) in claimed and real != os.devnull:
             raise UsageError(f"{path}: two outputs have this name; give each its own")
         claimed.add(real)

@@ -17,6 +17,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, config, dispatcher, serialize, sigutils
+from numba.core.runtime import rtsys
 
 from jaxalign.support.caches import code_path, read_code, write_code
 
@@ -33,7 +34,10 @@ class LoopCache(caching.NullCache):
         self._release = release
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        if self._release:
+            context.refresh()
+        else:  # that imports all that Numba can compile, and SciPy. Our stored loops need only its allocator.
+            rtsys.initialize(context)
         path = self._path(signature, context.codegen())
         if path and (content := read_code(path)):
             with suppress(Exception):  # whatever is wrong with it, compiling mends it

@@ -1,7 +1,6 @@
 """Writing a file so that it is whole or absent, and so that a failure is one line that names it."""
 
 import fcntl
-import glob
 import io
 import os
 import secrets
@@ -78,7 +77,10 @@ def _partial_prefix(target: Path) -> str:
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
     """Removes what killed runs have left: partial files that no process holds a lock on."""
-    for partial in folder.glob(f"{glob.escape(prefix)}*.partial"):
+    names = []
+    with suppress(OSError):  # a folder may allow writing but not listing
+        names = os.listdir(folder)  # noqa: PTH208 (it may hold many samples' files, and paths are slow to make)
+    for partial in [folder / name for name in names if name.startswith(prefix) and name.endswith(".partial")]:
         with suppress(OSError), partial.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # An empty one that is new may be about to get its lock.

@@ -1,7 +1,8 @@
 """Where compiled code and indexes made on first use are kept between runs.
 
 No run depends on the cache: what is missing, damaged or not to be trusted is made again. Loading code runs
-it, so each user has a folder of their own for code. Indexes are plain data, and lie beside those folders.
+it, so each user has a folder of their own for code, and only root's serves everyone. Indexes are plain data,
+and lie beside those folders.
 """
 
 import functools
@@ -23,6 +24,7 @@ from jaxalign.support import eviction, sources
 from jaxalign.support.atomic import atomic_file
 
 CHECKSUM_BYTES = 16
+ROOT = 0
 # Whatever the umask, only the owner may write.
 FOLDER_PERMISSIONS = 0o755
 FILE_PERMISSIONS = 0o644
@@ -34,6 +36,10 @@ def user_cache() -> Path:
     """Returns the place of the cache, which need not exist."""
     if chosen := os.environ.get("JAXALIGN_CACHE"):
         return Path(chosen)
+    return _usual_cache()
+
+
+def _usual_cache() -> Path:
     with suppress(RuntimeError):  # a container's user may have no home
         if (usual := platformdirs.user_cache_path("jaxalign")).is_absolute():
             return usual
@@ -62,14 +68,11 @@ def code_path(kind: str, modules: Iterable[str], key: object) -> Path | None:
     """Names the file for code that is compiled from these modules, or returns None if it cannot be kept.
 
     The `repr` of `key` must hold all else that the code depends on."""
-    folder = _code_folder()
-    if folder is None:
-        return None
     summaries = _summaries()
     needed = sources.dependencies(modules, summaries)
     if not (needed <= summaries.keys() and sources.unchanged_since_start(needed)):
         return None
-    return _entry(folder, kind, (_digest(needed), key))
+    return _entry(kind, (_digest(needed), key))
 
 
 def source_digest() -> str:
@@ -102,15 +105,28 @@ def write_code(path: Path, content: bytes) -> None:
     eviction.trim(path.parent.parent)
 
 
+def has_roots_code() -> bool:
+    """Says whether the cache holds a folder of code that root has made, and that only root can change."""
+    with suppress(OSError):
+        status = eviction.code_folder(user_cache(), ROOT).lstat()
+        return stat.S_ISDIR(status.st_mode) and _is_trusted(status, ROOT)
+    return False
+
+
 def _code_folder() -> Path | None:
-    folder = eviction.own_code_folder(cache_folder())
+    """Returns the folder for this user's own code. If the cache is root's, that is in their usual one."""
+    cache = cache_folder()
     try:
+        if os.geteuid() != ROOT and has_roots_code() and not os.access(cache, os.W_OK):
+            cache = _usual_cache()
+            cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = eviction.own_code_folder(cache)
         folder.mkdir(FOLDER_PERMISSIONS, exist_ok=True)
         if _is_trusted(folder.lstat()):
             return folder
         _report_unusable(folder, "other users can write to it")
     except OSError as error:
-        _report_unusable(folder, error.strerror)
+        _report_unusable(eviction.own_code_folder(cache), error.strerror)
     return None
 
 
@@ -122,10 +138,10 @@ def _report_unusable(folder: Path, cause: str) -> None:
     )
 
 
-def _is_trusted(status: os.stat_result) -> bool:
-    """Says whether only this user and root can write the file or folder."""
+def _is_trusted(status: os.stat_result, owner: int | None = None) -> bool:
+    """Says whether only root and the owner, by default this user, can write the file or folder."""
     others_may_write = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-    return status.st_uid in (os.geteuid(), 0) and not others_may_write
+    return status.st_uid in (os.geteuid() if owner is None else owner, ROOT) and not others_may_write
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
@@ -133,8 +149,14 @@ def _checksum(path: Path, content: bytes) -> bytes:
     return xxhash.xxh3_128_digest(content, seed=xxhash.xxh3_64_intdigest(path.name.encode()))
 
 
-def _entry(folder: Path, kind: str, key: object) -> Path:
-    return folder / f"{kind}-{sources.digest_of([repr((sys.version_info[:2], key)).encode()])}"
+def _entry(kind: str, key: object) -> Path | None:
+    """Names root's file for this key if there is one to read, and else this user's own."""
+    name = f"{kind}-{sources.digest_of([repr((sys.version_info[:2], key)).encode()])}"
+    roots = eviction.code_folder(user_cache(), ROOT) / name
+    if os.access(roots, os.R_OK) and has_roots_code():
+        return roots
+    folder = _code_folder()
+    return folder / name if folder else None
 
 
 def _digest(modules: Iterable[str]) -> str:
@@ -145,9 +167,7 @@ def _digest(modules: Iterable[str]) -> str:
 def _summaries() -> dict[str, sources.ModuleSummary]:
     """Summarizes each module. The result is kept under a digest of the text, so warm runs parse nothing."""
     texts = sources.read_sources()
-    path = None
-    if folder := _code_folder():
-        path = _entry(folder, "sources", (list(texts), sources.digest_of(texts.values())))
+    path = _entry("sources", (list(texts), sources.digest_of(texts.values())))
     if path and (stored := read_code(path)):
         return {module: sources.ModuleSummary(*fields) for module, fields in json.loads(stored).items()}
     summaries = {module: sources.summarize(module, text) for module, text in texts.items()}

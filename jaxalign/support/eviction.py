@@ -35,8 +35,12 @@ _held_code: deque[ExitStack] = deque()
 _log = logging.getLogger("jaxalign")
 
 
+def code_folder(cache: Path, user: int) -> Path:
+    return cache / f"code-{user}"
+
+
 def own_code_folder(cache: Path) -> Path:
-    return cache / f"code-{os.geteuid()}"
+    return code_folder(cache, os.geteuid())
 
 
 def open_entry(path: Path, access: int = os.O_RDONLY) -> BinaryIO:

@@ -1,7 +1,11 @@
-"""Sizes in bytes, as a user writes them."""
+"""Sizes in bytes, as a user writes them, and of files."""
 
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
+PACKING = 4  # of FASTA or FASTQ by gzip, and of bases in Bowtie2's or BWA's index
+PLAIN_SUFFIXES = ".fa", ".fasta", ".fna", ".fq", ".fastq"
 _UNITS = {"": 1, "K": 1024, "M": 1024**2, "G": 1024**3, "T": 1024**4}
 
 
@@ -11,3 +15,12 @@ def byte_count(text: str) -> int:
         raise ValueError("give a size such as 500M or 8G")
     number, unit = parts.groups()
     return int(float(number) * _UNITS[unit])
+
+
+def size_mb(path: str) -> float:
+    return Path(path).stat().st_size / 1e6
+
+
+def unpacked_mb(paths: Iterable[str]) -> float:
+    """Estimates how much text the files hold, from their sizes and names."""
+    return sum(size_mb(path) * (1 if path.lower().endswith(PLAIN_SUFFIXES) else PACKING) for path in paths)

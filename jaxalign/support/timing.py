@@ -22,3 +22,9 @@ class Clock:
         yield
         with self._lock:
             self.seconds[stage] += time.perf_counter() - began
+
+    def add(self, other: "Clock") -> None:
+        """Adds the seconds of a clock that has stopped."""
+        with self._lock:
+            for stage, seconds in other.seconds.items():
+                self.seconds[stage] += seconds

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from jaxalign.errors import UsageError
-from jaxalign.workflow.sheet import Sample
+from jaxalign.sheets.sheet import Sample
 
 CONFIG = "config/config.yaml"
 SHEET = "config/samples.tsv"

@@ -16,7 +16,7 @@ MERGE = "merge", "-x", "-", "-"
 SET_BY_RULES = (
     "first", "second", "unpaired", "interleaved", "tab5", "tab6", "bam", "shard", "read_groups", "path",
     "sam", "sort", "bam_index", "mark_duplicates", "duplicate_metrics", "metrics", "report", "un", "al",
-    "un_conc", "al_conc", "sort_memory", "device", "threads", "index",
+    "un_conc", "al_conc", "sort_memory", "device", "threads", "index", "sample_sheet",
 )  # fmt: skip
 
 

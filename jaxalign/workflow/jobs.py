@@ -1,5 +1,6 @@
 """Turns a rule's inputs, outputs and params into a command. `job` is a script's `snakemake` object."""
 
+import csv
 import re
 import shlex
 import tempfile
@@ -12,7 +13,7 @@ from jaxalign.errors import UsageError
 from jaxalign.index.paths import BWA_ENDINGS, find_alt_file
 from jaxalign.options.output import CODECS
 from jaxalign.workflow.gpus import own_gpu
-from jaxalign.workflow.launch import launcher
+from jaxalign.workflow.launch import Launch, launcher
 from jaxalign.workflow.read_formats import read_format
 
 READ_INPUTS = {"first": "-1", "second": "-2", "unpaired": "-U"}
@@ -42,15 +43,34 @@ def index(job: Any) -> None:
 def align(job: Any) -> None:
     with launcher(job) as launch, ExitStack() as stack:
         links = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
-        has_gpu = job.resources.get("gpu") or "gpu" in job.resources.get("gres", "")
         arguments = [_index(job), *read_options(job, links), *_read_groups(job)]
-        arguments += [*_outputs(job), *_read_outputs(job, links), f"--device={'gpu' if has_gpu else 'cpu'}"]
+        arguments += [*_outputs(job), *_read_outputs(job, links)]
         if job.output.get("idx"):
             arguments.append("--sort")
         if job.params.get("shard"):
             arguments.append(f"--shard={job.params.shard}")
-        launch(["align", *arguments, *_common(job)], stack.enter_context(own_gpu()) if has_gpu else {})
+        _align_on_device(job, launch, arguments)
         _deliver_alignment_index(job)
+
+
+def align_group(job: Any) -> None:
+    """Aligns the param `rows` as a sheet. The param `files` has the outputs' names, with {sample} in each."""
+    with launcher(job) as launch, tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".tsv") as sheet:
+        columns = {column: None for row in job.params.rows for column in row}
+        writer = csv.DictWriter(sheet, columns, dialect="excel-tab", quoting=csv.QUOTE_ALL)
+        writer.writeheader()
+        writer.writerows(job.params.rows)
+        sheet.flush()
+        files = job.params.files
+        outputs = _output_options(files["alignments"], files)
+        _align_on_device(job, launch, [_index(job), f"--sample-sheet={sheet.name}", *outputs, "--sort"])
+
+
+def _align_on_device(job: Any, launch: Launch, arguments: list[str]) -> None:
+    has_gpu = job.resources.get("gpu") or "gpu" in job.resources.get("gres", "")
+    with ExitStack() as stack:
+        variables = stack.enter_context(own_gpu()) if has_gpu else {}
+        launch(["align", *arguments, f"--device={'gpu' if has_gpu else 'cpu'}", *_common(job)], variables)
 
 
 def merge(job: Any) -> None:
@@ -142,15 +162,19 @@ def _outputs(job: Any) -> Iterator[str]:
     known = {file for name in NAMED_OUTPUTS for file in _files(job.output, name)}
     if unknown := [file for file in others if file not in known]:
         raise UsageError(f"cannot make {unknown[0]}; after the first, outputs are {', '.join(NAMED_OUTPUTS)}")
+    return _output_options(alignments, job.output)
+
+
+def _output_options(alignments: str, named: Any) -> Iterator[str]:
     yield f"--output={alignments}"
-    wanted = job.output.get("idx")
+    wanted = named.get("idx")
     if wanted and Path(alignments).suffix + Path(wanted).suffix not in INDEXED_FORMATS:
         raise UsageError("the output idx must be a .bai or .csi file for BAM, or a .crai file for CRAM")
     if wanted and Path(alignments).suffix == ".bam":
         yield f"--bam-index={Path(wanted).suffix[1:]}"
-    if job.output.get("duplicates"):
+    if named.get("duplicates"):
         yield "--mark-duplicates"
-    yield from (f"{flag}={job.output[name]}" for name, flag in PLAIN_OUTPUTS.items() if job.output.get(name))
+    yield from (f"{flag}={named[name]}" for name, flag in PLAIN_OUTPUTS.items() if named.get(name))
 
 
 def _read_outputs(job: Any, links: Path) -> Iterator[str]:

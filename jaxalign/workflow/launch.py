@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from jaxalign.errors import JaxalignError
-from jaxalign.support.caches import can_write, user_cache
+from jaxalign.support.caches import can_write, has_roots_code, user_cache
 
 SPARE_CACHE = Path(".snakemake/jaxalign")
 
@@ -40,7 +40,7 @@ def launcher(job: Any) -> Iterator[Launch]:
 
 def _run(arguments: Sequence[str], variables: Mapping[str, str], log: TextIO | None) -> None:
     # With no home to write in, each job would otherwise compile for itself.
-    cache = user_cache() if can_write(user_cache()) else SPARE_CACHE.resolve()
+    cache = user_cache() if has_roots_code() or can_write(user_cache()) else SPARE_CACHE.resolve()
     search_path = filter(None, (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")))
     own = {"PYTHONPATH": os.pathsep.join(search_path), "JAXALIGN_CACHE": str(cache)}
     command = [sys.executable, "-P", "-m", "jaxalign", *arguments]

@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from jaxalign.errors import UsageError
 from jaxalign.index.paths import files_read_with, find_alt_file
+from jaxalign.sheets.schema import Schema
+from jaxalign.sheets.sheet import Sample, read_sheet
 from jaxalign.workflow import example
 from jaxalign.workflow.extra import check_extra
-from jaxalign.workflow.schema import Schema
-from jaxalign.workflow.sheet import Sample, read_sheet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,7 @@ class WorkflowSettings:
     device: str
     threads: int
     shards: int
+    group_size: int
     mark_duplicates: bool
     format: str
     bam_index: str
@@ -61,8 +64,8 @@ def load_settings(
     config: Mapping[str, Any], checkout: Path, origin: Origin, warn: Callable[[str], None]
 ) -> WorkflowSettings:
     """Checks the config, finds the files that it names, and reads the sheet."""
-    schemas = checkout / "workflow" / "schemas"
-    values = _checked_values(config, Schema(schemas / "config.schema.yaml"), origin.is_module)
+    schema = Schema(yaml.safe_load((checkout / "workflow/schemas/config.schema.yaml").read_bytes()))
+    values = _checked_values(config, schema, origin.is_module)
     # A workflow that imports ours may make the files in its own rules.
     locate = partial(_locate, must_exist=not origin.is_module)
     locate_in_either = partial(locate, second_folder=checkout)
@@ -87,7 +90,7 @@ def load_settings(
     if origin.is_module and sheet_is_borrowed and not genome_is_given:
         raise UsageError("config: samples and reference are missing; give them in the module's config")
 
-    samples = read_sheet(sheet, Schema(schemas / "samples.schema.yaml"), locate_reads, warn)
+    samples = read_sheet(sheet, locate_reads, warn)
     sheet_is_given = values["samples"] != example.SHEET or "samples" in origin.typed_keys
     example_is_asked_for = sheet_is_given and Path(genome).match(example.REFERENCE)
     if not genome_is_given:

@@ -1,7 +1,11 @@
 """Every Pallas kernel lowers for CUDA, with no GPU present."""
 
+from types import SimpleNamespace
+from unittest import mock
+
 import jax
 import numpy as np
+import pytest
 
 from jaxalign.index.build import build_index
 from jaxalign.index.reference import Reference
@@ -12,6 +16,7 @@ from jaxalign.runtime.transfer import flat_tables
 from jaxalign.search.fragments.limit import apart
 from jaxalign.stages import flow
 from jaxalign.stages.context import make_plan, make_settings
+from scripts.assemble_kernels import CAPABILITIES
 
 READS = 1 << 14
 
@@ -61,3 +66,13 @@ def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatch
 def test_so_do_split_reads():
     # The wide band has a stage, and a traceback, of its own. A screen comes before the tracebacks.
     assert lowered(Options(split=True), 160) == LAUNCHES | {"extend": 2, "bridge": 1, "report": 3}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("capability", CAPABILITIES)
+def test_every_kernel_lowers_for_each_generation_of_card(capability):
+    jax.clear_caches()  # what was lowered for another card would be used again
+    card = SimpleNamespace(compute_capability=capability)
+    with mock.patch("jax.extend.backend.get_default_device", return_value=card) as asked:
+        assert lowered(Options(), 160) == LAUNCHES
+    assert asked.call_count >= sum(LAUNCHES.values())

@@ -245,3 +245,39 @@ def test_a_limit_that_is_not_understood_removes_nothing(cache, monkeypatch, capl
     monkeypatch.setenv("JAXALIGN_CACHE_SIZE", "plenty")
     eviction.trim(cache)
     assert path.exists() and "JAXALIGN_CACHE_SIZE=plenty" in caplog.text
+
+
+@pytest.fixture
+def become_another_user(cache, tmp_path, monkeypatch):
+    """Only the user's number changes, and the answer to whether they may write the cache."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can make root's cache")
+    access = os.access
+
+    def become():
+        monkeypatch.setattr(os, "geteuid", lambda: ANOTHER_USER)
+        monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK and access(path, mode))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+
+    return become
+
+
+def test_roots_cache_serves_another_user(is_loaded, become_another_user):
+    assert not is_loaded()
+    become_another_user()
+    assert is_loaded()
+
+
+def test_what_roots_cache_lacks_is_kept_in_the_users_own(cache, is_loaded, become_another_user, tmp_path):
+    roots = stored("something else")
+    become_another_user()
+    assert [is_loaded(), is_loaded()] == [False, True]
+    assert list(cache.glob("*/*")) == [roots]
+    assert list(tmp_path.glob(f"home/jaxalign/code-{ANOTHER_USER}/*"))
+
+
+def test_a_folder_that_only_has_roots_name_serves_nobody(cache, is_loaded, become_another_user):
+    is_loaded()
+    give_away(the_file(cache).parent)
+    become_another_user()
+    assert not is_loaded()

@@ -5,14 +5,13 @@ rule align:
         idx=INDEX,
         alt=settings.alt_files if settings.index else [],  # or else the rule index has read it
     output:
-        **SORTED_OUTPUTS,
-        metrics="results/parts/{sample}/1-of-1.json",
+        **SAMPLE_OUTPUTS,
     log:
         "logs/align/{sample}.log",
     benchmark:
         "logs/benchmarks/align/{sample}.tsv"
     wildcard_constraints:
-        sample=samples_pattern(sharded=[False]),
+        sample=samples_pattern(sharded=[False], without=GROUPED),
     conda:
         ALIGN_ENVIRONMENT
     threads: align_threads
@@ -30,6 +29,39 @@ rule align:
         code=CODE,
     wrapper:
         f"file:{CHECKOUT}/wrappers/align"
+
+
+for group_name, members in GROUPS.items():
+
+    rule:
+        """Aligns several small samples in one process, which places the index once."""
+        name:
+            group_name
+        input:
+            reads=[file for lane in lanes_of(members) for file in lane.files],
+            idx=INDEX,
+            alt=settings.alt_files if settings.index else [],
+        output:
+            expand(list(SAMPLE_OUTPUTS.values()), sample=members),
+        log:
+            f"logs/{group_name}.log",
+        benchmark:
+            f"logs/benchmarks/{group_name}.tsv"
+        conda:
+            ALIGN_ENVIRONMENT
+        threads: align_threads
+        resources:
+            gpu=1 if DEVICE == "gpu" else None,
+            mem_mb=group_memory,
+            runtime=group_minutes,
+        params:
+            # Functions, so that Snakemake takes no braces in them for wildcards.
+            rows=lambda wildcards, members=members: [lane.row for lane in lanes_of(members)],
+            files=lambda wildcards: SAMPLE_OUTPUTS,
+            extra=lambda wildcards: settings.extra,
+            code=CODE,
+        script:
+            "../scripts/align_group.py"
 
 
 use rule align as align_shard with:

@@ -26,6 +26,7 @@ from jaxalign.workflow import killed_runs
 from jaxalign.workflow import resources as needs
 from jaxalign.workflow.extra import shared_out
 from jaxalign.workflow.gpus import visible_gpus
+from jaxalign.workflow.groups import groups_of
 from jaxalign.workflow.settings import Origin, load_settings
 
 IS_MODULE = not workflow.modifier.is_main_snakefile()
@@ -82,6 +83,19 @@ SORTED_OUTPUTS = {
 if settings.mark_duplicates:
     SORTED_OUTPUTS["duplicates"] = "results/{sample}.duplicates.txt"
 
+SAMPLE_OUTPUTS = SORTED_OUTPUTS | {"metrics": "results/parts/{sample}/1-of-1.json"}
+
+# A module's reads may be yet to be made, so their sizes are unknown.
+GROUPS = {f"align_group_{n}": names for n, names in enumerate([] if IS_MODULE else groups_of(settings), 1)}
+GROUPED = {name for names in GROUPS.values() for name in names}
+# What a profile sets for the rule align, such as a partition with GPUs, holds for the groups too.
+for overrides in (
+    workflow.resource_settings._parsed_overwrite_resources,
+    workflow.resource_settings._parsed_overwrite_threads,
+):
+    if "align" in overrides:
+        overrides.update({group: overrides["align"] for group in GROUPS if group not in overrides})
+
 if not IS_MODULE:
     if workflow.is_main_process:
         killed_runs.unlock_after_killed_runs()
@@ -94,14 +108,17 @@ if not IS_MODULE:
             logger.warning("There will be no MultiQC page: pass --use-conda, or install multiqc.")
 
 
-def samples_pattern(sharded):
-    names = [name for name in settings.samples if (settings.shards_of(name) > 1) in sharded]
+def samples_pattern(sharded, without=()):
+    names = [n for n in settings.samples if (settings.shards_of(n) > 1) in sharded and n not in without]
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
 def sample_reads(wildcards):
-    sample = settings.samples[wildcards.sample]
-    return {"first": sample.files(2, 0), "second": sample.files(2, 1), "unpaired": sample.files(1, 0)}
+    return settings.samples[wildcards.sample].reads
+
+
+def lanes_of(names):
+    return [lane for name in names for lane in settings.samples[name].lanes]
 
 
 def sample_parts(pattern):
@@ -133,3 +150,11 @@ def align_memory(wildcards, input, threads, attempt):
 def align_minutes(wildcards, input, threads, attempt):
     reads = [*input.first, *input.second, *input.unpaired]
     return needs.align_minutes(reads, DEVICE, threads, settings.shards_of(wildcards.sample), attempt)
+
+
+def group_memory(wildcards, input, threads, attempt):
+    return needs.align_memory(input.idx, DEVICE, True, threads, attempt)
+
+
+def group_minutes(wildcards, input, threads, attempt):
+    return needs.align_minutes(input.reads, DEVICE, threads, 1, attempt)

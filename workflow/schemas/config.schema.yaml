@@ -28,6 +28,11 @@ properties:
     minimum: 1
     maximum: 1000
     default: 1
+  group_size:
+    description: the most small samples that one job aligns, as a whole number from 1
+    type: integer
+    minimum: 1
+    default: 96
   split:
     description: true to align as BWA-MEM does, with --split, or false
     type: boolean

@@ -1,24 +1,22 @@
 """Holds what a user typed to a JSON schema, and words each fault for the key that has it."""
 
 import difflib
+import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
-
-import jsonschema
-import yaml
 
 from jaxalign.errors import UsageError
 
 BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+TYPES = {"string": str, "integer": int, "boolean": bool}
 
 
 class Schema:
-    def __init__(self, path: Path) -> None:
-        schema = yaml.safe_load(path.read_bytes())
+    """Takes a schema of flat values, with the few keywords that `_obeys` knows."""
+
+    def __init__(self, schema: Mapping[str, Any]) -> None:
         self.properties: dict[str, dict[str, Any]] = schema["properties"]
         self.required: list[str] = schema.get("required", [])
-        self._validator = jsonschema.Draft202012Validator(schema)
 
     def checked(self, given: Mapping[str, Any], place: Callable[[str], str]) -> dict[str, Any]:
         """Returns a checked value for each of the schema's keys, with defaults for the empty ones.
@@ -31,11 +29,12 @@ class Schema:
                 record[key] = _as_meant(given[key], rule)
             elif key in self.required:
                 raise UsageError(f"{place(key)}: is empty; give {rule['description']}")
-        for error in self._validator.iter_errors(record):
-            key = error.path[0]
-            rule = self.properties[key]
-            choices = f" ({', '.join(rule['enum'])})" if "enum" in rule else ""
-            raise UsageError(f"{place(key)}: {given[key]!r} will not do; give {rule['description']}{choices}")
+        for key, value in record.items():
+            if not _obeys(value, rule := self.properties[key]):
+                choices = f" ({', '.join(rule['enum'])})" if "enum" in rule else ""
+                raise UsageError(
+                    f"{place(key)}: {given[key]!r} will not do; give {rule['description']}{choices}"
+                )
         return record
 
     def hint(self, unknown: str) -> str:
@@ -43,8 +42,20 @@ class Schema:
         return f"did you mean {near[0]}?" if near else f"the known ones are {', '.join(self.properties)}"
 
 
+def _obeys(value: Any, rule: Mapping[str, Any]) -> bool:
+    if type(value) is not TYPES[rule["type"]] or value not in rule.get("enum", [value]):
+        return False
+    if isinstance(value, str):
+        return bool(re.search(rule.get("pattern", ""), value)) and len(value) <= rule.get(
+            "maxLength", len(value)
+        )
+    return rule.get("minimum", value) <= value <= rule.get("maximum", value)
+
+
 def _as_meant(value: Any, rule: Mapping[str, Any]) -> Any:
     """Converts text from a sheet or `--config`, in any letter case, to the type that the rule wants."""
+    if isinstance(value, float) and value.is_integer() and rule["type"] == "integer":
+        return int(value)
     if not isinstance(value, str):
         return value
     # In a column with empty cells, pandas writes 2 as 2.0.

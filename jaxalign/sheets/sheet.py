@@ -14,11 +14,12 @@ from typing import Any
 
 from jaxalign.errors import DataError, UsageError
 from jaxalign.options import ReadGroup
-from jaxalign.workflow.schema import Schema
+from jaxalign.sheets.schema import Schema
 
 # Finds a file that the user named. The second argument says where they did, for the error.
 Locate = Callable[[str, str], str]
 
+ROW_SCHEMA = Path(__file__).with_name("row.schema.json")
 OTHER_HEADINGS = {
     "sample": "samplename sampleid",
     "lane": "laneid lanename unit unitid unitname",
@@ -38,6 +39,7 @@ MISSPELLING_LIKENESS = 0.85
 class SheetLane:
     files: tuple[str, ...]  # two for pairs
     read_group: ReadGroup
+    row: dict[str, Any]  # checked, and with the files as they were found
 
 
 @dataclass
@@ -50,14 +52,24 @@ class Sample:
         return [lane.files[mate] for lane in self.lanes if len(lane.files) == mates]
 
     @property
+    def reads(self) -> dict[str, list[str]]:
+        """Lists the files under the names of their fields in `options.Input`."""
+        return {"first": self.files(2, 0), "second": self.files(2, 1), "unpaired": self.files(1, 0)}
+
+    @property
+    def groups(self) -> tuple[ReadGroup, ...]:
+        """Each lane's read group in the order that the command names lanes, pairs first."""
+        return tuple(lane.read_group for lane in sorted(self.lanes, key=lambda lane: -len(lane.files)))
+
+    @property
     def read_groups(self) -> list[list[str]]:
-        """Lists each lane's ID and fields in the order that the command names lanes, pairs first."""
-        lanes = sorted(self.lanes, key=lambda lane: -len(lane.files))
-        return [[lane.read_group.id, *lane.read_group.fields] for lane in lanes]
+        """The same as plain lists, each of an ID and its fields."""
+        return [[group.id, *group.fields] for group in self.groups]
 
 
-def read_sheet(path: Path, schema: Schema, locate: Locate, warn: Callable[[str], None]) -> dict[str, Sample]:
+def read_sheet(path: Path, locate: Locate, warn: Callable[[str], None]) -> dict[str, Sample]:
     """Returns the samples by their names, in the sheet's order."""
+    schema = Schema(json.loads(ROW_SCHEMA.read_bytes()))
     samples: dict[str, Sample] = {}
     spellings: dict[str, str] = {}
     listings: dict[Hashable, str] = {}  # where each file was listed, by its identity
@@ -102,7 +114,7 @@ def _add_lane(
     group = ReadGroup(f"{name}.{lane}", tuple(f"{tag}:{value}" for tag, value in tags.items() if value))
     if any(earlier.read_group.id == group.id for earlier in sample.lanes):
         raise UsageError(f"{place('lane')}: sample {name} already has a lane {lane}; give each its own name")
-    sample.lanes.append(SheetLane(files, group))
+    sample.lanes.append(SheetLane(files, group, row | dict(zip(("fq1", "fq2"), files, strict=False))))
 
     if "shards" in row:
         if sample.shards not in (None, row["shards"]):
@@ -212,6 +224,8 @@ def _text(path: Path) -> str:
         content = path.read_bytes()
         return content.decode(json.detect_encoding(content))
     except OSError as error:
-        raise DataError(f"{path}: cannot be read ({error.strerror}); check the key samples") from error
+        raise DataError(
+            f"{path}: cannot be read ({error.strerror}); check the sample sheet's path"
+        ) from error
     except UnicodeDecodeError as error:
         raise DataError(f"{path}: is not UTF-8 text; save it as CSV or TSV in UTF-8") from error

@@ -1,0 +1,1 @@
+"""Sample sheets, which the command and the workflow both read."""
