@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import jax.numpy as jnp
 
+from jaxalign.alignments import NO_SCORE
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
 from jaxalign.stages.mate_search import Mated, for_mates
@@ -26,8 +27,9 @@ def search_rivals(plan: Plan, search: Search, mated: Mated, fragments: Fragments
     windows = reduce.of_mate(windows_beside(search, best.mates, fragments))
     low, high = reduce.diagonal_span(best.mates, length)
     clipped = sum(best.mates.clips, jnp.zeros_like(length))
-    untied = best.score > best.second_score
-    fit = scan_windows(plan, search, windows, clipped, (low, high), untied)
+    # A tie settles a pair's MAPQ, but under --split each mate has its own.
+    matters = best.score > (NO_SCORE if plan.split else best.second_score)
+    fit = scan_windows(plan, search, windows, clipped, (low, high), matters)
 
     # The band stops short of the best alignment's diagonals, or it would only find that again.
     apart = jnp.maximum(low - fit.diagonal, fit.diagonal - high)
