@@ -38,10 +38,10 @@ class Ops(Protocol):
         """table[first : first + count], of words."""
 
     def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
-        """table[row * width : (row + 1) * width], for a width that is a power of two.
+        """table[row * width : (row + 1) * width], for a width that is a power of two."""
 
-        It is for the index's large tables. A machine on a CPU asks for these rows ahead of time.
-        """
+    def expect(self, table: Table, index: Array) -> None:
+        """Hints, outside any loop, that table[index] will be loaded. A CPU fetches it ahead of time."""
 
     def popcount(self, word: Array) -> Array:
         """The set bits of a uint32, as int32."""

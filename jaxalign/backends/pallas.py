@@ -20,6 +20,7 @@ class CudaOps:
     load_row = staticmethod(mosaic.load_row)
     popcount = staticmethod(mosaic.popcount)
     load_run = XlaOps.load_run
+    expect = XlaOps.expect
 
 
 class CudaLanes(CudaOps):

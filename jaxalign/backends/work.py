@@ -28,6 +28,11 @@ def iota(size: int) -> Array:
     return jnp.arange(size, dtype=jnp.int32)
 
 
+def unfused(arrays: Carry) -> Carry:
+    """On a CPU, has the arrays written out as they are. XLA vectorises few of the loops that it has fused."""
+    return lax.platform_dependent(arrays, cpu=lax.optimization_barrier, default=lambda arrays: arrays)
+
+
 def count_not_above(ascending: Array, values: Array) -> Array:
     """How many of `ascending` are at most each value, short of counting its last element."""
     size = ascending.size

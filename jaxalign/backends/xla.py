@@ -24,6 +24,9 @@ class XlaOps:
     def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
         return self.load_run(table, row * width, width)
 
+    def expect(self, table: Table, index: Array) -> None:
+        pass
+
     def popcount(self, word: Array) -> Array:
         return lax.population_count(word).astype(jnp.int32)
 

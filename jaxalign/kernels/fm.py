@@ -34,6 +34,7 @@ def last_to_first(ops: Ops, index: DeviceIndex, direction: Array, row: Array, ba
     With no base, it takes the row's own, and so steps back in the text.
     """
     block = 2 * signed(row >> 6) + direction
+    ops.expect(index.blocks, 8 * block)
     low0, low1, high0, high1 = ops.load_row(index.blocks, 2 * block + 1, 4)
     in_second = (row & 32) != 0
     bit = row & 31
@@ -77,7 +78,9 @@ def begin(
         signed(funnel(first, second, unsigned(at & 31)) & low_bits(k))
         for first, second in zip(*around, strict=True)
     )
-    first, end = ops.load_row(index.jumps, 2 * (low | (high << k)) + direction, 2)
+    entry = 2 * (low | (high << k)) + direction
+    ops.expect(index.jumps, 2 * entry)
+    first, end = ops.load_row(index.jumps, entry, 2)
     jumps = exact >= k
     return Match(
         row=jnp.where(jumps, first, jnp.uint32(0)),

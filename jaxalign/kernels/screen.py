@@ -24,6 +24,7 @@ from jaxalign.kernels.tables import (
 
 NEARBY_DIAGONALS = 3
 MISMATCH_CAP = 4
+WORDS_PER_CACHE_LINE = 5  # of the text, each with its three planes
 
 
 class ScreenTables(NamedTuple):
@@ -52,6 +53,8 @@ def screen(layout: Layout, local: bool, ops: Ops, shared: ScreenTables, hit: Hit
     """Compares a hit's strand with the text under it, a word of 32 bases at a time."""
     first_word = signed(hit.origin >> 5)
     shift = hit.origin & 31
+    for word in range(0, layout.words + 1, WORDS_PER_CACHE_LINE):
+        ops.expect(shared.text, (first_word + word) * BASE_PLANES)
 
     def add_word(word: Array, sums: Screened) -> Screened:
         around = text_run(ops, shared.text, first_word + word, 2)

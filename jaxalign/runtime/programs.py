@@ -34,7 +34,8 @@ Programs = dict[str, Compiled]
 CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # Every core has a batch of its own, so sharing one operation among threads only adds hand-overs.
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # The other pass would, before JAX 0.11, remove the barriers of `work.unfused` ahead of fusion.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
 }
 GPU_OPTIONS: dict[str, Any] = {
     "xla_gpu_autotune_level": 0,

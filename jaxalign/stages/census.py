@@ -12,7 +12,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.work import Chunk, take
+from jaxalign.backends.work import Chunk, take, unfused
 from jaxalign.kernels.tables import signed
 from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.candidates import PENALTY_BITS, promise_of, unpack
@@ -69,11 +69,13 @@ def with_round(census: Census, tally: Tally, ranges: Ranges, taken: Array) -> Ce
         ties=tally.ties,
     )
 
+    reverse, best_key, sample = unfused((ranges.reverse.T, tally.best_key.T, sample.T))
+
     def by_strand(before: Array, values: Array) -> Array:
-        greatest = [jnp.where(ranges.reverse == strand, values, 0).max(axis=1) for strand in range(2)]
+        greatest = [jnp.where(reverse == strand, values, 0).max(axis=0) for strand in range(2)]
         return jnp.maximum(before, jnp.stack(greatest))
 
-    return Census(by_strand(census.best_key, tally.best_key), by_strand(census.sample, sample))
+    return Census(by_strand(census.best_key, best_key), by_strand(census.sample, sample))
 
 
 def draw_strand(census: Census, read_hash: Array) -> Array:

@@ -7,9 +7,9 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.work import Chunk, iota, take
+from jaxalign.backends.work import Chunk, iota, take, unfused
 from jaxalign.kernels.tables import signed, unsigned
-from jaxalign.kernels.walk import WALK, Row
+from jaxalign.kernels.walk import WALK, Row, fetch_sample
 from jaxalign.stages.context import Effort, Plan
 from jaxalign.stages.mapping import Ranges
 from jaxalign.stages.score import Search
@@ -46,19 +46,17 @@ def select(
     whole = (effort.whole_top_range != 0) & (sizes == smallest_range(sizes)[:, None])
     wanted = signed(jnp.minimum(sizes, unsigned(jnp.where(whole, rows_per_read, rows_per_range))))
     order = iota(sizes.shape[1])
-    turns = _turns(sizes, reverse, rows_per_range)
+    turns, wanted = unfused((_turns(sizes, reverse, rows_per_range).T, wanted.T))
 
     def add_rival(before: tuple[Array, Array], rival: tuple[Array, Array, Array]) -> tuple[tuple, None]:
         turn, rows, place = rival
-        ahead = (turn[:, None] < turns) | ((turn[:, None] == turns) & (place < order))
-        rows = jnp.where(ahead, rows[:, None], 0)
+        ahead = (turn < turns) | ((turn == turns) & (place < order[:, None]))
+        rows = jnp.where(ahead, rows, 0)
         return (before[0] + rows, before[1] + signed(rows > 0)), None
 
     none = jnp.zeros_like(wanted)
-    (rows, ranges), _ = lax.scan(
-        add_rival, (none, none), (turns.T, wanted.T, order), unroll=min(order.size, 24)
-    )
-    return jnp.where(ranges < effort.most_ranges, jnp.clip(rows_per_read - rows, 0, wanted), 0)
+    (rows, ranges), _ = lax.scan(add_rival, (none, none), (turns, wanted, order), unroll=min(order.size, 24))
+    return unfused(jnp.where(ranges < effort.most_ranges, jnp.clip(rows_per_read - rows, 0, wanted), 0)).T
 
 
 def locate(plan: Plan, search: Search, hits: Chunk, ranges: Ranges, read: Array) -> Array:
@@ -70,5 +68,6 @@ def locate(plan: Plan, search: Search, hits: Chunk, ranges: Ranges, read: Array)
     place = draw % ranges.size + unsigned(hits.rank)
     rows = Row(ranges.row + jnp.where(place >= ranges.size, place - ranges.size, place), ranges.direction)
     walk = plan.backend.iterate(WALK, index, rows, hits.filled)
-    position = take(index.samples, jnp.where(hits.live, walk.sample, 0)) + unsigned(walk.steps)
+    sample = plan.backend.map(fetch_sample, index, jnp.where(hits.live, walk.sample, 0), hits.filled)
+    position = sample + unsigned(walk.steps)
     return jnp.where(ranges.direction == 0, position, index.text_length - position) - unsigned(ranges.offset)

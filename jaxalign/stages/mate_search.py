@@ -17,7 +17,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, iota
+from jaxalign.backends.work import Chunk, iota, unfused
 from jaxalign.kernels.strips import WINDOW, unzigzag, zigzag
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
@@ -236,7 +236,7 @@ def _with_rescued(best: BestPair, anchors: Slots, found: Slots, fragments: Fragm
     first_anchors, second_anchors = reduce.mates_apart(anchors)
     first_found, second_found = reduce.mates_apart(found)
     first, second = reduce.joined(first_anchors, first_found), reduce.joined(second_found, second_anchors)
-    scores = reduce.score_of(reduce.pair_merit(first, second, fragments))
+    scores = unfused(reduce.score_of(reduce.pair_merit(first, second, fragments)))
     mates = reduce.mates_together(*reduce.pick((first, second), reduce.best_slot(scores)))
     rescued = BestPair(mates=mates, score=jnp.repeat(scores.max(axis=0), 2), second_score=best.second_score)
     return reduce.choose(rescued.score > best.score, rescued, best)

@@ -5,6 +5,7 @@ In: uint8 symbols as [reads, width], with each read's length and name hash. Out:
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -58,8 +59,9 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
     base = jnp.where(symbols >= N_SYMBOL, N_CODE, symbols & 3).astype(plan.layout.code_type)
     penalty = take(settings.penalties.astype(plan.layout.code_type), signed(symbols >> 2))
     forward = jnp.where(inside, base | (penalty << PENALTY_SHIFT), 0)
-    mirrored = take(forward, iota(reads)[:, None] * width + jnp.maximum(lengths[:, None] - 1 - place, 0))
-    reverse = jnp.where(inside, jnp.where((mirrored & N_CODE) != 0, mirrored, mirrored ^ 3), 0)
+    complement = jnp.where(inside & (base != N_CODE), forward ^ 3, forward)
+    turned = jnp.pad(complement[:, ::-1], [(0, 0), (0, width)])
+    reverse = jax.vmap(lambda row, length: lax.dynamic_slice(row, [width - length], [width]))(turned, lengths)
     codes = jnp.stack([forward, reverse], axis=1)
 
     # Bit planes let a kernel compare 32 bases at once: plane p holds bit p of each code.

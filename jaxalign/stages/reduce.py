@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import iota, take
+from jaxalign.backends.work import iota, take, unfused
 from jaxalign.stages.score import Slots
 
 Tree = TypeVar("Tree")
@@ -60,7 +60,7 @@ def first_flags(flags: Array, count: Array | int) -> Array:
     """Keeps the first `count` set flags of each column, and clears the rest."""
 
     def next_row(left: Array, row: Array) -> tuple[Array, Array]:
-        return left - row.astype(jnp.int32), row & (left > 0)
+        return unfused(left - row.astype(jnp.int32)), row & (left > 0)
 
     return lax.scan(next_row, jnp.full(flags.shape[1:], count, jnp.int32), flags, unroll=True)[1]
 
@@ -82,8 +82,8 @@ def joined(first: Tree, second: Tree) -> Tree:
 
 def best_slot(score: Array) -> Array:
     """The first slot of the highest score. Slots of equal promise are already in pseudo-random order."""
-    slots = score.shape[0]
-    return jnp.where(score == score.max(axis=0), iota(slots)[:, None], slots).min(axis=0)
+    slots, score = score.shape[0], unfused(score)
+    return unfused(jnp.where(score == score.max(axis=0), iota(slots)[:, None], slots)).min(axis=0)
 
 
 def mates_apart(arrays: Tree) -> tuple[Tree, Tree]:
@@ -128,7 +128,7 @@ def same_placement(one: Slots, other: Slots, length: Array) -> Array:
 
 def best_other_score(slots: Slots, chosen: Slots, length: Array) -> Array:
     """Returns each read's best score at another placement than the chosen one."""
-    return jnp.where(same_placement(slots, chosen, length), NO_SCORE, slots.score).max(axis=0)
+    return unfused(jnp.where(same_placement(slots, chosen, length), NO_SCORE, slots.score)).max(axis=0)
 
 
 def best_two(slots: Slots, length: Array) -> tuple[Slots, Array]:
@@ -178,14 +178,12 @@ def best_with_any_mate(merit: Callable[[Tree, Tree], Array], arrays: Tree) -> Ar
 
     # An array of all combinations would not stay in a CPU's cache. Unrolled, this would not be vectorised.
     def slot_by_slot() -> tuple[Array, Array]:
-        def add_slot(best: tuple[Array, Array], slot: tuple[Tree, Tree]) -> tuple[tuple[Array, Array], None]:
-            return (
-                jnp.maximum(best[0], merit(first, slot[1])),
-                jnp.maximum(best[1], merit(slot[0], second)),
-            ), None
+        def add_slot(best_of_first: Array, slot_of_second: Tree) -> tuple[Array, Array]:
+            merits = unfused(merit(first, slot_of_second))
+            return jnp.maximum(best_of_first, merits), merits.max(axis=0)
 
         least = jnp.full(jax.tree.leaves(first)[0].shape, jnp.iinfo(jnp.int32).min, jnp.int32)
-        return lax.scan(add_slot, (least, least), (first, second))[0]
+        return lax.scan(add_slot, least, second)
 
     return mates_together(*lax.platform_dependent(cpu=slot_by_slot, default=all_at_once))
 

@@ -44,22 +44,22 @@ def lowered(options, width, lists=False):
     return launches
 
 
-# Seeds, whole reads, locate and the screen; the band; the scan, the window and its band; the scan and the
-# rival's band; the recorded band.
-LAUNCHES = {"prepare": 0, "seed": 4, "extend": 1, "find mates": 3, "find rivals": 2, "report": 1}
+# Seeds, whole reads, the two of locate and the screen; the band; the scan, the window and its band;
+# the scan and the rival's band; the recorded band.
+LAUNCHES = {"prepare": 0, "seed": 5, "extend": 1, "find mates": 3, "find rivals": 2, "report": 1}
 
 
 def test_every_stage_lowers_with_its_kernels():
     assert lowered(Options(), 160, lists=True) == LAUNCHES | {
         "match tiles": 1,
         "list found": 0,
-        "list hits": 4,
+        "list hits": 5,
     }
 
 
 def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatched_seeds():
     # One more for the seeds, and one for the copies that the best alignment hides.
-    expected = LAUNCHES | {"seed": 5, "extend": 2}
+    expected = LAUNCHES | {"seed": 6, "extend": 2}
     assert lowered(Options(local=True, seed_mismatches=1, dpad=63), 1024) == expected
 
 

@@ -5,36 +5,29 @@ from collections.abc import Callable
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.backends.base import Machine, Table, Tree
 from jaxalign.backends.llvm.code import INT32, Buffer, Code, Value, Variable
-from jaxalign.backends.llvm.lowering import LlvmOps, inline, written
+from jaxalign.backends.llvm.lowering import DivergenceError, LlvmOps, inline, written
 from jaxalign.backends.llvm.routine import Routine
 
 # The items of a vector. LLVM uses several registers for one where the CPU's are under 512 bits.
 VECTOR = 16
 # So many machines take turns. That is enough for a row to come from memory between two steps of one.
 PLACES = 128
+# A vector is refilled, and then looks ahead, so many turns after its step. Then neither waits for the last.
+LAGS = 1, 3
 
 
 class _Prefetching(LlvmOps):
-    """Asks for the rows of the index that a function would load, in place of loading them.
-
-    It asks only for those of the first table, since other rows are chosen by what those hold.
-    """
+    """Collects what a function expects to load. Nothing else of the function is kept."""
 
     def __init__(self) -> None:
         self.requests: list[Array] = []
-        self._first_table: Table | None = None
 
-    def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
-        assert isinstance(table, Table)
-        if self._first_table is None or self._first_table is table:
-            self._first_table = table
-            self.requests += written(_prefetch, INT32, 1, table.words, row * width)
-        return [jnp.zeros((), table.words.dtype)] * width
+    def expect(self, table: Table, index: Array) -> None:
+        self.requests += written(_prefetch, INT32, 1, table.words, index)
 
 
 def _prefetch(code: Code, table: Buffer, index: Value) -> list[Value]:
@@ -53,11 +46,11 @@ def _look_ahead(code: Code, function: Callable, *arguments: Tree) -> None:
 class _Launch:
     """A routine that is given a kernel's arguments."""
 
-    def __init__(self, shared: Tree, items: Tree, count: Array) -> None:
+    def __init__(self, shared: Tree, items: Tree, count: Array, width: int = VECTOR) -> None:
         self.code = Routine()
         self.shared, self.items, self.count = self.code.inputs((shared, items, count))
         self.size = jax.tree.leaves(items)[0].size
-        self.width = math.gcd(self.size, VECTOR)
+        self.width = math.gcd(self.size, width)
 
     def load(self, tables: Tree, index: Value, width: int = 1) -> Tree:
         return jax.tree.map(lambda table: self.code.load(table, index, width), tables)
@@ -66,13 +59,12 @@ class _Launch:
         for table, value in zip(jax.tree.leaves(tables), jax.tree.leaves(values), strict=True):
             self.code.store(table, index, self.code.spread(value, width))
 
-    def map(self, kernel: Callable, looks_ahead: bool) -> Tree:
+    def map(self, kernel: Callable) -> Tree:
         """Writes a loop that runs the kernel on every item, and returns the outputs that it fills."""
         code, width = self.code, self.width
         with code.count(0, self.count, width) as first:
-            if looks_ahead:
-                later = code.intrinsic("smin", first + PLACES // 2, code.constant(self.size - width))
-                _look_ahead(code, kernel, self.shared, self.load(self.items, later, width))
+            later = code.intrinsic("smin", first + PLACES // 2, code.constant(self.size - width))
+            _look_ahead(code, kernel, self.shared, self.load(self.items, later, width))
             results = inline(
                 code, partial(kernel, LlvmOps()), self.shared, self.load(self.items, first, width)
             )
@@ -82,16 +74,20 @@ class _Launch:
 
 
 def run_kernel(kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
-    """Does the work of `Backend.map`."""
-    launch = _Launch(shared, items, count)
-    return launch.code.call(launch.map(kernel, looks_ahead=False))
+    """Does the work of `Backend.map`. Items go one by one if each has loops of its own length."""
+    try:
+        launch = _Launch(shared, items, count)
+        return launch.code.call(launch.map(kernel))
+    except DivergenceError:
+        launch = _Launch(shared, items, count, width=1)
+        return launch.code.call(launch.map(kernel))
 
 
 def run_machine(machine: Machine, shared: Tree, items: Tree, count: Array) -> Tree:
     """Does the work of `Backend.iterate`."""
     launch = _Launch(shared, items, count)
     code = launch.code
-    states = launch.map(machine.start, looks_ahead=True)
+    states = launch.map(machine.start)
     queue = code.output(INT32, launch.size + 1)
     queued = Variable(code, code.constant(0))
     with code.count(0, launch.count) as number:
@@ -112,6 +108,7 @@ def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, q
     held = jax.tree.map(lambda table: code.on_stack(table.dtype, PLACES), (launch.items, states))
     own_states = held[1]
     tickets = code.on_stack(INT32, PLACES)  # each machine's place in the queue
+    stopped = code.on_stack(INT32, PLACES)
     next_ticket, unfinished = Variable(code, code.constant(0)), Variable(code, queued)
 
     spare = launch.load((launch.items, states), code.load(queue, 0))
@@ -133,16 +130,18 @@ def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, q
 
     def step(shared: Tree, item: Tree, state: Tree) -> tuple[Tree, Array]:
         state = machine.step(LlvmOps(), shared, item, state)
-        return state, ~machine.running(state)
+        return state, (~machine.running(state)).astype(INT32)
 
     with code.count(0, PLACES) as place:
         fill(place)
+        code.store(stopped, place, code.constant(0))
     with code.forever() as end:
         code.leave_unless(unfinished.get() > 0, end)
         with code.count(0, PLACES, VECTOR) as first:
-            state, stopped = inline(code, step, launch.shared, *launch.load(held, first, VECTOR))
-            launch.store(own_states, first, state, VECTOR)
-            with code.each_set(stopped) as place:
-                retire(first + place)
-                fill(first + place)
-            _look_ahead(code, machine.step, launch.shared, *launch.load(held, first, VECTOR))
+            state, stops = inline(code, step, launch.shared, *launch.load(held, first, VECTOR))
+            launch.store((own_states, stopped), first, (state, stops), VECTOR)
+            earlier, earliest = ((first - lag * VECTOR) & (PLACES - 1) for lag in LAGS)
+            _look_ahead(code, machine.step, launch.shared, *launch.load(held, earliest, VECTOR))
+            with code.each_set(code.load(stopped, earlier, VECTOR) > 0) as place:
+                retire(earlier + place)
+                fill(earlier + place)

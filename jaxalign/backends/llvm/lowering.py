@@ -22,6 +22,10 @@ _WRITTEN.multiple_results = True
 _WRITTEN.def_abstract_eval(lambda *_, write, dtype, count: [jax.core.ShapedArray((), dtype)] * count)
 
 
+class DivergenceError(Exception):
+    """The items of a vector would go round a loop different numbers of times."""
+
+
 def written(write: Callable[..., list[Value]], dtype: Any, count: int, *arguments: Array) -> list[Array]:
     """Within a traced function: the `count` scalars that `write(code, *arguments)` will give."""
     return _WRITTEN.bind(*arguments, write=write, dtype=np.dtype(dtype), count=count)
@@ -38,6 +42,9 @@ class LlvmOps:
 
     def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
         return self.load_run(table, row * width, width)
+
+    def expect(self, table: Table, index: Array) -> None:
+        pass
 
     def popcount(self, word: Array) -> Array:
         return lax.population_count(word).astype(jnp.int32)
@@ -90,7 +97,7 @@ def _loop(code: Code, goes_on: Callable[[list], Value], body: Callable[[list], l
     with code.forever() as end:
         condition = goes_on(carry.get())
         if condition.width > 1:
-            raise TypeError("a kernel's loop must have as many turns for every item")
+            raise DivergenceError
         code.leave_unless(condition, end)
         following = body(carry.get())
         widths = [max(old.width, new.width) for old, new in zip(first, following, strict=True)]

@@ -38,6 +38,12 @@ class Routine(Code):
         self._outputs.append(jax.ShapeDtypeStruct(shape, dtype))
         return Buffer(f"%out{len(self._outputs) - 1}", np.dtype(dtype))
 
+    def results(self, scalars: Tree) -> Tree:
+        """Returns outputs that hold these values."""
+        outputs = jax.tree.map(lambda value: self.output(value.dtype), scalars)
+        jax.tree.map(lambda output, value: self.store(output, 0, value), outputs, scalars)
+        return outputs
+
     def updated(self, array: Array) -> Buffer:
         """Returns an output that starts as this array, in the same memory if nothing else needs that."""
         self._aliases[len(self._inputs)] = len(self._outputs)

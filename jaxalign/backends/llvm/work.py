@@ -1,65 +1,91 @@
 """What `backends.work.ArrayWork` does with sums, searches and scatters, a CPU does faster in one pass."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxalign.backends.llvm.code import INT32, Value, Variable
-from jaxalign.backends.llvm.items import VECTOR
+from jaxalign.backends.llvm.code import INT32, Buffer, Value, Variable
 from jaxalign.backends.llvm.routine import Routine
 from jaxalign.backends.work import Chunk
 
 Carry = TypeVar("Carry")
 # The next unit's owner, and how many of that owner's units came before it.
 _Cursor = tuple[Array, Array]
+_RUN = 8  # units that are written at once
 
 
 def for_each(counts: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry) -> Carry:
-    counts = counts.reshape(-1).astype(jnp.uint8 if counts.dtype == bool else jnp.int32)
+    is_flags = counts.dtype == bool
+    counts = counts.reshape(-1).astype(jnp.uint8 if is_flags else jnp.int32)
+    deal = partial(_deal, _deal_flags if is_flags else _deal_counts, counts, size)
 
     def advance(state: tuple[Chunk, _Cursor, Carry]) -> tuple[Chunk, _Cursor, Carry]:
         chunk, cursor, carry = state
         carry = body(Chunk(chunk.owner[:size], chunk.rank[:size], chunk.filled), carry)
-        return *_deal(counts, size, cursor), carry
+        return *deal(cursor), carry
 
-    first = _deal(counts, size, (jnp.int32(0), jnp.int32(0)))
+    first = deal((jnp.int32(0), jnp.int32(0)))
     return lax.while_loop(lambda state: state[0].filled > 0, advance, (*first, carry))[2]
 
 
-def _deal(counts: Array, size: int, cursor: _Cursor) -> tuple[Chunk, _Cursor]:
-    """Returns the chunk at the cursor, with a vector's spare room at its end, and the next cursor."""
-    code = Routine()
-    own_counts, start, owners, room = code.inputs((counts, cursor, jnp.int32(counts.size), jnp.int32(size)))
-    owner_of, rank_of = (code.output(INT32, size + VECTOR) for _ in range(2))
-    place, filled = Variable(code, start), Variable(code, code.constant(0))
+class _Dealer(NamedTuple):
+    """What the routine that fills a chunk works with."""
 
-    def put(at: Value, owner: Value, rank: Value) -> None:
-        code.store(owner_of, at, code.spread(owner, VECTOR))
-        code.store(rank_of, at, code.spread(rank, VECTOR))
+    code: Routine
+    counts: Buffer
+    owner_of: Buffer
+    rank_of: Buffer
 
-    # Each turn writes a whole vector of units, and keeps as many as its owner has and the chunk can take.
-    with code.forever() as end:
-        (owner, rank), at = place.get(), filled.get()
-        code.leave_unless((owner < owners) & (at < room), end)
-        left = code.convert(code.load(own_counts, owner), INT32) - rank
-        put(at, owner, code.counting(VECTOR) + rank)
-        kept = code.intrinsic("smin", left, code.intrinsic("smin", room - at, code.constant(VECTOR)))
+    def put(self, at: Value, owner: Value, rank: Value) -> None:
+        self.code.store(self.owner_of, at, self.code.spread(owner, _RUN))
+        self.code.store(self.rank_of, at, self.code.spread(rank, _RUN))
+
+
+def _deal_flags(dealer: _Dealer, cursor: Variable, filled: Variable, room: Value) -> None:
+    """Writes the owner, and keeps it if its flag is set. That takes no branch."""
+    code, (owner, rank), at = dealer.code, cursor.get(), filled.get()
+    code.store(dealer.owner_of, at, owner)
+    code.store(dealer.rank_of, at, code.constant(0))
+    filled.set(at + code.convert(code.load(dealer.counts, owner), INT32))
+    cursor.set((owner + 1, rank))
+
+
+def _deal_counts(dealer: _Dealer, cursor: Variable, filled: Variable, room: Value) -> None:
+    """Writes a whole run of units, and keeps as many as their owner has and the chunk can take."""
+    code, (owner, rank), at = dealer.code, cursor.get(), filled.get()
+    left = code.load(dealer.counts, owner) - rank
+    cursor.set((owner + 1, code.constant(0)))
+    with code.when(left > 0):
+        dealer.put(at, owner, code.counting(_RUN) + rank)
+        kept = code.intrinsic("smin", left, code.intrinsic("smin", room - at, code.constant(_RUN)))
         filled.set(at + kept)
-        place.set((owner + 1, code.constant(0)))
         with code.when(kept < left):
-            place.set((owner, rank + kept))
+            cursor.set((owner, rank + kept))
 
+
+def _deal(turn: Callable, counts: Array, size: int, start: _Cursor) -> tuple[Chunk, _Cursor]:
+    """Returns the chunk that begins at `start`, with a run's spare room at its end, and the next cursor."""
+    code = Routine()
+    own_counts, own_start, owners, room = code.inputs(
+        (counts, start, jnp.int32(counts.size), jnp.int32(size))
+    )
+    dealer = _Dealer(code, own_counts, code.output(INT32, size + _RUN), code.output(INT32, size + _RUN))
+    cursor, filled = Variable(code, own_start), Variable(code, code.constant(0))
+    with code.forever() as end:
+        code.leave_unless((cursor.get()[0] < owners) & (filled.get() < room), end)
+        turn(dealer, cursor, filled, room)
     with code.when(filled.get() > 0):
-        last = code.load(owner_of, filled.get() - 1), code.load(rank_of, filled.get() - 1)
-        with code.count(filled.get(), room, VECTOR) as at:
-            put(at, *last)
-    results = [code.output(INT32) for _ in range(3)]
-    for result, value in zip(results, (filled.get(), *place.get()), strict=True):
-        code.store(result, 0, value)
-    return code.call((Chunk(owner_of, rank_of, results[0]), tuple(results[1:])))  # type: ignore[arg-type]
+        last = [code.load(table, filled.get() - 1) for table in (dealer.owner_of, dealer.rank_of)]
+        with code.count(filled.get(), room, _RUN) as at:
+            dealer.put(at, *last)
+    owner, rank, scalars = code.call(
+        (dealer.owner_of, dealer.rank_of, code.results((filled.get(), cursor.get())))
+    )
+    return Chunk(owner, rank, scalars[0]), scalars[1]
 
 
 def keep_greatest(kept: Array, keys: Array, owner: Array) -> Array:
