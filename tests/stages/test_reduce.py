@@ -124,7 +124,7 @@ def test_the_hosts_ranking_begins_with_the_devices_best_two_pairs(device, longes
     index = SimpleNamespace(alt=np.zeros(2, bool), tables=SimpleNamespace(starts=np.uint32([0, 1000, 2000])))
     lots = Lots(np.arange(READS, dtype=np.uint32), np.full(READS, NO_STRAND, np.int32))
     rows = np.stack([np.indices(shape, np.int32)[1], *slots[:-1]], axis=-1)[score > NO_SCORE]
-    ranked = Ranker(index, Options(), fragments, lengths, lots).rank(Listed(rows), range(READS))
+    [ranked] = Ranker(index, Options(), fragments, lengths, lots).rank(Listed(rows), range(READS))
     _, choice = ranked.part(0, READS)
 
     assert (choice.role == Role.PRIMARY).all()

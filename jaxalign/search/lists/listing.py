@@ -81,11 +81,15 @@ def list_alignments(
         finished -= finished % ranker.mates
         if finished < reads and (finished == first_read or held_count < MOST_HELD):
             continue
-        with runner.clock("rank"):
-            ready, unfinished = zip(*(part.before(finished) for part in (known, *held)), strict=True)
-            known, *rest = unfinished
-            ranked = ranker.rank(Listed.joined(ready), range(first_read, finished))
+        ready, unfinished = zip(*(part.before(finished) for part in (known, *held)), strict=True)
+        known, *rest = unfinished
+        parts = ranker.rank(Listed.joined(ready), range(first_read, finished))
         held = [part for part in rest if len(part.read)]
         first_read = finished
         held_count = sum(len(part.read) for part in held)
-        yield from stages.report(ranked, prepared, counts)
+        while True:
+            with runner.clock("rank"):
+                ranked = next(parts, None)
+            if ranked is None:
+                break
+            yield from stages.report(ranked, prepared, counts)

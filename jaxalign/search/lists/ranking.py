@@ -1,6 +1,6 @@
 """From any number of alignments for each read to the records that -k, -a and best-exact report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,8 +17,9 @@ from jaxalign.stages.reduce import MOST_LIKENESS, Fragments, concordant_span, pa
 from jaxalign.stages.report import Choice
 
 NONE = -1  # the row of no alignment
-# How many combinations of mates are tried at a time.
-COMBINATIONS = 1 << 20
+# How many combinations of mates are tried, or turned into records, at a time. In a tandem repeat one pair
+# may have a million.
+COMBINATIONS = 1 << 17
 # Sorted by this, a pair's alignments lie together and in the order of the text.
 _PLACE_KEY = BitFields(pair=30, position=33)
 # Sorted by this, a pair's concordant placings lie together, the best first.
@@ -68,6 +69,28 @@ def _units(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
 
 
+class _Partners(NamedTuple):
+    """For each row of a first mate, the rows of the second that start within a fragment of it."""
+
+    first: np.ndarray
+    counts: np.ndarray
+    starts: np.ndarray  # in `seconds`
+    seconds: np.ndarray
+
+    def of(self, some: np.ndarray | slice) -> "_Partners":
+        return _Partners(self.first[some], self.counts[some], self.starts[some], self.seconds)
+
+    def combinations(self) -> tuple[np.ndarray, np.ndarray]:
+        owner, rank = _units(self.counts)
+        return self.first[owner], self.seconds[self.starts[owner] + rank]
+
+
+def _blocks(counts: np.ndarray) -> Iterator[slice]:
+    """Cuts the owners into runs whose counts, but for the first's, add up to less than COMBINATIONS."""
+    cuts = np.flatnonzero(np.diff(counts.cumsum() // COMBINATIONS)) + 1
+    return map(slice, [0, *cuts], [*cuts, len(counts)])
+
+
 def _by_turns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.stack([first, second], axis=1).reshape(-1)
 
@@ -85,6 +108,10 @@ class Ranker:
     @property
     def mates(self) -> int:
         return 1 if self.fragments is None else 2
+
+    @property
+    def _most(self) -> int:
+        return max(self.options.most_listed, 1)
 
     @cached_property
     def _alt(self) -> np.ndarray:
@@ -113,43 +140,47 @@ class Ranker:
         order = order[(placed | only_on_alts)[order]]
         return one[order], other[order]
 
-    def rank(self, listed: Listed, reads: range) -> Ranked:
-        """Returns these reads' records. `listed` is all that was found for them, in any order."""
+    def rank(self, listed: Listed, reads: range) -> Iterator[Ranked]:
+        """Yields these reads' records in parts. `listed` is all that was found for them, in any order."""
         alignments = listed.distinct(self.index.tables.starts, self.lengths, self.lots)
         if self._alt.any():  # a read's alignments on ALT contigs come after its others
             listed = Listed(alignments.rows[:NONE])
             alignments.rows[:NONE] = listed.rows[np.lexsort((self._alt[listed.slots.sequence], listed.read))]
         listed = Listed(alignments.rows[:NONE])
         runs = Runs.of(listed.read, reads.stop)
-        most = max(self.options.most_listed, 1)
         if self.fragments is not None:
-            return self._rank_pairs(alignments, runs, reads, most)
-        read, rank = _units(runs.counts[reads.start :].clip(1, most))
+            partners = self._partners(listed)
+            pair = (listed.read[partners.first] - reads.start) >> 1
+            for block in _blocks(np.bincount(pair, partners.counts, len(reads) // 2).astype(np.int64)):
+                own = partners.of(slice(*pair.searchsorted([block.start, block.stop])))
+                yield from self._rank_pairs(alignments, runs, reads[2 * block.start : 2 * block.stop], own)
+            return
+        read, rank = _units(runs.counts[reads.start :].clip(1, self._most))
         read += reads.start
         second_score = self._as_rival(alignments, runs.nth(read, 1), runs.nth(read, 0))
         role = np.where(rank, Role.SECONDARY, Role.PRIMARY)
         verdicts = second_score, second_score, np.full_like(read, Kind.UU), role
-        return Ranked(read=read, row=runs.nth(read, rank), verdicts=verdicts, alignments=alignments)
+        yield Ranked(read=read, row=runs.nth(read, rank), verdicts=verdicts, alignments=alignments)
 
-    def _concordant(self, listed: Listed) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the rows of the two mates of every concordant placing, by pair and by falling merit."""
+    def _partners(self, listed: Listed) -> _Partners:
         fragments = self.fragments
         assert fragments is not None
         position = self.index.tables.starts[listed.slots.sequence].astype(np.int64) + listed.slots.start
         place = _PLACE_KEY.pack(np.int64, pair=listed.read >> 1, position=position)
         firsts, seconds = (np.flatnonzero((listed.read & 1) == mate) for mate in (0, 1))
         seconds = seconds[np.argsort(place[seconds], kind="stable")]
-
-        # Each alignment of a first mate is tried with the second mate's that start within a fragment of it.
         near, far = np.searchsorted(
             place[seconds], place[firsts] + [[-fragments.longest], [fragments.longest]]
         )
-        partners = far - near
-        cuts = np.flatnonzero(np.diff(partners.cumsum() // COMBINATIONS))
+        return _Partners(firsts, far - near, near, seconds)
+
+    def _concordant(self, listed: Listed, partners: _Partners) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the rows of the two mates of every concordant placing, by pair and by falling merit."""
+        fragments = self.fragments
+        assert fragments is not None
         found = []
-        for block in np.split(np.arange(len(firsts)), cuts):
-            owner, rank = _units(partners[block])
-            one, other = firsts[block][owner], seconds[near[block][owner] + rank]
+        for block in _blocks(partners.counts):
+            one, other = partners.of(block).combinations()
             merit = pair_merit(listed.slots_at(one), listed.slots_at(other), fragments)
             found.append(np.stack([one, other, merit])[:, score_of(merit) > NO_SCORE])
         one, other, merits = np.concatenate(found, axis=1)
@@ -162,24 +193,41 @@ class Ranker:
         order = np.argsort(keys, kind="stable")
         return one[order], other[order]
 
-    def _rank_pairs(self, alignments: Listed, runs: Runs, reads: range, most: int) -> Ranked:
-        """Returns the records of pairs, which list their concordant placings by merit.
+    def _rank_pairs(
+        self, alignments: Listed, runs: Runs, reads: range, partners: _Partners
+    ) -> Iterator[Ranked]:
+        """Yields the records of pairs, which list their concordant placings by merit.
 
         A pair that has none lists its mates' primaries, and then each mate's secondaries.
         """
         listed = Listed(alignments.rows[:NONE])
-        score = alignments.slots.score
-        one, other = self._concordant(listed)
+        one, other = self._concordant(listed, partners)
         if self._alt.any():
             one, other = self._alts_last(listed, runs, one, other)
-        pairs = Runs.of(listed.read[one] >> 1, reads.stop // 2)
-        one, other = np.append(one, NONE), np.append(other, NONE)
+        pairs = Runs.of(listed.read[one] >> 1, len(runs.counts) // 2)
+        placings = np.append(one, NONE), np.append(other, NONE)
 
         # A *line* is two records, one for each mate. Mates that are listed singly share their first line.
-        singly = runs.counts.clip(1, most if self.options.mixed else 1)
-        lines = np.where(pairs.counts, pairs.counts.clip(1, most), singly[0::2] + singly[1::2] - 1)
-        pair, line = _units(lines[reads.start // 2 :])
-        pair += reads.start // 2
+        singly = runs.counts.clip(1, self._most if self.options.mixed else 1)
+        lines = np.where(pairs.counts, pairs.counts.clip(1, self._most), singly[0::2] + singly[1::2] - 1)
+        all_pairs, all_lines = _units(lines[reads.start // 2 : reads.stop // 2])
+        for first in range(0, len(all_lines), COMBINATIONS):
+            pair, line = (column[first : first + COMBINATIONS] for column in (all_pairs, all_lines))
+            yield self._lines(alignments, runs, pairs, placings, singly, pair + reads.start // 2, line)
+
+    def _lines(
+        self,
+        alignments: Listed,
+        runs: Runs,
+        pairs: Runs,
+        placings: tuple[np.ndarray, np.ndarray],
+        singly: np.ndarray,
+        pair: np.ndarray,
+        line: np.ndarray,
+    ) -> Ranked:
+        """Returns these lines of these pairs. `pairs` says where each one's concordant `placings` lie."""
+        one, other = placings
+        score = alignments.slots.score
         read = _by_turns(2 * pair, 2 * pair + 1)
         concordant = (pairs.counts[pair] > 0).repeat(2)
         first_mate_lines = singly[2 * pair]
