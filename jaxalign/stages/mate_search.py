@@ -17,17 +17,17 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import Chunk, iota, unfused
+from jaxalign.backends.work import Chunk, iota, take, unfused
 from jaxalign.kernels.strips import WINDOW, unzigzag, zigzag
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.context import Plan
 from jaxalign.stages.reduce import BestPair, Fragments
-from jaxalign.stages.score import Search, Slots, Target, align_targets, score_bands
+from jaxalign.stages.score import Search, Slots, Target, align_targets, ambiguous_bases, score_bands
 from jaxalign.stages.windows import FEWEST_RUNS, Windows, scan_windows, telling_runs, windows_beside
 
-# The wave of full DP in which each anchor has its turn. A wave's finds spare the later ones their work.
+# The wave of full DP in which each anchor has its turn. A wave's sure finds spare later ones their work.
 # The first anchor is the best pair's, and the others follow by falling score.
 ANCHOR_WAVES = 0, 0, 1, 1, 2, 2, 2
 # Where the scan sees no sign of the mate, an alignment is taken to have an edit in every so many bases.
@@ -35,7 +35,7 @@ BASES_PER_HIDDEN_EDIT = 8
 # Where the band's middle is put in turn, in eighths of its width from the diagonal on which the mate ends.
 BAND_SHIFTS = 0, 4, -4, 2, -2, 1, -1, 3, -3
 # A window's winner is the least of its strips' keys: the penalty, then the distance from the likeliest.
-_SPOT_KEY = BitFields(penalty=32, distance=32)
+_SPOT_KEY = BitFields(penalty=32, distance=31, doubtful=1)
 
 
 class Mated(NamedTuple):
@@ -93,7 +93,7 @@ def search_mates(
     in_doubt = seen | ~is_leader
     if plan.split:  # its wide band goes where the scan points, and the leader's long gaps are bridged already
         in_doubt &= ~seen | (best.score == NO_SCORE)
-    spots = _search_in_full(plan, search, anchors, windows, possible & in_doubt, ceiling, best)
+    spots = _search_in_full(plan, search, anchors, windows, possible & in_doubt, ceiling, best, fragments)
     in_window = spots.score > NO_SCORE
 
     # 4. Align in bands. A mate that is too poor for the scan to see may still lie just past the limit.
@@ -161,6 +161,7 @@ def _search_in_full(
     possible: Array,
     ceiling: Array,
     best: BestPair,
+    fragments: Fragments,
 ) -> _Spot:
     """Full DP over each window whose `ceiling` may lead, given what the waves before it found."""
     first, diagonals = windows.diagonals(reduce.of_mate(_margin(plan, search, with_gaps=True)))
@@ -181,7 +182,8 @@ def _search_in_full(
         )
         found, _ = align_targets(plan, search, targets, chunk.filled, WINDOW)
         distance = zigzag(found.last_diagonal - own.likeliest)
-        key = _SPOT_KEY.pack(jnp.int64, penalty=-found.score, distance=distance)
+        doubtful = _may_make_no_pair(plan, search, own, found.last_diagonal, fragments)
+        key = _SPOT_KEY.pack(jnp.int64, penalty=-found.score, distance=distance, doubtful=doubtful)
         return keys.at[chunk.targets(keys.size)].min(key, mode="drop")
 
     def spots_of(keys: Array) -> _Spot:
@@ -193,7 +195,8 @@ def _search_in_full(
 
     def wave(number: Array, keys: Array) -> Array:
         found = spots_of(keys).score
-        rescued = jnp.where(found > NO_SCORE, anchors.score + found, NO_SCORE).max(axis=0)
+        sure = (found > NO_SCORE) & (_SPOT_KEY.get(keys, "doubtful").reshape(found.shape) == 0)
+        rescued = jnp.where(sure, anchors.score + found, NO_SCORE).max(axis=0)
         best_score = jnp.maximum(best.score, reduce.greater_of_mates(rescued))
         in_turn = jnp.array(ANCHOR_WAVES, jnp.int32)[:, None] == number
         chosen = in_turn & possible & _may_lead(search, ceiling, best_score)
@@ -202,8 +205,23 @@ def _search_in_full(
             jnp.where(chosen, strips, 0), plan.backend.sizes.windows, search_chunk, keys
         )
 
-    nothing = _SPOT_KEY.pack(jnp.int64, penalty=jnp.full(strips.size, -NO_SCORE), distance=jnp.int32(0))
+    zero = jnp.zeros(strips.size, jnp.int32)
+    nothing = _SPOT_KEY.pack(jnp.int64, penalty=zero - NO_SCORE, distance=zero, doubtful=zero)
     return spots_of(lax.fori_loop(jnp.int32(0), jnp.int32(max(ANCHOR_WAVES) + 1), wave, nothing))
+
+
+def _may_make_no_pair(
+    plan: Plan, search: Search, windows: Windows, diagonal: Array, fragments: Fragments
+) -> Array:
+    """Marks the windows' finds, by their last diagonals, that a band may not bear out as concordant mates.
+
+    One at the window's edge may have been bent to fit. A window also knows no N ceiling and no --no-contain.
+    """
+    start, end = diagonal, diagonal + windows.length
+    at_edge = (start <= windows.bounds.least_start) | (end >= windows.bounds.most_end)
+    earliest = start - search.settings.longest_gaps[windows.length]
+    ambiguous = ambiguous_bases(plan.for_long_gaps(), search.reference, windows.sequence, earliest, end)
+    return at_edge | (ambiguous > take(search.reads.n_ceiling, windows.read)) | (fragments.contain == 0)
 
 
 def _align_in_bands(plan: Plan, search: Search, beside: Slots, promised: Array, wanted: Array) -> Slots:

@@ -122,7 +122,7 @@ def align_targets(
     ), record
 
 
-def _ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Array, end: Array) -> Array:
+def ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Array, end: Array) -> Array:
     """Counts the Ns of the reference from each `start` up to its `end`."""
     origin = take(index.starts, sequence) + unsigned(start)
     word = iota(plan.layout.words + plan.band // 32 + 1)[:, None]
@@ -141,7 +141,7 @@ def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slot
         found, _ = align_targets(plan, search, targets, chunk.filled, plan.band)
         start = jnp.where(chunk.live, found.first_diagonal + found.first_row, targets.first)
         end = found.last_diagonal + found.end_row
-        ambiguous = _ambiguous_bases(plan, search.reference, targets.sequence, start, end)
+        ambiguous = ambiguous_bases(plan, search.reference, targets.sequence, start, end)
         score = jnp.where(ambiguous > take(search.reads.n_ceiling, read), NO_SCORE, found.score)
         clips = (found.first_row, take(search.reads.length, read) - found.end_row) if plan.local else ()
         return chunk.scatter(results, (score, start, end, clips))

@@ -109,3 +109,18 @@ def test_a_long_gap_is_bridged_in_local_mode_where_that_beats_a_clip(command):
     lines = command.lines(pairs, "--local", "-X", 1000)
     for line, size in zip(lines[::2], sizes, strict=True):
         assert f"M{size}D" in line and f"AS:i:{500 - 5 - 3 * size}\t" in line
+
+
+@pytest.mark.parametrize("flaw", ["too many Ns", "too far off"])
+def test_a_find_that_makes_no_pair_spares_no_other_window(flaw):
+    left, spacer, right = (random_bases(rng, length) for length in (150, 200, 150))
+    decoy = spacer + right[:60] + "N" * 25 + right[85:] if flaw == "too many Ns" else spacer + "ACG" + right
+    # Beside the second-best anchor no seed and no run of the mate is whole, so only full DP finds it.
+    true = substituted(left, [75]) + spacer[:100] + substituted(right, range(1, 150, 4))
+    index = jaxalign.build_index({"decoy": left + decoy + random_bases(rng, 100), "true": true})
+    aligner = jaxalign.Aligner(index, jaxalign.Options(max_fragment=500), jaxalign.Running(device="cpu"))
+    found = aligner.align(
+        [left], [oracles.reverse_complement(right)], qualities=["I" * 150], mate_qualities=["#" * 150]
+    )
+    assert found.concordant.all()
+    assert found.score.tolist() == [-6, -2 * 38]
