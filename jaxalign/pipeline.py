@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from jaxalign.aligner import Aligner
-from jaxalign.bam.gpu_compression import MOST_DEFLATERS
+from jaxalign.bam.gpu_compression import BESIDE_THE_SEARCH
 from jaxalign.errors import JaxalignError
 from jaxalign.output.summary import Summary
 from jaxalign.reads.batch import ReadBatch
@@ -119,7 +119,8 @@ def align_chunks(
     for sink in sinks:
         sink.begin(run)
     reads_in = 0
-    workers = aligner.workers + (0 if run.gpu is None else MOST_DEFLATERS)  # which wait, and use no core
+    # A thread that waits for a GPU to compress uses no core.
+    workers = aligner.workers + (0 if run.gpu is None else BESIDE_THE_SEARCH.deflaters)
     with closing(in_order(work, _grouped(chunks, aligner.batch_reads), workers)) as results:
         for aligned in results:
             reads_in += aligned.reads

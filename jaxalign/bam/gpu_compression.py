@@ -4,40 +4,57 @@ import functools
 import logging
 import threading
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxalign.bam.compression import put_members
 from jaxalign.io import bgzf
-from jaxalign.native.cuda import Card, CudaError
 from jaxalign.native.nvcomp import GpuDeflater, Layout, installed_library
+from jaxalign.support.cuda import Card, CudaError
 
-ALGORITHM = 2  # nvCOMP's fastest that compresses as well as level 1 does
-BLOCKS_AT_ONCE = 192
-LOAD = BLOCKS_AT_ONCE * bgzf.LARGEST_PAYLOAD
-# A smaller load would hold a deflater about as long, and a small run should not wait for nvCOMP to start.
-LEAST_LOAD = LOAD // 4
-MOST_DEFLATERS = 8
-MEMORY_SHARE = 4  # they take at most a quarter of what is free on the card, as the search needs it more
+# A deflater is made only while the card has room for so many, since the search needs the memory more.
+ROOM_FOR = 4
 
 _log = logging.getLogger("jaxalign")
+
+
+class Share(NamedTuple):
+    """How a GPU takes part. It takes a *load* of blocks at a time, which needs about 1.2 MB for each."""
+
+    blocks: int
+    deflaters: int
+
+    @property
+    def load(self) -> int:
+        return self.blocks * bgzf.LARGEST_PAYLOAD
+
+    @property
+    def least_load(self) -> int:
+        """A smaller one would take about as long, and a small run should not wait for nvCOMP to start."""
+        return self.load // 4
+
+
+# A load holds up the search for several milliseconds however small it is, so there they are few and large.
+BESIDE_THE_SEARCH = Share(blocks=704, deflaters=2)
+WHILE_SORTING = Share(blocks=192, deflaters=8)
 
 
 class GpuCompressor:
     """Takes a load if a deflater is idle, and else leaves it to the host. So the two share the work."""
 
-    def __init__(self, card: Card, layout: Layout) -> None:
+    def __init__(self, card: Card, layout: Layout, share: Share) -> None:
+        self.share = share
         self._card = card
         self._layout = layout
-        free, _ = card.free_and_total_bytes()
-        self.deflaters = min(MOST_DEFLATERS, free // MEMORY_SHARE // layout.card_bytes)
         # None stands for one that is yet to be made, and is taken only when all the others are busy.
-        self._idle: deque[GpuDeflater | None] = deque([None] * self.deflaters)
+        self._idle: deque[GpuDeflater | None] = deque([None] * share.deflaters)
+        self._making = threading.Lock()
         self._first_failure = threading.Lock()
 
-    def put_blocks(self, out: np.ndarray, at: int, data: np.ndarray) -> int | None:
-        """Writes at most LOAD bytes as blocks from out[at] on. Returns their end, or None if it declines."""
-        if len(data) < LEAST_LOAD:
+    def put_blocks(self, out: np.ndarray, at: int, data: np.ndarray, thorough: bool = False) -> int | None:
+        """Writes at most a load as blocks from out[at] on. Returns where they end, or None if it declines."""
+        if len(data) < self.share.least_load:
             return None
         try:
             deflater = self._idle.pop()
@@ -45,9 +62,10 @@ class GpuCompressor:
             return None
         try:
             with self._card.current():
-                deflater = deflater or GpuDeflater(self._card, self._layout)
-                members = deflater.members(data)
-        except CudaError as error:  # most likely another job has taken the memory. This one is not put back.
+                if not (deflater := deflater or self._new_deflater()):
+                    return None
+                members = deflater.members(data, thorough)
+        except CudaError as error:  # this deflater is not put back
             if self._first_failure.acquire(blocking=False):
                 _log.warning(f"The host will compress more of the output, as on the GPU {error}")
             return None
@@ -55,16 +73,21 @@ class GpuCompressor:
         self._idle.append(deflater)
         return end
 
+    def _new_deflater(self) -> GpuDeflater | None:
+        with self._making:
+            has_room = self._card.free_bytes() >= ROOM_FOR * self._layout.card_bytes
+            return GpuDeflater(self._card, self._layout) if has_room else None
+
 
 @functools.cache
-def gpu_compressor(card_number: int) -> GpuCompressor | None:
-    """Returns the one compressor that all outputs share on that card, or None if nvCOMP cannot run."""
+def gpu_compressor(card_number: int, share: Share) -> GpuCompressor | None:
+    """Returns the compressor that a process's outputs share on that card, or None if nvCOMP cannot run."""
     if not (library := installed_library()):
         return None
     try:
         card = Card(card_number)
         with card.current():
-            return GpuCompressor(card, Layout(library, ALGORITHM, BLOCKS_AT_ONCE, bgzf.LARGEST_PAYLOAD))
+            return GpuCompressor(card, Layout(library, share.blocks, bgzf.LARGEST_PAYLOAD), share)
     except CudaError as error:
         _log.warning(f"The host will compress the output, as on the GPU {error}")
         return None

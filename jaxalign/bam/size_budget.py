@@ -1,4 +1,4 @@
-"""Keeps a sorted BAM near the size that samtools would make, while a GPU compresses much of it."""
+"""Keeps a sorted BAM near the size that samtools would make, while a GPU compresses much of it quickly."""
 
 import threading
 
@@ -8,7 +8,7 @@ from jaxalign.bam.compression import Compressor
 from jaxalign.io import bgzf
 
 SAMTOOLS_LEVEL = 6
-MOST_SIZE = 1.145  # times that of samtools; a little under the 1.15 that is promised, as it is an estimate
+MOST_SIZE = 1.147  # times that of samtools; a little under the 1.15 that is promised, as it is an estimate
 RESERVE = 3 << 20  # bytes, for the loads that a GPU has begun and that are yet to be counted
 
 

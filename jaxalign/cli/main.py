@@ -13,8 +13,8 @@ from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.cli.bwa_arguments import parse_bwa_arguments
 from jaxalign.errors import DataError, JaxalignError
 from jaxalign.options import Common
-from jaxalign.runtime.cuda_driver import wake_card
 from jaxalign.support.collector import pause_collector
+from jaxalign.support.cuda import wake_card
 from jaxalign.support.descriptors import guard_standard_streams
 from jaxalign.support.interrupts import INTERRUPTED, stop_on_signals
 

@@ -56,7 +56,7 @@ def align_sample(
             threads=running.threads,
             clock=clock,
             notify=notify,
-            gpu=aligner.devices[0].jax_device.local_hardware_id if aligner.devices[0].is_gpu else None,
+            gpu=aligner.devices[0].card_number,
         )
         resume_collector()
         with reporter.progress as progress, clock("all batches"):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from jaxalign.index.alt import alt_notice
 from jaxalign.index.cache import open_index
 from jaxalign.options import Options, Running
+from jaxalign.support.cuda import sleep_while_waiting
 from jaxalign.support.timing import Clock
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ def _import_jax(running: Running) -> None:
 def _start_devices(running: Running) -> None:
     from jaxalign.runtime.devices import choose_devices
 
-    choose_devices(running.device, running.kernels)
+    for device in choose_devices(running.device, running.kernels):
+        if device.card_number is not None:
+            sleep_while_waiting(device.card_number)  # the cores have other batches to encode
 
 
 def _use_the_wait(starting: Future[None]) -> None:

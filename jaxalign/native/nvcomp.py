@@ -5,9 +5,11 @@ from ctypes import byref, c_size_t
 
 import numpy as np
 
-from jaxalign.native.cuda import Card, CudaError, Stream, call
+from jaxalign.support.cuda import Card, CudaError, Stream, call
 
 ALIGNMENT = 256
+# Of nvCOMP's algorithms: the fastest that does as well as ISA-L, and one that does about as well as zlib.
+QUICK, THOROUGH = 2, 4
 
 
 class _Options(ctypes.Structure):
@@ -29,24 +31,19 @@ def _aligned(size: int) -> int:
 class Layout:
     """The memory that the current card needs to deflate `chunks` chunks of `chunk_bytes` at a time."""
 
-    def __init__(self, library: ctypes.CDLL, algorithm: int, chunks: int, chunk_bytes: int) -> None:
+    def __init__(self, library: ctypes.CDLL, chunks: int, chunk_bytes: int) -> None:
         self.library = library
-        self.options = _Options(algorithm)
         self.chunks = chunks
         self.chunk_bytes = chunk_bytes
         self.input_bytes = _aligned(chunks * chunk_bytes)
-        member, scratch = c_size_t(), c_size_t()
-        call(
-            library,
-            "nvcompBatchedGzipCompressGetMaxOutputChunkSize",
-            chunk_bytes,
-            self.options,
-            byref(member),
-        )
-        sizes = chunks, chunk_bytes, self.options, byref(scratch), chunks * chunk_bytes
-        call(library, "nvcompBatchedGzipCompressGetTempSize", *sizes, None)
-        self.member_bytes = _aligned(member.value)
-        self.scratch_bytes = scratch.value
+        self.member_bytes = self.scratch_bytes = 0
+        size = c_size_t()
+        for options in _Options(QUICK), _Options(THOROUGH):
+            call(library, "nvcompBatchedGzipCompressGetMaxOutputChunkSize", chunk_bytes, options, byref(size))
+            self.member_bytes = max(self.member_bytes, _aligned(size.value))
+            arguments = chunks, chunk_bytes, options, byref(size), chunks * chunk_bytes, None
+            call(library, "nvcompBatchedGzipCompressGetTempSize", *arguments)
+            self.scratch_bytes = max(self.scratch_bytes, size.value)
         self.card_bytes = self.input_bytes + chunks * self.member_bytes + self.scratch_bytes
 
 
@@ -59,14 +56,14 @@ class GpuDeflater:
         self._input = card.allocate(layout.card_bytes)
         self._members = self._input + layout.input_bytes
         self._scratch = self._members + layout.chunks * layout.member_bytes
-        self._staging = card.pinned(layout.chunks * layout.chunk_bytes)
+        self._staging = np.ctypeslib.as_array(card.pinned(layout.chunks * layout.chunk_bytes))
         # The card reads and writes these short tables where they are.
-        self._tables = card.pinned(5 * 8 * layout.chunks).view(np.int64).reshape(5, -1)
+        self._tables = np.ctypeslib.as_array(card.pinned(5 * 8 * layout.chunks)).view(np.int64).reshape(5, -1)
         chunks, _, members, _, _ = self._tables
         chunks[:] = self._input + layout.chunk_bytes * np.arange(layout.chunks)
         members[:] = self._members + layout.member_bytes * np.arange(layout.chunks)
 
-    def members(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    def members(self, data: np.ndarray, thorough: bool) -> tuple[np.ndarray, np.ndarray] | None:
         """Makes a gzip member of each chunk of `data`. Returns a row for each, and their sizes.
 
         Both last until the next call. If any member is larger than a whole chunk, it returns None.
@@ -82,7 +79,7 @@ class GpuDeflater:
         call(
             layout.library, "nvcompBatchedGzipCompressAsync",
             *addresses[:2], layout.chunk_bytes, count, self._scratch, layout.scratch_bytes,
-            *addresses[2:4], layout.options, addresses[4], self._stream.handle,
+            *addresses[2:4], _Options(THOROUGH if thorough else QUICK), addresses[4], self._stream.handle,
         )  # fmt: skip
         self._stream.wait()
         if status := statuses.view(np.int32)[:count].max():

@@ -16,7 +16,7 @@ from jaxalign.bam.compression import (
     block_sizes,
     room_for,
 )
-from jaxalign.bam.gpu_compression import LOAD, gpu_compressor
+from jaxalign.bam.gpu_compression import BESIDE_THE_SEARCH, WHILE_SORTING, gpu_compressor
 from jaxalign.bam.mate_cigars import put_with_plain_mate_cigars
 from jaxalign.bam.sam import MOST_GROWTH, name_table, put_lines
 from jaxalign.bam.size_budget import SizeBudget
@@ -81,20 +81,19 @@ class Blocks(Format):
         """At the default level and the fastest, the card whose number is `gpu` shares the work if it can."""
         default = SORTED_LEVEL if is_sorted else FASTEST_LEVEL
         self._compressor = Compressor(default if compression_level is None else compression_level)
-        self._gpu = (
-            gpu_compressor(gpu) if gpu is not None and compression_level in (None, FASTEST_LEVEL) else None
-        )
-        self._budget = SizeBudget() if self._gpu and is_sorted and compression_level is None else None
+        self._gpu = self._budget = None
+        if gpu is not None and compression_level in (None, FASTEST_LEVEL):
+            self._gpu = gpu_compressor(gpu, WHILE_SORTING if is_sorted else BESIDE_THE_SEARCH)
         if self._gpu:
-            self.slice_bytes = LOAD
-            self.waiting_threads = self._gpu.deflaters
+            self._budget = SizeBudget() if is_sorted and compression_level is None else None
+            self.slice_bytes = self._gpu.share.load
+            self.waiting_threads = self._gpu.share.deflaters
         super().__init__(room_for(self.slice_bytes))
 
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
         some = records[done : done + self.slice_bytes]
-        end = None
-        if self._gpu and (not self._budget or self._budget.has_room):
-            end = self._gpu.put_blocks(out, at, some)
+        thorough = self._budget is not None and not self._budget.has_room
+        end = self._gpu.put_blocks(out, at, some, thorough) if self._gpu else None
         if end is None:
             end = self._compressor.put_blocks(out, at, some.data)
         if self._budget:

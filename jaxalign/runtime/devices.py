@@ -41,6 +41,11 @@ class Device:
     def is_gpu(self) -> bool:
         return self.kernels == "pallas" or self.jax_device.platform != "cpu"
 
+    @property
+    def card_number(self) -> int | None:
+        """The number by which NVIDIA's driver knows it, if it is one of theirs."""
+        return self.jax_device.local_hardware_id if is_cuda(self.jax_device) else None
+
     def backend(self) -> Backend:
         if self.kernels == "llvm":
             return LlvmBackend(CPU_SIZES)

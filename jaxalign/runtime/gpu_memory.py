@@ -4,12 +4,12 @@ import sys
 from typing import Any
 
 from jaxalign.errors import JaxalignError
-from jaxalign.runtime import cuda_driver
+from jaxalign.support.cuda import unused_bytes
 
 LARGEST_BATCH = 1 << 18
 SMALLEST_BATCH = 1 << 12
-# Batches on a GPU at once: one fills the gaps in which the other waits for the host.
-BATCHES_AT_ONCE = 2
+# Batches on a GPU at once: each fills the gaps in which the others wait for the host.
+BATCHES_AT_ONCE = 3
 # Under -k, -a and best-exact, every thread's batch keeps a part of its state on the GPU between turns.
 LISTING_BATCHES = 12
 # Of one batch at its peak, with the batches that wait their turn and the allocator's rounding.
@@ -24,7 +24,7 @@ def free_bytes(jax_device: Any, is_cuda: bool) -> int:
     pool = jax_device.memory_stats() or {}
     in_use = pool.get("bytes_in_use", 0)
     share = (pool.get("bytes_limit") or sys.maxsize) - in_use
-    unused = cuda_driver.unused_bytes(jax_device.local_hardware_id) if is_cuda else None
+    unused = unused_bytes(jax_device.local_hardware_id) if is_cuda else None
     return share if unused is None else min(share, unused + max(pool.get("pool_bytes", 0) - in_use, 0))
 
 

@@ -40,7 +40,7 @@ class Spiller:
     """Writes sorted records to spills, and merges spills."""
 
     def __init__(self, threads: int, gpu: int | None) -> None:
-        self._blocks = Blocks(FASTEST_LEVEL, gpu)
+        self._blocks = Blocks(FASTEST_LEVEL, gpu, is_sorted=True)
         self._threads = threads
         self._gathered = Scratch()
         self._deflated = Scratch()

@@ -42,8 +42,9 @@ def map_stretches(
 ) -> Iterator[Result]:
     """Loads stretches and packs them into a format, on enough threads to keep so many cores busy."""
     workers = threads + form.waiting_threads
-    # A GPU and the host take unequal times, and what they have packed takes little room.
-    return in_order(lambda load: pack(load()), ordered, workers, ahead=2 * workers)
+    # A GPU packs many stretches in the time that the host takes for one, and the results are small.
+    ahead = 2 + 12 * form.waiting_threads
+    return in_order(lambda load: pack(load()), ordered, workers, ahead)
 
 
 def gather_records(stretch: Stretch, scratch: Scratch, margin: int = 0) -> tuple[np.ndarray, np.ndarray]:

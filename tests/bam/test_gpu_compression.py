@@ -16,11 +16,17 @@ from sorting_samples import SortingSample, lines_of
 
 from jaxalign.bam import gpu_compression, size_budget
 from jaxalign.bam.compression import room_for
-from jaxalign.bam.gpu_compression import LEAST_LOAD, LOAD, GpuCompressor, gpu_compressor
+from jaxalign.bam.gpu_compression import (
+    BESIDE_THE_SEARCH,
+    WHILE_SORTING,
+    GpuCompressor,
+    Share,
+    gpu_compressor,
+)
 from jaxalign.io import bgzf
-from jaxalign.native.cuda import CudaError
 from jaxalign.native.nvcomp import installed_library
 from jaxalign.output import formats
+from jaxalign.support.cuda import CudaError
 
 PAYLOAD = bgzf.LARGEST_PAYLOAD
 needs_gpu = pytest.mark.skipif(
@@ -36,13 +42,16 @@ class StandIn:
     def __init__(self, card, layout):
         pass
 
-    def members(self, data):
+    def members(self, data, thorough):
         turn = next(self.turns)
         if turn == 4:
             raise CudaError("memory ran out")
         if turn % 3 == 2:
             return None
-        members = [zlib.compress(data[at : at + PAYLOAD], 1, wbits=31) for at in range(0, len(data), PAYLOAD)]
+        members = [
+            zlib.compress(data[at : at + PAYLOAD], 6 if thorough else 1, wbits=31)
+            for at in range(0, len(data), PAYLOAD)
+        ]
         rows = np.frombuffer(b"".join(member.ljust(PAYLOAD) for member in members), np.uint8)
         return rows.reshape(-1, PAYLOAD).copy(), np.array([len(member) for member in members])
 
@@ -53,17 +62,17 @@ def sample(tmp_path_factory):
 
 
 def card_with(free):
-    return SimpleNamespace(current=nullcontext, free_and_total_bytes=lambda: (free, free))
+    return SimpleNamespace(current=nullcontext, free_bytes=lambda: free)
 
 
 @pytest.fixture(params=["stand-in", pytest.param("gpu", marks=needs_gpu)])
 def card_number(request, monkeypatch):
-    monkeypatch.setattr(gpu_compression, "LEAST_LOAD", 1)
-    monkeypatch.setattr(size_budget, "RESERVE", -1)
+    monkeypatch.setattr(Share, "least_load", 1)
+    monkeypatch.setattr(size_budget, "RESERVE", 20_000)
     if request.param == "stand-in":
         monkeypatch.setattr(gpu_compression, "GpuDeflater", StandIn)
-        compressor = GpuCompressor(card_with(2**40), SimpleNamespace(card_bytes=2**28))
-        monkeypatch.setattr(formats, "gpu_compressor", lambda number: compressor)
+        compressor = GpuCompressor(card_with(2**40), SimpleNamespace(card_bytes=2**28), WHILE_SORTING)
+        monkeypatch.setattr(formats, "gpu_compressor", lambda number, share: compressor)
     return 0
 
 
@@ -101,23 +110,37 @@ def test_a_sorted_file_stays_near_the_size_that_samtools_makes(deep_records, car
     assert size(formats.Blocks(None, gpu, is_sorted=True)) <= limit < size(formats.Blocks(1, gpu))
 
 
-@pytest.mark.parametrize(("free", "deflaters"), [(2**40, 8), (2**31, 2), (2**29, 0)])
-def test_deflaters_leave_most_of_the_card_to_the_search(free, deflaters):
-    assert GpuCompressor(card_with(free), SimpleNamespace(card_bytes=2**28)).deflaters == deflaters
+@pytest.mark.parametrize(("free", "takes_part"), [(2**30, True), (2**30 - 1, False)])
+def test_a_deflater_leaves_most_of_the_card_to_the_search(monkeypatch, free, takes_part):
+    monkeypatch.setattr(gpu_compression, "GpuDeflater", StandIn)
+    monkeypatch.setattr(StandIn, "turns", itertools.count())
+    compressor = GpuCompressor(card_with(free), SimpleNamespace(card_bytes=2**28), Share(1, 1))
+    end = compressor.put_blocks(np.empty(room_for(PAYLOAD), np.uint8), 0, np.zeros(PAYLOAD, np.uint8))
+    assert (end is not None) == takes_part
 
 
 @needs_gpu
-@pytest.mark.parametrize("size", [LEAST_LOAD, LEAST_LOAD + 1, LOAD - 1, LOAD])
-@pytest.mark.parametrize("letters", [b"\0", b"ACGT", bytes(range(200))], ids=["zeros", "bases", "noise"])
-def test_gzip_takes_what_a_gpu_makes(size, letters):
+@pytest.mark.parametrize(
+    ("share", "size", "thorough"),
+    [
+        (WHILE_SORTING, WHILE_SORTING.least_load + 1, True),
+        (WHILE_SORTING, WHILE_SORTING.load - 1, False),
+        (WHILE_SORTING, WHILE_SORTING.load, True),
+        (BESIDE_THE_SEARCH, BESIDE_THE_SEARCH.load, False),
+    ],
+)
+@pytest.mark.parametrize("letters", [b"\0", b"ACGT", bytes(range(150))], ids=["zeros", "bases", "noise"])
+def test_gzip_takes_what_a_gpu_makes(share, size, thorough, letters):
     data = np.random.default_rng(size).choice(np.frombuffer(letters, np.uint8), size)
     out = np.empty(room_for(size), np.uint8)
-    end = gpu_compressor(0).put_blocks(out, 0, data)
+    end = gpu_compressor(0, share).put_blocks(out, 0, data, thorough)
+    assert end
     assert subprocess.check_output(["gzip", "-dc"], input=out[:end].tobytes()) == data.tobytes()
 
 
 @needs_gpu
 def test_a_gpu_leaves_to_the_host_what_will_not_shrink():
-    data = np.frombuffer(random.Random(0).randbytes(LOAD), np.uint8)
-    assert gpu_compressor(0).put_blocks(np.empty(room_for(LOAD), np.uint8), 0, data) is None
-    assert gzip.decompress(b"".join(formats.Blocks(1, gpu=0).pieces([data]))) == data.tobytes()
+    data = np.frombuffer(random.Random(0).randbytes(WHILE_SORTING.load), np.uint8)
+    out = np.empty(room_for(len(data)), np.uint8)
+    assert gpu_compressor(0, WHILE_SORTING).put_blocks(out, 0, data) is None
+    assert gzip.decompress(b"".join(formats.Blocks(1, 0, is_sorted=True).pieces([data]))) == data.tobytes()

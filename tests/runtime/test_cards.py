@@ -12,6 +12,7 @@ from jaxalign.index.reference import Reference
 from jaxalign.runtime import gpu_memory
 from jaxalign.runtime.devices import choose_devices, why_not_pallas
 from jaxalign.runtime.transfer import compiled_shapes, flat_tables
+from jaxalign.support import cuda
 
 GIB = 2**30
 
@@ -64,6 +65,7 @@ def test_without_nvidias_driver_jaxs_own_count_of_memory_serves(monkeypatch):
         raise OSError(f"{name}: cannot open shared object file")
 
     monkeypatch.setattr(ctypes, "CDLL", missing)
+    cuda._driver.cache_clear()
     assert gpu_memory.free_bytes(card("9.0", memory=12 * GIB), is_cuda=True) == 12 * GIB
     unknown = gpu_memory.free_bytes(card("gfx90a", memory=None), is_cuda=False)
     assert gpu_memory.batch_that_fits(10**10, unknown) == gpu_memory.LARGEST_BATCH

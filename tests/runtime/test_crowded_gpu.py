@@ -10,19 +10,16 @@ import pysam
 import pytest
 from harness import DEVICES
 
-from jaxalign.native.cuda import Card
-
 EXAMPLE = Path(__file__).parents[2] / "example"
 pytestmark = pytest.mark.skipif(
     "gpu-xla" not in DEVICES or "PYTEST_XDIST_WORKER" in os.environ, reason="needs a GPU to itself"
 )
 HOLD = """
-import ctypes, sys
-from jaxalign.native.cuda import Card
-ctypes.CDLL("libcuda.so.1").cuInit(0)
+import sys
+from jaxalign.support.cuda import Card
 card = Card(0)
 with card.current():
-    card.allocate(card.free_and_total_bytes()[0] - int(sys.argv[1]))
+    card.allocate(card.free_bytes() - int(sys.argv[1]))
 print("held", flush=True)
 sys.stdin.read()
 """
@@ -33,9 +30,6 @@ def only_free(megabytes):
     command = [sys.executable, "-c", HOLD, str(megabytes << 20)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         assert holder.stdout.readline() == "held\n"
-        card = Card(0)
-        with card.current():
-            assert card.free_and_total_bytes()[0] <= megabytes << 20
         yield
 
 

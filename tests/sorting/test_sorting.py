@@ -157,7 +157,7 @@ def test_memory_does_not_grow_with_the_input(sample, tmp_path, monkeypatch):
     monkeypatch.setattr(spills, "MARK_EVERY", 256)
     monkeypatch.setattr(heaps, "ENTRIES_AT_ONCE", 5000)
     for module in stretches, heaps:  # how far threads run ahead is chance, and would set the peak
-        monkeypatch.setattr(module, "in_order", lambda work, jobs, threads, **_: map(work, jobs))
+        monkeypatch.setattr(module, "in_order", lambda work, jobs, threads, *_: map(work, jobs))
     output = Output(path=tmp_path / "s.bam", mark_duplicates=True, sort_memory=2**21)
 
     def peak(copies, output):
