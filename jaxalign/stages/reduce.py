@@ -172,9 +172,12 @@ def best_with_any_mate(merit: Callable[[Tree, Tree], Array], arrays: Tree) -> Ar
     """For each of [slots, reads], the greatest int32 `merit(mate 1, mate 2)` with a slot of its mate."""
     first, second = lax.optimization_barrier(mates_apart(arrays))
 
+    # The merits are worked out twice, since an array that both maxima read would be written to memory.
     def all_at_once() -> tuple[Array, Array]:
-        merits = merit(jax.tree.map(lambda array: array[:, None], first), one_slot(second))
-        return merits.max(axis=1), merits.max(axis=0)
+        down_first, down_second = jax.tree.map(lambda array: array[:, None], (first, second))
+        return merit(one_slot(first), down_second).max(axis=0), merit(down_first, one_slot(second)).max(
+            axis=0
+        )
 
     # An array of all combinations would not stay in a CPU's cache. Unrolled, this would not be vectorised.
     def slot_by_slot() -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.options import Options
 from jaxalign.search.lists.placements import Listed, Lots
 from jaxalign.search.lists.ranking import Ranker
+from jaxalign.stages import reduce
 from jaxalign.stages.census import NO_STRAND
 from jaxalign.stages.mapq import mapping_quality
 from jaxalign.stages.reduce import Fragments, best_two, best_two_pairs, mates_apart, pair_merit, pair_merits
@@ -69,6 +70,17 @@ def test_the_best_two_distinct_alignments_of_a_read(device):
             assert second[n] == max(others, default=NO_SCORE)
 
     check()
+
+
+@pytest.mark.parametrize("schedule", ["cpu", "default"])
+def test_each_schedule_finds_each_slot_s_best_with_any_mate(monkeypatch, schedule):
+    monkeypatch.setattr(reduce, "unfused", lambda arrays: arrays)
+    monkeypatch.setattr(reduce.lax, "platform_dependent", lambda **schedules: schedules[schedule]())
+    values = np.random.default_rng(0).integers(0, 99, (3, 4), np.int32)
+    found = reduce.best_with_any_mate(lambda first, second: first * second % 7 - second, values)
+    for slot, read in np.ndindex(values.shape):
+        pairs = [(values[slot, read], other)[:: -1 if read % 2 else 1] for other in values[:, read ^ 1]]
+        assert found[slot, read] == max(first * second % 7 - second for first, second in pairs)
 
 
 def test_the_best_two_concordant_pairs(device):
