@@ -31,13 +31,14 @@ from jaxalign.stages.context import make_plan, make_settings
 from jaxalign.stages.flow import Inputs, best_flow
 
 CAPABILITIES = "8.0", "8.6", "8.9", "9.0", "10.0", "12.0"
+HOPPER = 9
 WIDTH = 160
 MOST_SPILLED_BYTES = 128  # for each thread
 # XLA's description of a card. Only the capability matters to the kernels.
 CARD = """
 platform_name: "CUDA" device_description_str: "Capability {0}.{1}" dnn_version_info {{ major: 9 }}
 gpu_device_info {{
-  cuda_compute_capability {{ major: {0} minor: {1} }}
+  cuda_compute_capability {{ major: {0} minor: {1} feature_extension: {2} }}
   threads_per_warp: 32 threads_per_block_limit: 1024 threads_per_core_limit: 1536
   shared_memory_per_block: 49152 shared_memory_per_block_optin: 101376 shared_memory_per_core: 102400
   registers_per_core_limit: 65536 registers_per_block_limit: 65536
@@ -50,7 +51,8 @@ gpu_device_info {{
 
 def compile_for(capability: str) -> None:
     """Compiles the default stages for pairs, for a card that is not there."""
-    description = CARD.format(*capability.split("."))
+    major, minor = map(int, capability.split("."))
+    description = CARD.format(major, minor, "ACCELERATED_FEATURES" if major >= HOPPER else "NONE")
     [card] = topologies.get_topology_desc("", "cuda", target_config=description, topology="1x1x1").devices
     options = Options()
     settings = make_settings(options, paired=True)
