@@ -9,6 +9,9 @@ device: auto
 # true aligns as BWA-MEM does, with supplementary records. Choose it for calling variants.
 split: false
 
+# Adapters and poly-G tails become soft clips.
+trim_adapters: true
+
 mark_duplicates: true
 
 # More options of `jaxalign align`, such as "--very-sensitive-local -X 1000".

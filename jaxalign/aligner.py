@@ -24,6 +24,7 @@ from jaxalign.stages.reduce import Fragments
 from jaxalign.support.buffers import BufferPool
 from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
+from jaxalign.trimming.recognition import LEADING_READS, recognise
 
 # One thread ranks all of a batch's alignments, so where lists are long, batches are small.
 LONG_LIST = 16
@@ -102,8 +103,15 @@ class Aligner:
         if all(device.is_gpu for device in self.devices) and not several_records:
             threads = min(threads, THREADS_FOR_A_GPU * len(self.devices))
 
+        trimmer = None
+        if self.options.trim_adapters and firsts:
+            trimmer = recognise([batch_of(held, slice(0, LEADING_READS // len(held)))], self.options.adapters)
+
         def batch_at(first: int) -> ReadBatch:
-            return batch_of(held, slice(first, first + step), self._texts)
+            batch = batch_of(held, slice(first, first + step), self._texts)
+            if trimmer:
+                trimmer.trim(batch)
+            return batch
 
         leading: dict[int, ReadBatch] = {}
         fragments = None

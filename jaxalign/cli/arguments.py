@@ -13,11 +13,12 @@ from jaxalign.options.declare import THIS, Declaration, declarations
 from jaxalign.options.foreign import ACCEPTED, REFUSED
 from jaxalign.options.input import LANE_FIELDS
 from jaxalign.options.search import LONGEST_READ, Modes, Pairs, Scores, SeedsAndEffort, Splitting
+from jaxalign.options.trimming import Trimming
 from jaxalign.version import __version__
 
 Group = TypeVar("Group")
 
-ALIGN_GROUPS = Input, Output, Modes, Pairs, Scores, SeedsAndEffort, Splitting, Running
+ALIGN_GROUPS = Input, Trimming, Output, Modes, Pairs, Scores, SeedsAndEffort, Splitting, Running
 MERGE_FIELDS = (
     "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics",
     "optical_distance", "sort_memory", "tmp_dir", "coverage", "bin_size", "per_million", "whole_fragments",

@@ -12,6 +12,7 @@ from jaxalign.errors import UsageError
 from jaxalign.options import LengthFunction, Options, Running
 from jaxalign.options.declare import declarations
 from jaxalign.options.search import SPLIT, SPLIT_SEED_LENGTH
+from jaxalign.options.trimming import Trimming
 
 HELP = r"""usage: jaxalign mem [options] REFERENCE READS [MATES]
 
@@ -27,6 +28,7 @@ reads and output:
   -H LINE|FILE  add a line that starts with @, or such lines of a file, to the header
   -Y            keep the whole read in a supplementary record
   -M            flag a read's further parts 0x100, not 0x800
+  --trim-adapters and --adapter are as in `jaxalign align`
 
 search:
   -k N          the length of a seed [19]
@@ -99,7 +101,7 @@ def _flags_and_files(argv: list[str]) -> tuple[list[tuple[str, str]], list[str]]
     """Parts the words by C's rules, as BWA does: flags may be bundled, and may follow the files."""
     letters = "".join(flag[1] for flag in SWITCHES) + "".join(f"{letter}:" for letter in WITH_VALUE)
     long_names = ["help", "version"]
-    for _, declared in declarations(Running):
+    for _, declared in *declarations(Running), *declarations(Trimming):
         valued, switches = flags_of(declared)
         long_names += [f"{flag[2:]}=" for flag in valued if flag.startswith("--")]
         long_names += [flag[2:] for flag in switches if flag.startswith("--")]

@@ -32,7 +32,11 @@ def compile(given: dict[str, Any], command_line: list[str], notify: Callable[[st
         )
         # Between them, these run the host's loops for the usual outputs.
         everything = {"path": folder / "sorted.bam", "mark_duplicates": True, "report": folder / "page.html"}
-        outputs = everything, {"path": folder / "plain.bam"}, {"path": folder / "plain.sam"}
+        outputs = (
+            everything,
+            {"path": folder / "plain.bam", "trim_adapters": True},
+            {"path": folder / "plain.sam"},
+        )
         for length in given["read_lengths"]:
             first, second = _write_mates(folder, length)
             kinds = {"pairs": {"first": first, "second": second}, "single reads": {"unpaired": first}}

@@ -14,6 +14,7 @@ from jaxalign.sink import Run, Sink
 from jaxalign.support.collector import resume_collector
 from jaxalign.support.ordered import already_begun
 from jaxalign.support.timing import Clock
+from jaxalign.trimming.lanes import with_trimmers
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,9 @@ def align_sample(
     log = LimitLog(source, options, notify)
     lanes = LaneFragments(aligner.learn_fragments, log.announce)
     with closing(read_chunks(source, aligner.batch_reads, running.threads)) as read:
+        chunks = with_trimmers(read, options, notify) if options.trim_adapters else read
         # The header waits for the first chunk, and so for the first lane's limit.
-        chunks = already_begun(lanes.learning(read))
+        chunks = already_begun(lanes.learning(chunks))
         if running.debug_read is not None:
             from jaxalign.explain.sink import ExplainRead
 

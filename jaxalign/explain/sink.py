@@ -23,6 +23,7 @@ from jaxalign.search.batches import BatchSearch
 from jaxalign.sink import Run
 from jaxalign.stages.reduce import Fragments
 from jaxalign.support.timing import Clock
+from jaxalign.trimming.adapters import CAUSE_NAMES, Cause
 
 EXPLAINED_BATCH_READS = 16  # holds a pair of the longest reads
 
@@ -67,6 +68,9 @@ class ExplainRead:
         for mate, (read, record) in enumerate(zip(batch.reads, found[0].records, strict=False)):
             title = f"{self._name}, mate {mate + 1}" if batch.paired else self._name
             yield f"== {title}: {read['length']} bases"
+            if read["trimmed"]:
+                cause = CAUSE_NAMES[Cause(read["trim_cause"])]
+                yield f"trimmed: {read['trimmed']} more bases at the 3' end ({cause})"
             if record["filter"]:
                 yield f"filtered: {Filter(record['filter']).name}"
                 continue
@@ -90,7 +94,7 @@ def reported_lines(
     secondaries = (roles[mate :: len(batch.reads)] == Role.SECONDARY).sum()
     others_text = f", and {secondaries} secondaries" if secondaries else ""
     read = batch.reads[mate]
-    bases = batch.text[read["bases"] :][: read["length"]].tobytes().decode("latin-1")
+    bases = batch.text[read["bases"] :][: read["length"] + read["trimmed"]].tobytes().decode("latin-1")
 
     for record, cigar in shown:
         sequence, position, reverse = (int(record[name]) for name in ("sequence", "position", "reverse"))

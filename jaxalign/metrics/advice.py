@@ -10,6 +10,7 @@ from jaxalign.options import Options
 ORIENTATIONS = "ff", "fr", "rf", "rr"
 MANY = 0.05  # of all reads
 MANY_PAST_LIMIT = 0.02  # of the pairs whose mates lie near each other
+MANY_WITH_ADAPTER = 0.02  # of the reads that were searched for one
 ALMOST_NONE = 0.05
 FEWEST = 20  # reads or pairs, under which a share may be chance
 
@@ -24,6 +25,7 @@ def advice_for(evidence: Mapping[str, Any], options: Options) -> str | None:
     line = (
         _other_orientation(evidence, options)
         or _longer_limit(evidence, options)
+        or _trimming(evidence, options)
         or _local(evidence, options)
         or _nothing(evidence, options)
     )
@@ -60,14 +62,23 @@ def _longer_limit(evidence: Mapping[str, Any], options: Options) -> str | None:
     )
 
 
+def _trimming(evidence: Mapping[str, Any], options: Options) -> str | None:
+    """Advises --trim-adapters if many reads hold a known adapter."""
+    count, searched = evidence.get("with_adapter", 0), evidence.get("searched_for_adapter", 0)
+    if options.trim_adapters or count < FEWEST or count < MANY_WITH_ADAPTER * searched:
+        return None
+    return f"about {count / searched:.0%} of the reads run into adapter; try --trim-adapters"
+
+
 def _local(evidence: Mapping[str, Any], options: Options) -> str | None:
     """Advises --local if many unaligned reads match in part."""
     share = evidence["match_in_part"] / evidence["reads"]
     if options.local or share < MANY:
         return None
+    remedy = "give --adapter if theirs was missed" if options.trim_adapters else "give --trim-adapters"
     return (
         f"about {share:.0%} of the reads did not align but match the reference in part, "
-        "as reads with adapter do; trim them, or try --local"
+        f"as reads with adapter do; {remedy}, or try --local"
     )
 
 

@@ -92,13 +92,14 @@ def _trimmed(counts: np.ndarray) -> list[int]:
 def _in_force(options: Options) -> dict[str, Any]:
     """Returns every option's value, with those that the preset and the mode stand for filled in."""
     values = vars(options) | options.seeding._asdict() | vars(options.scoring)
+    values["adapters"] = list(options.adapters)  # as it is read back from JSON
     own = ((field.name, values[field.name]) for field in dataclasses.fields(options))
     return {name: str(value) if isinstance(value, LengthFunction) else value for name, value in own}
 
 
 def options_of(document: Document) -> Options:
     """Rebuilds those options of a document's run that the summary and the advice depend on."""
-    names = "local", "split", "orientation", "mixed", "discordant", "pairing", "max_fragment"
+    names = "local", "split", "orientation", "mixed", "discordant", "pairing", "max_fragment", "trim_adapters"
     return Options(**{name: document["options"][name] for name in names})
 
 

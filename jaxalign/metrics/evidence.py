@@ -11,6 +11,7 @@ from jaxalign.alignments import Alignments, Filter, Kind, Role
 from jaxalign.metrics.advice import MANY, ORIENTATIONS, advice_for
 from jaxalign.metrics.long_pairs import FARTHEST, histogram_of, spans_past
 from jaxalign.metrics.probe import ProbeMatch, probe
+from jaxalign.metrics.read_through import count_read_through
 from jaxalign.native import native
 from jaxalign.native.instructions import signed
 from jaxalign.reads.batch import ReadBatch, pack_symbols
@@ -43,6 +44,7 @@ class Advisor:
         self._tally = np.zeros(FILTERED_READS + 1, np.int64)
         self._sample: list[_Drawn] = []
         self._long_pairs = histogram_of(np.zeros(0, np.int64))
+        self._read_through = Counter(searched_for_adapter=0, with_adapter=0)
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         tally = np.zeros_like(self._tally)
@@ -61,9 +63,12 @@ class Advisor:
             _Drawn(int(lots[n]), _unaligned_reads(batch, records[places[n] :][:mates]), limit)
             for n in lots.argsort()[:SAMPLE_SIZE]
         ]
-        return partial(self._add, tally, drawn, histogram_of(spans))
+        return partial(self._add, tally, drawn, histogram_of(spans), count_read_through(batch, records))
 
-    def _add(self, tally: np.ndarray, drawn: list[_Drawn], long_pairs: np.ndarray) -> None:
+    def _add(
+        self, tally: np.ndarray, drawn: list[_Drawn], long_pairs: np.ndarray, read_through: Counter[str]
+    ) -> None:
+        self._read_through.update(read_through)
         self._long_pairs += long_pairs
         self._tally += tally
         self._sample = sorted(self._sample + drawn, key=lambda each: each.lot)[:SAMPLE_SIZE]
@@ -83,7 +88,7 @@ class Advisor:
         counts.update(
             reads=tally[ALL_READS], unaligned=tally[UNALIGNED_READS], filtered=tally[FILTERED_READS]
         )
-        counts.update(match_whole=0, match_in_part=0)
+        counts.update(self._read_through, match_whole=0, match_in_part=0)
         long_pairs = self._long_pairs
         searched = tally[UNALIGNED_READS] - tally[FILTERED_READS]
         if searched and searched >= MANY * tally[ALL_READS]:

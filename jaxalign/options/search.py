@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jaxalign.errors import UsageError
 from jaxalign.options.declare import THIS, check_limits, choice, number, switch, value
+from jaxalign.options.trimming import Trimming
 from jaxalign.options.values import LengthFunction, two_numbers
 
 LONGEST_READ = 1000
@@ -248,11 +249,12 @@ SPLIT_SEED_LENGTH = 19
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Splitting, Pairs, Scores, SeedsAndEffort, Modes):
+class Options(Trimming, Splitting, Pairs, Scores, SeedsAndEffort, Modes):
     """These decide where reads align. Give fields by keyword; None leaves one to the mode and preset."""
 
     def __post_init__(self) -> None:
         check_limits(self)
+        self.check_trimming()
         if self.split:  # it is a kind of local alignment
             object.__setattr__(self, "local", True)
         scoring = self.scoring

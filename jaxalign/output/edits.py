@@ -38,7 +38,7 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, load8, load32, lowest_one, prefetch, signed, store8
 from jaxalign.native.vectors import LANES, lanes_with, load_vector
 from jaxalign.options import LONGEST_READ
-from jaxalign.reads.batch import ReadBatch
+from jaxalign.reads.batch import ReadBatch, whole_length
 
 CARET = ord("^")
 # A row of the text holds 32 bases, as three words with a bit for each. These are the words' byte offsets.
@@ -131,15 +131,16 @@ def _add_operation(edits: Any, size: int, operation: int) -> None:
 
 
 @native
-def _add_gaps(edits: Any, gaps: np.ndarray, done: int, text: np.ndarray, position: int) -> int:
+def _add_gaps(edits: Any, gaps: np.ndarray, trimmed: int, done: int, text: np.ndarray, position: int) -> int:
     """Adds the operations up to the last gap, with each gap slid left over matching bases as far as it goes.
 
     `done` is how many of the read's bases the CIGAR covers so far, and `position` is where it has come to in
-    the text. Returns the new `done`. A gap's size is negative for an insertion.
+    the text. Returns the new `done`. A gap's size is negative for an insertion, and its offset leaves out
+    the `trimmed` bases on the left.
     """
     for number in range(len(gaps) - 1, -1, -1):
         size = signed(gaps[number] >> GAP_SHIFT)
-        run = (gaps[number] & ((1 << GAP_SHIFT) - 1)) - done
+        run = trimmed + (gaps[number] & ((1 << GAP_SHIFT) - 1)) - done
         while run > 1:
             before = load8(edits.codes, done + run - 1)
             if size < 0:
@@ -230,13 +231,15 @@ def split_matches(edits: Any) -> None:
 
 
 @native
-def harden_clips(edits: Any, alignment: Any, length: int) -> int:
+def harden_clips(edits: Any, length: int) -> int:
     """Turns the CIGAR's soft clips into hard ones, and drops their bases. Returns how many bases are left."""
+    kept = length
+    left_clip = operation_size(edits.cigar[0]) if operation_kind(edits.cigar[0]) == SOFT_CLIP else 0
     for number in 0, edits.operations - 1:
         if operation_kind(edits.cigar[number]) == SOFT_CLIP:
+            kept -= operation_size(edits.cigar[number])
             edits.cigar[number] = pack_operation(operation_size(edits.cigar[number]), HARD_CLIP)
-    kept = length - signed(alignment.left_clip) - signed(alignment.right_clip)
-    put_bytes(edits.codes, 0, edits.codes, signed(alignment.left_clip), kept)
+    put_bytes(edits.codes, 0, edits.codes, signed(left_clip), kept)
     store8(edits.codes, kept, 0)  # as `letters_to_codes` does
     return kept
 
@@ -244,7 +247,7 @@ def harden_clips(edits: Any, alignment: Any, length: int) -> int:
 @inlined
 def orient_read(edits: Any, read_text: np.ndarray, read: Any, reverse: bool) -> None:
     """Fills `edits.codes` with the read, or with its reverse complement."""
-    length = signed(read.length)
+    length = whole_length(read)
     put_oriented(edits.codes, signed(0), read_text, signed(read.bases), length, reverse, signed(0))
     letters_to_codes(edits.codes, length, reverse)
 
@@ -259,8 +262,11 @@ def find_edits(
     starts: np.ndarray,
     text: np.ndarray,
 ) -> None:
-    """Fills one EDITS record from one READ, its ALIGNMENT and that alignment's row of gaps."""
-    length = signed(read.length)
+    """Fills one EDITS record from one READ, its ALIGNMENT and that alignment's row of gaps.
+
+    The alignment knows nothing of the bases that were trimmed. Here they join the clip at the 3' end.
+    """
+    length = whole_length(read)
     mapped = alignment.sequence >= 0
     if length > LONGEST_READ:
         raise ValueError("a read is longer than the buffers allow")
@@ -268,8 +274,9 @@ def find_edits(
     edits.span = edits.operations = edits.md_length = 0
     edits.mismatch_count = edits.gap_bases = edits.ambiguous_bases = 0
     if mapped:
-        done = signed(alignment.left_clip)
-        end = length - signed(alignment.right_clip)
+        trimmed_left = signed(read.trimmed) if alignment.reverse else 0
+        done = trimmed_left + signed(alignment.left_clip)
+        end = trimmed_left + signed(read.length) - signed(alignment.right_clip)
         position = signed(starts[alignment.sequence]) + alignment.position
         span = end - done
         for gap in range(alignment.gap_count):
@@ -280,7 +287,7 @@ def find_edits(
         edits.span = span
         _add_operation(edits, done, SOFT_CLIP)
         if alignment.gap_count:
-            done = _add_gaps(edits, gaps[: alignment.gap_count], done, text, position)
+            done = _add_gaps(edits, gaps[: alignment.gap_count], trimmed_left, done, text, position)
         _add_operation(edits, end - done, MATCH)
         _add_operation(edits, length - end, SOFT_CLIP)
         if alignment.exact:

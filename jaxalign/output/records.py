@@ -26,6 +26,7 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, signed, store8, store16, store32, store64
 from jaxalign.native.vectors import LANES
 from jaxalign.output.edits import EDITS, find_edits, prefetch_reference, split_matches
+from jaxalign.reads.batch import whole_length
 from jaxalign.tally import tally_edits
 
 AS, XS, XN, XM, XO, XG, NM, YS, MQ = map(as_number, ["AS", "XS", "XN", "XM", "XO", "XG", "NM", "YS", "MQ"])
@@ -257,7 +258,7 @@ def put_record(
     """Writes one whole record from out[record] on, and returns where it ends."""
     mapped = own.sequence >= 0
     has_bases = style.secondary_bases | (own.role != Role.SECONDARY)
-    length = signed(read.length) if has_bases else 0
+    length = whole_length(read) if has_bases else 0
     put_placement(out, record, own, own_edits.span, mate, mate_edits.span, mate_flag)
     reverse = mapped & (own.reverse != 0)
     at = put_read(out, record, read_text, read, own_edits, signed(read.qualities), length, reverse)
@@ -335,6 +336,6 @@ def put_records(
                 style,
             )
             if mapped & (own.role != Role.SECONDARY):
-                tally_edits(counts, edits[side], side, signed(read.length), own.reverse != 0)
+                tally_edits(counts, edits[side], side, whole_length(read), own.reverse != 0)
         number += mates
     return at, number

@@ -36,6 +36,7 @@ from jaxalign.output.records import (
     put_placement,
     put_read,
 )
+from jaxalign.reads.batch import whole_length
 from jaxalign.tally import tally_edits
 
 # The EDITS of the two mates' primaries come first. These are for a supplementary, and an item of SA or XA.
@@ -88,14 +89,14 @@ def _put_part(
     mapped = own.sequence >= 0
     has_mapped_mate = (mates == 2) & (mate.sequence >= 0)
     reverse = own.reverse != 0 if mapped else has_mapped_mate & (mate.reverse != 0)
-    length = signed(read.length)
+    length = whole_length(read)
     qualities = signed(read.qualities)
     if not is_primary:
         fill_edits(own_edits, texts, read, own, gaps)
         if style.xeq:
             split_matches(own_edits)
         if not style.soft_clip_supplementary:
-            length = harden_clips(own_edits, own, length)
+            length = harden_clips(own_edits, length)
             qualities += own.right_clip if reverse else own.left_clip
 
     put_placement(out, record, own, own_edits.span, mate, mate_edits.span, mate_flag_of(side, mates))
@@ -184,7 +185,7 @@ def put_split_records(
             first = stop
             stop = _end_of_extras(extras, first, primary)
             if primary.sequence >= 0:
-                tally_edits(counts, edits[side], side, signed(read.length), primary.reverse != 0)
+                tally_edits(counts, edits[side], side, whole_length(read), primary.reverse != 0)
             elif not style.unaligned_records:
                 continue
             placements = Placements(

@@ -1,10 +1,12 @@
 """A batch of parsed reads, as a few flat arrays."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from jaxalign.native import inlined, native
+from jaxalign.native.instructions import signed
 from jaxalign.reads.records import Records
 from jaxalign.symbols import N_SYMBOL
 
@@ -18,8 +20,10 @@ READ = np.dtype(
         ("umi", "<u4"),
         ("bases", "<u4"),
         ("qualities", "<u4"),
-        ("length", "<i4"),
+        ("length", "<i4"),  # of the part that is aligned
         ("name_hash", "<u4"),
+        ("trimmed", "<u2"),  # further bases, which --trim-adapters has taken off the 3' end
+        ("trim_cause", "<u2"),  # a `trimming.adapters.Cause`
         ("tags", "<u4"),  # in BAM's binary form, to end each of the read's records
         ("tags_length", "<u4"),
     ]
@@ -48,6 +52,12 @@ class ReadBatch:
         reads = self.reads.reshape(-1, 2 if self.paired else 1)[skipped::count].flatten()
         as_read = tuple(records[skipped::count] for records in self.as_read)
         return replace(self, reads=reads, first=self.first + skipped, stride=count, as_read=as_read)
+
+
+@inlined
+def whole_length(read: Any) -> int:
+    """Returns the length of a READ as its record has it, with the bases that were trimmed."""
+    return signed(read.length) + signed(read.trimmed)
 
 
 def pack_symbols(batch: ReadBatch, rows: np.ndarray, out: np.ndarray) -> None:

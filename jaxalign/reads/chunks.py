@@ -2,12 +2,13 @@
 
 import sys
 from bisect import bisect
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 
 from jaxalign.options import Input
+from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.lanes import Mates, checked_files, read_lane
 from jaxalign.reads.records import END, HEADER
 from jaxalign.support.buffers import BufferPool
@@ -24,6 +25,7 @@ class ReadChunk:
     source: Input
     lane: int = 0  # its place in `source.lanes`
     first: int = 0  # how many reads or pairs the run has taken in before it
+    trim: Callable[[ReadBatch], None] | None = None  # takes adapters off the batch, once that is parsed
 
     @property
     def fragments(self) -> int:

@@ -110,7 +110,10 @@ def parse(chunk: ReadChunk) -> ReadBatch:
         if source.qc_filter and isinstance(layout, Qseq):
             own["failed_qc"] = failed_qc(records)
     text = mates[0].text[: mates[-1].lines[-1, END] + SPAN]
-    return ReadBatch(text, reads, chunk.paired, chunk.lane, chunk.first, as_read=chunk.mates)
+    batch = ReadBatch(text, reads, chunk.paired, chunk.lane, chunk.first, as_read=chunk.mates)
+    if chunk.trim:
+        chunk.trim(batch)
+    return batch
 
 
 def _problem(fault: int, mates: Mates, mate: int, record: int) -> str:

@@ -43,7 +43,7 @@ class WorkflowSettings:
     format: str
     bam_index: str
     multiqc: bool
-    extra: str  # with --split, if the key split asks for it
+    extra: str  # after the options that the keys split and trim_adapters ask for
 
     @property
     def reference_files(self) -> list[str]:
@@ -114,8 +114,8 @@ def _checked_values(config: Mapping[str, Any], schema: Schema, is_module: bool) 
             f"{_place('reference')}: is empty; give a FASTA file, or an index under the key index{also}"
         )
     values = schema.checked(config, _place)
-    if values.pop("split"):
-        values["extra"] = f"--split {values['extra']}".rstrip()
+    flags = [f"--{key.replace('_', '-')}" for key in ("split", "trim_adapters") if values.pop(key)]
+    values["extra"] = " ".join([*flags, values["extra"]]).strip()
     try:
         check_extra(values["extra"], values["mark_duplicates"])
     except UsageError as error:

@@ -203,9 +203,11 @@ def test_the_environments_hold_the_packages_dependencies(name, jax):
     assert listed == [dependency.replace("jax>", f"{jax}>") for dependency in wanted]
 
 
-def test_the_key_split_reaches_the_shards_and_is_checked_with_extra(load):
-    assert load().extra == ""
-    assert shared_out(load(split=True, extra="--no-rescue").extra) == ("--split --no-rescue", "")
+def test_split_and_trimming_reach_the_shards_and_are_checked_with_extra(load):
+    assert load().extra == "--trim-adapters"
+    assert load(trim_adapters=False).extra == ""
+    extra = load(split=True, extra="--no-rescue").extra
+    assert shared_out(extra) == ("--split --trim-adapters --no-rescue", "")
     with pytest.raises(JaxalignError, match="--split cannot go with -k"):
         load(split=True, extra="-k 2")
 

@@ -37,6 +37,10 @@ properties:
     description: true to align as BWA-MEM does, with --split, or false
     type: boolean
     default: false
+  trim_adapters:
+    description: true to clip adapters and poly-G tails, with --trim-adapters, or false
+    type: boolean
+    default: true
   mark_duplicates:
     description: true to flag duplicates, or false
     type: boolean

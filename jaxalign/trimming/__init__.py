@@ -1,0 +1,1 @@
+"""--trim-adapters: finds where reads run into adapter or poly-G. README.md has the rules."""
