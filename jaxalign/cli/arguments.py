@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from jaxalign.cli.bowtie2.forms import located_index, plain_words, take_bare_arguments
+from jaxalign.cli.bowtie2.grammar import add_build_arguments, add_inspect_arguments, version_text
 from jaxalign.errors import UsageError
 from jaxalign.options import Common, Input, Output, ReadGroup, Running
 from jaxalign.options.declare import THIS, Declaration, declarations
@@ -52,6 +54,9 @@ class _ArgumentParser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+    def valued_flags(self) -> set[str]:
+        return {flag for action in self._actions if action.nargs != 0 for flag in action.option_strings}
 
 
 def _action(act: Callable[[dict[str, Any], str, Any], None]) -> type[argparse.Action]:
@@ -161,13 +166,22 @@ def _read_lengths(text: str) -> tuple[int, ...]:
     return tuple(map(int, words))
 
 
+def _parse_align(parser: _ArgumentParser, words: list[str]) -> dict[str, Any]:
+    values, bare = parser.parse_known_args(list(plain_words(words, parser.valued_flags())))
+    if any(word.startswith("-") and word != "-" for word in bare):
+        parser.error(f"unrecognized arguments: {' '.join(bare)}")
+    given = {"command": "align", **vars(values)}
+    take_bare_arguments(given, bare)
+    return given
+
+
 def parse_arguments(argv: list[str]) -> dict[str, Any]:
     """Returns the values that were given, by their fields' names, and the subcommand as `command`."""
     parser = _ArgumentParser(prog="jaxalign", description="Align short DNA reads on a GPU or a CPU.")
     parser.add_argument("--version", action="version", version=f"jaxalign {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def add_command(name: str, help: str, **more: Any) -> argparse.ArgumentParser:
+    def add_command(name: str, help: str, **more: Any) -> _ArgumentParser:
         layout = argparse.RawDescriptionHelpFormatter
         command = commands.add_parser(
             name,
@@ -177,12 +191,12 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
             formatter_class=layout,
             **more,
         )
-        command.add_argument("--version", action="version", version=f"jaxalign {__version__}")
+        command.add_argument("--version", action="version", version=version_text(argv[0] if argv else ""))
         return command
 
     usage = "jaxalign align -x INDEX (-1 FILES -2 FILES | -U FILES | --sample-sheet FILE) [-o FILE] [options]"
-    align = add_command("align", "align reads", usage=usage, epilog=ALIGN_EXAMPLES)
-    align.add_argument("-x", dest="index", type=Path, required=True, metavar="INDEX", help=INDEX_HELP)
+    align = add_command("align", "align reads", usage=usage, epilog=ALIGN_EXAMPLES, aliases=["bowtie2"])
+    align.add_argument("-x", dest="index", type=located_index, metavar="INDEX", help=INDEX_HELP)
     align.add_argument("--sample-sheet", type=Path, metavar="FILE", help=SHEET_HELP)
     _add_foreign(align)
     for kind in ALIGN_GROUPS:
@@ -223,9 +237,17 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
     report.add_argument("parts", type=Path, nargs="+", metavar="METRICS", help="files from `align --metrics`")
     _add_group(report, Output, ("metrics", "report")).title = "output"
 
-    for command in index, inspect, merge, report:
+    link = add_command("link-bowtie2", "put bowtie2, bowtie2-build and bowtie2-inspect in a folder, for PATH")
+    link.add_argument("folder", type=Path, help="it is made if need be")
+    add_build_arguments(add_command("bowtie2-build", "index a reference, with Bowtie2's command line"))
+    add_inspect_arguments(add_command("bowtie2-inspect", "print an index, with Bowtie2's command line"))
+
+    for command in index, inspect, merge, report, link:
         _add_group(command, Common)
-    given = vars(parser.parse_args(argv))
+    if argv[:1] in (["align"], ["bowtie2"]):
+        given = _parse_align(align, argv[1:])
+    else:
+        given = vars(parser.parse_args(argv))
     given["read_groups"] = tuple(_read_groups(given.pop("read_group_parts", [])))
     return given
 

@@ -19,7 +19,13 @@ from jaxalign.support.descriptors import guard_standard_streams
 from jaxalign.support.interrupts import INTERRUPTED, stop_on_signals
 
 CLOSED_PIPE = 141
-ALIGNING_COMMANDS = "align", "mem", "compile"
+ALIGNING_COMMANDS = "align", "bowtie2", "mem", "compile"
+# Any other command is run by the module of its own name. A module's function has the module's name.
+MODULES = {
+    "link-bowtie2": "bowtie2.link",
+    "bowtie2-build": "bowtie2.build",
+    "bowtie2-inspect": "bowtie2.inspect",
+}
 
 _log = logging.getLogger("jaxalign")
 
@@ -56,8 +62,8 @@ def main(argv: list[str]) -> int:
                 wake_card(given.get("device", "auto"))
             # Each command imports its own libraries, since they take a while to load.
             command = "samples" if "sample_sheet" in given else given["command"]
-            module = importlib.import_module(f"jaxalign.cli.{command}")
-            getattr(module, command)(given, ["jaxalign", *argv], _log.info)
+            module = importlib.import_module(f"jaxalign.cli.{MODULES.get(command, command)}")
+            getattr(module, module.__name__.rpartition(".")[2])(given, ["jaxalign", *argv], _log.info)
         _raise_deferred_error()
     except BrokenPipeError:
         return CLOSED_PIPE
@@ -99,4 +105,4 @@ def run(command: Sequence[str] = ()) -> NoReturn:
 
 
 def run_as_bowtie2() -> NoReturn:
-    run(["align"])
+    run(["bowtie2"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jaxalign.cli.arguments import ALIGN_GROUPS, INDEX_HELP, READ_GROUP_HELP, SHEET_HELP, flags_of, help_of
 from jaxalign.options import Output
 from jaxalign.options.declare import declarations
-from jaxalign.options.foreign import ACCEPTED, REFUSED
+from jaxalign.options.foreign import ACCEPTED, REFUSED, SHORTHANDS
 from jaxalign.options.search import PRESETS
 
 INTRODUCTION = f"""\
@@ -55,6 +55,9 @@ def lines() -> Iterator[str]:
         for ending, preset in zip(("", "-local"), both, strict=True)
     ]
     yield from _table("Presets", ("Preset", "-D", "-R", "-L", "-i"), *presets)
+    shorthands = [(f"`{flag}`", f"`{meaning}`") for flag, meaning in SHORTHANDS.items()]
+    multiseed = "`--multiseed N,L,FUNC`", "`-N N -L L -i FUNC`"
+    yield from _table("Shorthands", ("Option", "Stands for"), multiseed, *shorthands)
     remedies = {remedy: [flag for flag in REFUSED if REFUSED[flag] == remedy] for remedy in REFUSED.values()}
     yield from _table(
         "Refused", ("Option", "Instead"), *((_code(flags), text) for text, flags in remedies.items())

@@ -13,7 +13,7 @@ from pathlib import Path
 import xxhash
 
 from jaxalign.errors import DataError
-from jaxalign.index import bowtie2, bwa, paths
+from jaxalign.index import bowtie2, bwa, paths, placeholders
 from jaxalign.index.alt import with_alt_file
 from jaxalign.index.cautions import index_warnings
 from jaxalign.index.fasta import read_fasta
@@ -39,6 +39,8 @@ Notify = Callable[[str], None]
 def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Notify) -> Index:
     """Builds and stores an index, for `jaxalign index`. A path that cannot be written is found first."""
     origin = _find_origin(Path(fasta), ours_first=False) or Path(fasta)
+    if behind := placeholders.index_behind(origin):
+        raise DataError(f"{fasta} is a jaxalign index already; use or copy {behind}")
     with atomic_output(index_path(prefix)) as stream:
         source = _identify(origin, threads)
         index = with_alt_file(_build(origin, source, threads, notify), [origin, Path(fasta)], notify)
@@ -50,7 +52,10 @@ def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Ind
     """Opens what `-x` names: our index or its prefix, or an origin, which is indexed unless it has been."""
     given = Path(prefix_or_fasta)
     stored = index_path(prefix_or_fasta)
-    if origin := _find_origin(given, ours_first=True):
+    origin = _find_origin(given, ours_first=True)
+    if origin and (behind := placeholders.index_behind(origin)):
+        stored = behind
+    elif origin:
         # The cache never holds what a `.alt` file said, so a change to that file counts at once.
         return with_alt_file(_open_origin(origin, threads, notify), [origin, given], notify)
     if not stored.exists():

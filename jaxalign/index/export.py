@@ -21,16 +21,16 @@ def reference_of(index: Index) -> Reference:
     return Reference(index.names, index.tables.starts, index.tables.text, index.rare_letters)
 
 
-def write_fasta(index: Index, stream: BinaryIO) -> None:
-    """Writes the reference that an index holds as FASTA, with LINE_WIDTH letters to a line."""
+def write_fasta(index: Index, stream: BinaryIO, width: int = LINE_WIDTH) -> None:
+    """Writes the reference that an index holds as FASTA, with `width` letters to a line."""
     named = -1
-    for number, letters in letters_in_pieces(reference_of(index), 0, len(index.names)):
+    for number, letters in letters_in_pieces(reference_of(index), 0, len(index.names), width):
         if number != named:
             stream.write(f">{index.names[number]}\n".encode())
             named = number
-        whole, rest = divmod(len(letters), LINE_WIDTH)
-        lines = np.full((whole, LINE_WIDTH + 1), ord("\n"), np.uint8)
-        lines[:, :LINE_WIDTH] = np.reshape(letters[: whole * LINE_WIDTH], (whole, LINE_WIDTH))
+        whole, rest = divmod(len(letters), width)
+        lines = np.full((whole, width + 1), ord("\n"), np.uint8)
+        lines[:, :width] = np.reshape(letters[: whole * width], (whole, width))
         stream.write(lines.ravel().data)
         if rest:
             stream.write(bytes(letters[-rest:]) + b"\n")
@@ -50,19 +50,22 @@ def sequence_checksums(reference: Reference, pool: Executor) -> list[str]:
     return [checksum for checksums in pool.map(of_sequences, tasks) for checksum in checksums]
 
 
-def letters_in_pieces(reference: Reference, first: int, stop: int) -> Iterator[tuple[int, memoryview]]:
+def letters_in_pieces(
+    reference: Reference, first: int, stop: int, unit: int = 1
+) -> Iterator[tuple[int, memoryview]]:
     """Yields the letters of sequences `first` to `stop`, in pieces, each with its sequence's number.
 
-    A piece has at most BASES_AT_ONCE letters. Short sequences are unpacked together.
+    All but a sequence's last piece have whole `unit`s of letters. Short sequences are unpacked together.
     """
+    at_once = max(BASES_AT_ONCE // unit, 1) * unit
     starts = reference.starts[first : stop + 1].tolist()
     window = memoryview(b"")
     offset = 0
     for number, (sequence_start, sequence_end) in enumerate(pairwise(starts), first):
-        for start in range(sequence_start, sequence_end, BASES_AT_ONCE):
-            end = min(start + BASES_AT_ONCE, sequence_end)
+        for start in range(sequence_start, sequence_end, at_once):
+            end = min(start + at_once, sequence_end)
             if end > offset + len(window):
-                window = letters_between(reference, start, min(start + BASES_AT_ONCE, starts[-1])).data
+                window = letters_between(reference, start, min(start + at_once, starts[-1])).data
                 offset = start
             yield number, window[start - offset : end - offset]
 

@@ -1,7 +1,7 @@
 """Reads a reference from FASTA, a block at a time, so that a line may be of any length."""
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,9 +18,17 @@ SHORT_BYTES = 2**12
 
 def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message: None) -> Reference:
     """Reads and packs a FASTA reference. `notify` is told of sequences left out for having no bases."""
-    name = input_name(Path(path))
-    with open_input(path) as stream:
-        packer = _FastaParser().parse(stream, name)
+    return read_fastas([path], notify)
+
+
+def read_fastas(paths: Sequence[str | Path], notify: Callable[[str], None]) -> Reference:
+    """Reads the sequences of several files into one reference."""
+    packer = ReferencePacker()
+    names = [input_name(Path(path)) for path in paths]
+    for path, name in zip(paths, names, strict=True):
+        with open_input(path) as stream:
+            _FastaParser(packer).parse(stream, name)
+    name = ",".join(names)
     try:
         return packer.finish(lambda message: notify(f"{name}: {message}"))
     except DataError as error:
@@ -36,19 +44,19 @@ def sequence_name(header: bytes) -> str:
 class _FastaParser:
     """Feeds headers and bases to a packer as blocks arrive, and counts lines for the messages."""
 
-    def __init__(self) -> None:
-        self.packer = ReferencePacker()
+    def __init__(self, packer: ReferencePacker) -> None:
+        self.packer = packer
+        self.has_sequence = False
         self.line = 1
         self.at_line_start = True
         self.header: bytes | None = None  # the part read so far, while inside a header line
 
-    def parse(self, stream: BinaryIO, file_name: str) -> ReferencePacker:
+    def parse(self, stream: BinaryIO, file_name: str) -> None:
         block = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
         while more := stream.read(BLOCK_BYTES):
             self._take_block(block, file_name)
             block = more
         self._take_block(block + b"\n", file_name)
-        return self.packer
 
     def _take_block(self, block: bytes, file_name: str) -> None:
         start = 0
@@ -70,6 +78,7 @@ class _FastaParser:
             if b"\r" in self.header.rstrip():
                 raise DataError("the header has a carriage return inside it; end lines with LF or CRLF")
             self.packer.begin_sequence(sequence_name(self.header))
+            self.has_sequence = True
             self.header = None
             self.line += 1
         return end + 1
@@ -89,7 +98,7 @@ class _FastaParser:
         return end + 1
 
     def _add_bases(self, lines: bytes) -> None:
-        if not self.packer.starts:
+        if not self.has_sequence:
             self.line += lines.count(b"\n", 0, len(lines) - len(lines.lstrip(BLANKS)))
             if lines.lstrip(BLANKS).startswith(b"@"):
                 raise DataError("this looks like FASTQ, not FASTA; give the genome as the reference")

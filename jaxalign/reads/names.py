@@ -72,9 +72,30 @@ def _are_mate_numbers(text: np.ndarray, first: int, second: int, length: int, pl
     return before >= first and not (is_digit(text[before]) or is_letter(text[before]))
 
 
+@native
+def _has_suffix_twice(text: np.ndarray, start: int, length: int, number: int) -> bool:
+    end = start + length
+    if length < 4 or text[end - 4] != SLASH or text[end - 2] != SLASH:
+        return False
+    return text[end - 3] == number and text[end - 1] == number
+
+
 @inlined
 def in_step(text: np.ndarray, first: int, first_length: int, second: int, second_length: int) -> bool:
-    """Says whether two names, as the files have them, differ only in their suffixes and mate numbers."""
+    """Says whether two names, as the files have them, may be those of mates.
+
+    Bismark joins each comment to its name, and adds /1/1 or /2/2. Comments may differ in any way, and a
+    refusal would pass unseen, since Bismark takes it for the end of the alignments.
+    """
+    return _alike(text, first, first_length, second, second_length) or (
+        _has_suffix_twice(text, first, first_length, ONE)
+        and _has_suffix_twice(text, second, second_length, TWO)
+    )
+
+
+@inlined
+def _alike(text: np.ndarray, first: int, first_length: int, second: int, second_length: int) -> bool:
+    """Says whether two names differ only in their suffixes and mate numbers."""
     if first_length != second_length:  # only one of them may have a suffix
         first_length = length_without_suffix(text, first, first_length)
         if first_length != length_without_suffix(text, second, second_length):

@@ -153,6 +153,8 @@ def test_a_gigabyte_with_no_newline_is_refused_early(tmp_path, start):
         (b"r/1:ACGTAC", b"r/2:ACGTAC", b"r/1:ACGTAC"),
         (b"x_1:N:0:ACGT/1/1", b"x_2:N:0:ACGT/2/2", b"x_1:N:0:ACGT/1"),
         (b"x_1:N:0:ACGT/1/1", b"x_3:N:0:ACGT/2/2", b"x_1:N:0:ACGT/1"),
+        (b"x_1:N:0:ACGT/1/1", b"x_2:Y:0:ACNT/2/2", b"x_1:N:0:ACGT/1"),
+        (b"S.7_7_length=100/1/1", b"S.7_7_length=98/2/2", b"S.7_7_length=100/1"),
         (b"/1", b" comment", b"0"),
     ],
 )
@@ -167,6 +169,7 @@ def test_mates_in_step_share_the_first_one_s_name(tmp_path, first, second, qname
     [
         *[(b"r1", b"r2"), (b"r", b"rr"), (b"r", b""), (b"1", b"2"), (b"a.1", b"b.2"), (b"SRR1.7", b"SRR2.7")],
         *[(b"S.2", b"S.3"), (b"S.11", b"S.12"), (b"S.10", b"S.20"), (b"S.0", b"S.1"), (b"r/1:AC", b"r/2:AG")],
+        *[(b"a/1/1", b"b/2"), (b"a/1", b"b/2/2"), (b"a/1/1", b"b/1/1"), (b"a.1/1", b"b.2/2")],
     ],
 )
 def test_mates_out_of_step(tmp_path, first, second):

@@ -1,0 +1,1 @@
+"""What lets jaxalign stand in for Bowtie2's three programs."""
