@@ -17,6 +17,7 @@ from jaxalign.index.build import LONGEST_JUMP, SPARSE_RATES
 from jaxalign.index.layout import Index
 from jaxalign.kernels.tables import BASE_PLANES, DeviceIndex
 from jaxalign.runtime.devices import is_cuda
+from jaxalign.support.cuda import total_bytes
 
 FULL_TEXT = 2**32
 TEXT_STEP = 2**28
@@ -67,7 +68,8 @@ def _claimed_words(jax_device: Any) -> dict[str, int]:
         return _words_for(FULL_TEXT)
     if not is_cuda(jax_device):  # it may have no views
         return {}
-    room = SHARE_OF_CARD * (jax_device.memory_stats() or {}).get("bytes_limit", np.inf)
+    limit = (jax_device.memory_stats() or {}).get("bytes_limit")  # not every allocator has one
+    room = SHARE_OF_CARD * (limit or total_bytes(jax_device.local_hardware_id) or np.inf)
     choices = map(_words_for, range(FULL_TEXT, 0, -TEXT_STEP))
     return next((words for words in choices if 4 * sum(words.values()) <= room), {})
 

@@ -103,6 +103,13 @@ def unused_bytes(number: int) -> int | None:
     return None
 
 
+def total_bytes(number: int) -> int | None:
+    """Returns the size of the card's memory, or None if the driver does not say."""
+    with suppress(CudaError):
+        return _made_by("cuDeviceTotalMem_v2", _made_by("cuDeviceGet", number))
+    return None
+
+
 def sleep_while_waiting(number: int) -> None:
     """Makes every thread of this process that waits for the card sleep, and not spin. Old drivers cannot."""
     with suppress(CudaError, AttributeError), Card(number).current():

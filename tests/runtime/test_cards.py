@@ -54,9 +54,13 @@ def test_the_batch_follows_from_the_size_of_the_card(monkeypatch, multiprocessor
 
 
 @pytest.mark.parametrize("memory", [4, 8, 12, 16, 24, 80])
-def test_the_tables_never_claim_more_than_xla_thinks_the_card_has(memory):
+@pytest.mark.parametrize("allocator_has_limit", [True, False])
+def test_the_tables_never_claim_more_than_xla_thinks_the_card_has(monkeypatch, memory, allocator_has_limit):
+    monkeypatch.setattr("jaxalign.runtime.transfer.total_bytes", lambda number: memory * GIB)
+    stand_in = card("8.6")
+    stand_in.memory_stats = lambda: {"bytes_limit": memory * GIB * allocator_has_limit}
     tables = flat_tables(build_index(Reference.from_sequences({"one": "ACGT" * 50}), 1))
-    shapes = jax.tree.leaves(compiled_shapes(tables, card("8.6", memory=memory * GIB)))
+    shapes = jax.tree.leaves(compiled_shapes(tables, stand_in))
     assert min(memory / 2, 13) * GIB < 4 * sum(np.prod(leaf.shape) for leaf in shapes) < 0.8 * memory * GIB
 
 
