@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from jaxalign.alignments import Alignments, FragmentLimit
 from jaxalign.index.layout import Index
@@ -15,6 +15,14 @@ from jaxalign.tally import EditTally
 # Opens an output, which gets its name only if the whole run succeeds. Sinks claim theirs as they are made,
 # so that a path that cannot be written, or that names an input, is found before the work starts.
 Claim = Callable[[Path], BinaryIO]
+
+
+@dataclass
+class SortedFigures:
+    """Holds what is known only once records have been sorted. Either is None if it was not measured."""
+
+    duplicates: Mapping[str, Sequence[int]] | None = None  # by library, the counts of Picard's columns
+    depth: dict[str, Any] | None = None  # with the keys that docs/report.md lists
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class Run:
     notify: Callable[[str], None]
     gpu: int | None = None  # the number, as NVIDIA's driver has it, of a card that a sink may use
     edits: EditTally = field(default_factory=EditTally)  # filled by the sink that encodes the records
+    sorted_figures: SortedFigures = field(default_factory=SortedFigures)  # and by its `finish`
 
 
 class Sink(Protocol):

@@ -24,7 +24,7 @@ ALIGN_GROUPS = Input, Trimming, Output, Modes, Pairs, Scores, SeedsAndEffort, Sp
 MERGE_FIELDS = (
     "path", "sam", "compression_level", "bam_index", "mark_duplicates", "duplicate_metrics",
     "optical_distance", "sort_memory", "tmp_dir", "coverage", "bin_size", "per_million", "whole_fragments",
-    "fragments", "tn5_shift", "track_mapq",
+    "fragments", "tn5_shift", "track_mapq", "metrics",
 )  # fmt: skip
 SHORTEST_COMPILED = 16
 INDEX_HELP = "an index's prefix (ours, Bowtie2's or BWA's), or a FASTA file to index on first use"
@@ -234,8 +234,9 @@ def parse_arguments(argv: list[str]) -> dict[str, Any]:
     _add_group(merge, Output, MERGE_FIELDS)
 
     report = add_command("report", "add up the metrics of a sample's shards, and print their summary")
-    report.add_argument("parts", type=Path, nargs="+", metavar="METRICS", help="files from `align --metrics`")
-    _add_group(report, Output, ("metrics", "report")).title = "output"
+    parts_help = "files from `align --metrics`, and at most one from `merge --metrics`"
+    report.add_argument("parts", type=Path, nargs="+", metavar="METRICS", help=parts_help)
+    _add_group(report, Output, ("metrics", "report", "multiqc")).title = "output"
 
     link = add_command("link-bowtie2", "put bowtie2, bowtie2-build and bowtie2-inspect in a folder, for PATH")
     link.add_argument("folder", type=Path, help="it is made if need be")

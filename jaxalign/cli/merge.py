@@ -7,9 +7,12 @@ from typing import Any
 from jaxalign.cli.arguments import gathered
 from jaxalign.cli.outputs import claims
 from jaxalign.index.cache import index_inputs, open_index
+from jaxalign.metrics.files import claim_files
+from jaxalign.metrics.whole_sample import describe_merge, sample_name
 from jaxalign.options import Common, Output
 from jaxalign.shards.interleave import ShardRecords, interleave, rounds
 from jaxalign.shards.opening import open_shards
+from jaxalign.sink import SortedFigures
 from jaxalign.sorting.sorter import Sorter
 from jaxalign.support.ordered import in_order
 from jaxalign.support.timing import Clock
@@ -19,7 +22,9 @@ def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
     output = gathered(Output, given | {"sort": True})
     threads = gathered(Common, given).threads
     with ExitStack() as stack:
-        sorter = Sorter(output, claims(stack, [*index_inputs(given["index"]), *given["shards"]]), stack)
+        claim = claims(stack, [*index_inputs(given["index"]), *given["shards"]])
+        sorter = Sorter(output, claim, stack)
+        write_metrics = claim_files(output, claim)
         index = open_index(given["index"], threads, notify)
         shards = open_shards(given["shards"], index, threads, stack)
         first = shards[0]
@@ -40,4 +45,6 @@ def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
 
         for add in in_order(take, rounds(shards, len(index.names), threads), threads):
             add()
-        sorter.finish()
+        figures = SortedFigures()
+        sorter.finish(figures)
+        write_metrics(describe_merge(sample_name(first.read_groups, output), index, figures))

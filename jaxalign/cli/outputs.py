@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from jaxalign.errors import UsageError
 from jaxalign.io.files import atomic_output
@@ -16,6 +16,9 @@ from jaxalign.output.file import AlignmentFile
 from jaxalign.output.header import check_read_groups
 from jaxalign.output.read_groups import in_order_of_lanes, preserved_groups
 from jaxalign.sink import Claim, Sink
+
+if TYPE_CHECKING:
+    from jaxalign.sorting.file import SortedFile
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -53,7 +56,7 @@ def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
 
 def open_alignment_file(
     source: Input, output: Output, claim: Claim, stack: ExitStack, threads: int = 1
-) -> Sink:
+) -> "AlignmentFile | SortedFile":
     """Returns the sink that writes SAM, BAM or CRAM, in input order or sorted.
 
     `threads` inflate an unaligned BAM from a pipe, if that must be opened now for its read groups.
@@ -74,17 +77,18 @@ def open_sinks(source: Input, output: Output, claim: Claim, stack: ExitStack, th
     """Returns all of a run's sinks. Each is imported only if it is wanted, since that takes a while."""
     if output.fragments and all(kind == "unpaired" for kind, _ in source.lanes):
         raise UsageError("--fragments needs pairs, and these reads are unpaired; --coverage takes either")
-    sinks: list[Sink] = [open_alignment_file(source, output, claim, stack, threads)]
+    alignment_file = open_alignment_file(source, output, claim, stack, threads)
+    sinks: list[Sink] = [alignment_file]
     if output.un or output.al or output.un_conc or output.al_conc:
         from jaxalign.output.read_files import ReadFiles
 
-        if output.sam == Path(os.devnull) and not (output.sorts or output.metrics or output.report):
+        if output.sam == Path(os.devnull) and not (output.sorts or output.measures):
             sinks.clear()  # only the reads are wanted, so no records are made
         sinks.append(ReadFiles(output, claim, stack))
-    if output.metrics or output.report:
+    if output.measures:
         from jaxalign.metrics.sink import MetricsFiles
 
-        sinks.append(MetricsFiles(output, claim))
+        sinks.append(MetricsFiles(output, claim, alignment_file.header_groups))
     else:
         sinks.append(Advisor())
     return sinks

@@ -24,13 +24,21 @@ def metrics_text(output_name: str, counts: Mapping[str, Sequence[int]]) -> str:
         "\t".join(PICARD_COLUMNS),
     ]
     for library, row in counts.items():
-        singles, pairs, _, _, single_duplicates, pair_duplicates, optical = row
-        share = (single_duplicates + 2 * pair_duplicates) / max(singles + 2 * pairs, 1)
-        # An optical duplicate is no second draw from the library, so it says nothing of the size.
-        size = library_size(pairs - optical, pairs - pair_duplicates) if pair_duplicates > optical else ""
+        share, size = duplicate_rate(row), estimated_size(row) or ""
         lines.append("\t".join(map(str, [library, *row, f"{share:.6f}", size])))
     # After a final blank line, MultiQC would report the first library alone.
     return "\n".join(lines) + "\n"
+
+
+def duplicate_rate(row: Sequence[int]) -> float:
+    singles, pairs, _, _, single_duplicates, pair_duplicates, _ = row
+    return (single_duplicates + 2 * pair_duplicates) / max(singles + 2 * pairs, 1)
+
+
+def estimated_size(row: Sequence[int]) -> int | None:
+    _, pairs, _, _, _, duplicates, optical = row
+    # An optical duplicate is no second draw from the library, so it says nothing of the size.
+    return library_size(pairs - optical, pairs - duplicates) if duplicates > optical else None
 
 
 def library_size(pairs: int, distinct: int) -> int:

@@ -1,18 +1,22 @@
 """Plots as inline SVG, and bars as HTML so that long names can wrap. Colours are classes of page.css."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import accumulate
 from typing import NamedTuple
 
 # The drawing is about as wide as a phone, so that its text is legible there.
 SVG_WIDTH = 360
 SVG_HEIGHT = 210
 PLOT_LEFT = 40
-PLOT_RIGHT = SVG_WIDTH - 14
+RIGHT_MARGIN = 14
 PLOT_TOP = 22
 PLOT_BOTTOM = SVG_HEIGHT - 36
+GENOME_WIDTH = 1100  # the plot along the genome has a row to itself
+LETTER_WIDTH = 7
 MOST_BARS = 80
 MOST_CELLS = 24
 
@@ -40,9 +44,14 @@ class _Frame:
 
     across: _Axis
     up: _Axis
+    width: int = SVG_WIDTH
+
+    @property
+    def right(self) -> int:
+        return self.width - RIGHT_MARGIN
 
     def x(self, value: float) -> float:
-        return round(PLOT_LEFT + (PLOT_RIGHT - PLOT_LEFT) * self.across.share(value), 1)
+        return round(PLOT_LEFT + (self.right - PLOT_LEFT) * self.across.share(value), 1)
 
     def y(self, value: float) -> float:
         return round(PLOT_BOTTOM - (PLOT_BOTTOM - PLOT_TOP) * self.up.share(value), 1)
@@ -56,20 +65,20 @@ class _Frame:
         """Returns the whole SVG: the axes, with these marks drawn inside them."""
         parts = [
             _text(0, 10, self.up.title, "start"),
-            _text((PLOT_LEFT + PLOT_RIGHT) / 2, SVG_HEIGHT - 4, self.across.title),
+            _text((PLOT_LEFT + self.right) / 2, SVG_HEIGHT - 4, self.across.title),
         ]
         for value, label in self.up.ticks.items():
             y = self.y(value)
             parts += [
-                f'<path class="grid" d="M{PLOT_LEFT} {y}H{PLOT_RIGHT}"/>',
+                f'<path class="grid" d="M{PLOT_LEFT} {y}H{self.right}"/>',
                 _text(PLOT_LEFT - 5, y + 4, label, "end"),
             ]
         for value, label in self.across.ticks.items():
             x = self.x(value)
             parts += [f'<path class="axis" d="M{x} {PLOT_BOTTOM}v4"/>', _text(x, PLOT_BOTTOM + 16, label)]
-        parts += [*marks, f'<path class="axis" d="M{PLOT_LEFT} {PLOT_BOTTOM}H{PLOT_RIGHT}"/>']
+        parts += [*marks, f'<path class="axis" d="M{PLOT_LEFT} {PLOT_BOTTOM}H{self.right}"/>']
         label = escape(f"{self.up.title} by {self.across.title}")
-        view = f"0 0 {SVG_WIDTH} {SVG_HEIGHT}"
+        view = f"0 0 {self.width} {SVG_HEIGHT}"
         return f'<svg viewBox="{view}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
 
 
@@ -180,6 +189,38 @@ def lines(series: Sequence[Series], across: str, up: str) -> str:
     return frame.around(marks) + _legend(series)
 
 
+def along_genome(depths: Sequence[float], window: int, names: Sequence[str], lengths: Sequence[int]) -> str:
+    """Draws the depth of each window. Sequences are marked off, and named, if they are wide enough."""
+    length = sum(lengths)
+    step = _whole_step(length, 10)
+    ticks: dict[float, str] = {tick: short(tick) for tick in range(0, length + 1, step)}
+    # A few windows, such as a mitochondrion's, must not flatten all the others.
+    usual = sorted(depths)[len(depths) * 98 // 100]
+    frame = _Frame(
+        _Axis("bases, with the sequences end to end", 0, length, ticks),
+        _from_zero("depth", min(max(depths), 3 * usual or math.inf) or 1, 1e-9),
+        GENOME_WIDTH,
+    )
+    ends = list(accumulate(lengths))
+    marks = []
+    for number, depth in enumerate(depths):
+        if depth:
+            start, end = number * window, min((number + 1) * window, length)
+            style = 'class="other"' if depth > frame.up.high else 'class="main"'
+            first = bisect_right(ends, start)
+            tip = f"from {names[first]}:{start - ends[first] + lengths[first] + 1:,}: {depth:,.4g}"
+            marks.append(frame.box(start, end, 0, min(depth, frame.up.high), style, tip))
+    for name, size, end in zip(names, lengths, ends, strict=True):
+        room = size / length * GENOME_WIDTH
+        if room >= LETTER_WIDTH and end < length:
+            marks.append(f'<path class="mark" d="M{frame.x(end)} {PLOT_TOP - 8}V{PLOT_BOTTOM}"/>')
+        label = name.removeprefix("chr")
+        if room >= LETTER_WIDTH * len(label):
+            marks.append(_text(frame.x(end - size / 2), PLOT_TOP - 3, label))
+    key = '<p class="legend"><span><i class="other"></i>off the scale</span></p>'
+    return f'<div class="genome">{frame.around(marks)}</div>{key if max(depths) > frame.up.high else ""}'
+
+
 def heat_map(points: Sequence[Sequence[int]], across: str, up: str) -> str:
     """Draws points, each an x, a y and a count, as shaded cells. A diagonal shows where x equals y."""
     values = [value for x, y, _ in points for value in (x, y)]
@@ -192,7 +233,7 @@ def heat_map(points: Sequence[Sequence[int]], across: str, up: str) -> str:
         cells[corner] = cells.get(corner, 0) + count
     frame = _Frame(_whole_numbers(across, first, stop), _whole_numbers(up, first, stop))
     greatest = max(cells.values())
-    marks = [f'<path class="mark" d="M{PLOT_LEFT} {PLOT_BOTTOM}L{PLOT_RIGHT} {PLOT_TOP}"/>']
+    marks = [f'<path class="mark" d="M{PLOT_LEFT} {PLOT_BOTTOM}L{frame.right} {PLOT_TOP}"/>']
     for (x, y), count in cells.items():
         style = f'class="main" opacity="{0.15 + 0.85 * math.log(2 * count) / math.log(2 * greatest):.2f}"'
         tip = f"{across} {_range(x, width)}, {up} {_range(y, width)}: {count:,}"

@@ -10,7 +10,7 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import bit_length, borrowed, signed
 from jaxalign.options import LONGEST_READ
 from jaxalign.output.edits import read_only
-from jaxalign.reads.batch import ReadBatch
+from jaxalign.reads.batch import ReadBatch, whole_length
 
 SEED_FIELDS = "seed_ranges", "seed_rows", "top_rows", "most_rows"
 
@@ -21,6 +21,8 @@ HISTOGRAMS = np.dtype(
         ("read_length", "<i8", LONGEST_READ + 1),
         ("mapq", "<i8", 256),
         ("aligned_changes", "<i8", (2, LONGEST_READ + 1)),  # alignments that start there, less those that end
+        ("aligned_lengths", "<i8", (2, LONGEST_READ + 1)),  # aligned reads by their length, clips and all
+        ("longer_fragments", "<i8"),  # pairs that `Counts.fragments` has no room for
         ("seed_rows", "<i8", 33),  # by the count's number of bits
         ("top_rows", "<i8", 33),
         ("seed_totals", "<i8", len(SEED_FIELDS)),
@@ -88,7 +90,7 @@ def count_batch(batch: ReadBatch, alignments: Alignments, longest_span: int) -> 
         counts.histograms, counts.seed_maxima, spans, records, gaps, reads, split
     )
     if batch.paired:
-        _count_fragments(counts.fragments, spans, records)
+        counts.histograms["longer_fragments"] = _count_fragments(counts.fragments, spans, records)
     counts.scores = Sparse.of(scores)
     return counts, Sparse.of(sequences)
 
@@ -156,6 +158,7 @@ def _count_records(
         first = right if own.reverse else left
         counts.aligned_changes[_mate(own, number), first] += 1
         counts.aligned_changes[_mate(own, number), first + spans[number]] -= 1
+        counts.aligned_lengths[_mate(own, number), whole_length(reads[own.read])] += 1
         for gap in range(own.gap_count):
             spans[number] += gaps[number, gap] >> GAP_SHIFT
         sequences[aligned] = own.sequence
@@ -168,8 +171,9 @@ def _count_records(
 
 
 @native
-def _count_fragments(fragments: np.ndarray, spans: np.ndarray, records: np.ndarray) -> None:
-    """Adds the outer span of each concordant or discordant pair to its row of `fragments`."""
+def _count_fragments(fragments: np.ndarray, spans: np.ndarray, records: np.ndarray) -> int:
+    """Adds each concordant or discordant pair's TLEN to its row. Returns how many were too long for that."""
+    longer = 0
     for number in range(0, len(records), 2):
         one, two = records[number], records[number + 1]
         if (
@@ -182,3 +186,6 @@ def _count_fragments(fragments: np.ndarray, spans: np.ndarray, records: np.ndarr
             outer = end - min(one.position, two.position)
             if outer < fragments.shape[1]:
                 fragments[signed(one.kind == Kind.DP), outer] += 1
+            else:
+                longer += 1
+    return longer

@@ -14,9 +14,11 @@ from jaxalign.errors import DataError
 from jaxalign.io.files import input_name, open_input
 from jaxalign.metrics.advice import advice_for
 from jaxalign.metrics.counts import Counts
+from jaxalign.metrics.whole_sample import MERGE_FORMAT, add_sorted_keys, sorted_keys
 from jaxalign.options import LengthFunction, Options
 from jaxalign.output.summary import Summary
 from jaxalign.sink import Run
+from jaxalign.trimming.adapters import Cause
 from jaxalign.version import __version__
 
 Document = dict[str, Any]
@@ -28,9 +30,12 @@ SEED_KEYS = "ranges", "hits", "rarest_hits", "commonest_hits"  # for counts.SEED
 def describe(
     run: Run, summary: Summary, counts: Counts, on_sequences: np.ndarray, seconds: float
 ) -> Document:
-    """Returns the document of a run, without the evidence and the advice, which the caller adds."""
+    """Returns the document of a run. The caller adds the sample, trimming, evidence and advice."""
     histograms = counts.histograms[0]
     aligned = [_trimmed(row.cumsum()) for row in histograms["aligned_changes"]]
+    lengths = histograms["aligned_lengths"]
+    reaching = lengths.sum(axis=1, keepdims=True) - lengths.cumsum(axis=1)  # aligned reads, by cycle
+    clipped = reaching - histograms["aligned_changes"].cumsum(axis=1)
     return {
         "format": METRICS_FORMAT,
         "summary": summary.as_keys(),
@@ -68,6 +73,9 @@ def describe(
                 ("mismatches", run.edits.total("mismatches")[mate, : len(own)].tolist()),
             )
         },
+        "clipping": {f"clipped_{mate + 1}": _trimmed(row) for mate, row in enumerate(clipped)},
+        "longer_fragments": int(histograms["longer_fragments"]),
+        **sorted_keys(run.sorted_figures),
         "seed_totals": dict(zip(SEED_KEYS, histograms["seed_totals"].tolist(), strict=True)),
         "seed_maxima": dict(zip(SEED_KEYS, counts.seed_maxima.tolist(), strict=True)),
         "best_and_second": counts.score_rows(),
@@ -76,6 +84,20 @@ def describe(
             "lengths": run.index.lengths.tolist(),
             "reads": on_sequences.tolist(),
         },
+    }
+
+
+def describe_trimming(counts: np.ndarray) -> Document:
+    """Returns the key `trimming`, from one TRIM_COUNTS. Both mates are counted together."""
+    by_cycle, bases = counts["by_cycle"][0].sum(axis=1), counts["bases"][0].sum(axis=1)
+    return {
+        cause.name.lower(): {
+            "reads": int(by_cycle[cause].sum()),
+            "bases": int(bases[cause]),
+            "first_cycles": _trimmed(by_cycle[cause]),
+        }
+        for cause in Cause
+        if bases[cause]
     }
 
 
@@ -124,11 +146,16 @@ def read_document(path: Path) -> Document:
             document = json.load(stream) if stream.peek(1).lstrip().startswith(b"{") else {}
         except ValueError:
             document = {}
+    if document.get("format") == MERGE_FORMAT:
+        return document
     if document.get("format") != METRICS_FORMAT:
         raise DataError(
             f"{input_name(path)}: this is not a whole metrics file of this version of jaxalign; "
             "give what `jaxalign align --metrics` wrote"
         )
+    unknown = "sample", "clipping", "longer_fragments", "duplicates", "depth"
+    for key, default in (dict.fromkeys(unknown) | {"trimming": {}}).items():
+        document.setdefault(key, default)
     document["summary"].setdefault("split", 0)
     # A run from before an option existed did what its default does.
     for name, default in _in_force(Options()).items():
@@ -157,9 +184,12 @@ def add_documents(total: Document, other: Document) -> Document:
     scores: dict[tuple[int, int], int] = {}
     for best, second, reads in total["best_and_second"] + other["best_and_second"]:
         scores[best, second] = scores.get((best, second), 0) + reads
-    summed = "filtered", "stage_seconds", "histograms", "cycles", "seed_totals", "evidence"
+    summed: tuple[str, ...] = "filtered", "stage_seconds", "histograms", "cycles", "seed_totals", "evidence"
+    summed += "trimming", "clipping", "longer_fragments"
     result = total | {key: _sum(total[key], other[key]) for key in summed}
     return result | {
+        "sample": total["sample"] if total["sample"] == other["sample"] else None,
+        **add_sorted_keys(total, other),
         "summary": (Summary.from_keys(total["summary"]) + Summary.from_keys(other["summary"])).as_keys(),
         "runs": total["runs"] + other["runs"],
         "seed_maxima": {key: max(total["seed_maxima"][key], other["seed_maxima"][key]) for key in SEED_KEYS},
@@ -171,7 +201,9 @@ def add_documents(total: Document, other: Document) -> Document:
 
 
 def _sum(one: Any, other: Any) -> Any:
-    """Adds two numbers, or two lists or dictionaries item by item."""
+    """Adds two numbers, or two lists or dictionaries item by item. If either is unknown, so is the sum."""
+    if one is None or other is None:
+        return None
     if isinstance(one, dict):
         return one | other | {key: _sum(one[key], other[key]) for key in one if key in other}
     if isinstance(one, list):

@@ -1,16 +1,25 @@
-"""The two files that a document of metrics is written to."""
+"""The files that a document of metrics is written to."""
 
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
 from jaxalign.metrics.document import Document, as_json
+from jaxalign.metrics.multiqc import section_json
 from jaxalign.metrics.page import as_html
+from jaxalign.options import Output
+from jaxalign.options.output import multiqc_files
 from jaxalign.sink import Claim
 
 
-def claim_files(metrics: Path | None, report: Path | None, claim: Claim) -> Callable[[Document], None]:
-    """Opens the JSON and HTML files that are wanted, and returns a function that fills them."""
-    streams = [(claim(path), form) for path, form in ((metrics, as_json), (report, as_html)) if path]
+def claim_files(output: Output, claim: Claim) -> Callable[[Document], None]:
+    """Opens the JSON, HTML and MultiQC files that are wanted, and returns a function that fills them."""
+    forms: list = [(output.metrics, as_json), (output.report, as_html)]
+    if output.multiqc:
+        forms += [
+            (path, partial(section_json, section, output.multiqc.name))
+            for section, path in multiqc_files(output.multiqc).items()
+        ]
+    streams = [(claim(path), form) for path, form in forms if path]
 
     def write(document: Document) -> None:
         for stream, form in streams:

@@ -2,14 +2,18 @@
 
 import heapq
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from html import escape
 from importlib import resources
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from jaxalign.metrics.charts import Bar, Series, bars, heat_map, histogram, lines, short
+from jaxalign.metrics.curves import median, percents, quantile
 from jaxalign.metrics.document import Document
+from jaxalign.metrics.library_cards import library_cards, library_headlines
+from jaxalign.metrics.markup import card, pairs_of, percent
 
 MOST_SEQUENCES = 25
 NO_MAPQ = 255
@@ -32,16 +36,19 @@ def as_html(document: Document) -> str:
     subject = escape(", ".join(inputs[:4]))
     if len(inputs) > 4:
         subject += f" and {len(inputs) - 4} more"
+    title = escape(document["sample"] or "") or subject
+    origin = f" on {subject}" if document["sample"] else ""
     style = resources.files("jaxalign.metrics").joinpath("page.css").read_text()
     advice = f'<p class="advice">{escape(document["advice"])}</p>' if document["advice"] else ""
     sections = {
         "Alignments": _alignment_cards(document),
+        "Library": library_cards(document),
         "Search": _search_cards(document),
         "Run": _run_cards(document),
     }
     body = "\n".join(
-        f'<h2>{title}</h2><div class="cards">{cards}</div>'
-        for title, each in sections.items()
+        f'<h2>{heading}</h2><div class="cards">{cards}</div>'
+        for heading, each in sections.items()
         if (cards := "\n".join(each))
     )
     return f"""<!doctype html>
@@ -50,41 +57,18 @@ def as_html(document: Document) -> str:
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>jaxalign report: {subject}</title>
+<title>{title}: jaxalign report</title>
 <style>{style}</style>
 </head>
 <body>
-<h1>jaxalign report</h1>
-<p class="subject">{subject}</p>
+<h1>{title}</h1>
+<p class="subject">jaxalign's report{origin}</p>
 {advice}
 {_headlines(document)}
 {body}
 </body>
 </html>
 """
-
-
-def _percent(part: float, whole: float) -> str:
-    return f"{part / (whole or 1):.2%}"
-
-
-def _median(counts: Sequence[int]) -> int:
-    """Returns the median of a histogram whose item n counts the value n."""
-    left = sum(counts) / 2
-    return next(value for value, count in enumerate(counts) if (left := left - count) <= 0)
-
-
-def _card(title: str, content: str, note: str = "", wide: bool = False) -> str:
-    caption = f'<p class="note">{escape(note)}</p>' if note else ""
-    kind = ' class="wide"' if wide else ""
-    return f"<section{kind}><h3>{title}</h3>{content}{caption}</section>"
-
-
-def _pairs_of(rows: Iterable[tuple[str, Any]], kind: str) -> str:
-    items = "".join(
-        f"<div><dt>{escape(name)}</dt><dd>{escape(str(value))}</dd></div>" for name, value in rows
-    )
-    return f'<dl class="{kind}">{items}</dl>'
 
 
 def _headlines(document: Document) -> str:
@@ -94,19 +78,19 @@ def _headlines(document: Document) -> str:
     all_paired = reads > 0 and reads == 2 * summary["pairs"]
     rows = [
         (f"reads, in {summary['pairs']:,} pairs" if all_paired else "reads", f"{reads:,}"),
-        ("aligned", _percent(summary["aligned"], reads)),
-        ("with MAPQ 30 or more", _percent(sum(histograms["mapq"][30:NO_MAPQ]), reads)),
+        ("aligned", percent(summary["aligned"], reads)),
+        ("with MAPQ 30 or more", percent(sum(histograms["mapq"][30:NO_MAPQ]), reads)),
     ]
     if document["options"]["split"]:
-        rows.append(("split into parts", _percent(summary["split"], reads)))
+        rows.append(("split into parts", percent(summary["split"], reads)))
     if summary["pairs"]:
         concordant = summary["concordant_once"] + summary["concordant_several"]
-        rows.append(("of pairs concordant", _percent(concordant, summary["pairs"])))
+        rows.append(("of pairs concordant", percent(concordant, summary["pairs"])))
     if histograms["concordant_fragments"]:
-        rows.append(("median fragment", f"{_median(histograms['concordant_fragments']):,}"))
+        rows.append(("median fragment", f"{median(histograms['concordant_fragments']):,}"))
     if reads:
-        rows.append(("median read length", f"{_median(histograms['read_length']):,}"))
-    return _pairs_of(rows, "headlines")
+        rows.append(("median read length", f"{median(histograms['read_length']):,}"))
+    return pairs_of([*rows, *library_headlines(document)], "headlines")
 
 
 def _alignment_cards(document: Document) -> Iterator[str]:
@@ -118,8 +102,8 @@ def _alignment_cards(document: Document) -> Iterator[str]:
     distances = histograms["edit_distance"]
     mean = sum(distance * count for distance, count in enumerate(distances)) / sum(distances)
     plot = histogram([Series("reads", "main", distances)], "edit distance (NM)", "reads", log=True)
-    yield _card(
-        "Edit distance", plot, f"{_percent(distances[0], sum(distances))} have none; the mean is {mean:.2f}."
+    yield card(
+        "Edit distance", plot, f"{percent(distances[0], sum(distances))} have none; the mean is {mean:.2f}."
     )
     if histograms["concordant_fragments"] or histograms["discordant_fragments"]:
         yield _fragments(document)
@@ -130,7 +114,7 @@ def _alignment_cards(document: Document) -> Iterator[str]:
             f"{sum(reads for *_, reads in scores):,} reads have a second alignment (XS); for {tied:,} it is "
             "as good or better. A mate's place is decided with its pair, so it can lie above the diagonal."
         )
-        yield _card(
+        yield card(
             "Best against second-best score", heat_map(scores, "best score", "second-best score"), note
         )
     yield _sequences(document["sequences"])
@@ -155,13 +139,13 @@ def _classes(document: Document) -> str:
     reads = summary["reads"]
     classes.append(("Unaligned", reads - summary["aligned"], "none"))
     rows = (
-        Bar(name, n / (reads or 1), f"{n:,} · {_percent(n, reads)}", colour) for name, n, colour in classes
+        Bar(name, n / (reads or 1), f"{n:,} · {percent(n, reads)}", colour) for name, n, colour in classes
     )
     filtered = ", ".join(f"{n:,} {FILTER_WORDS[tag]}" for tag, n in document["filtered"].items() if n)
     note = "Each mate counts as a read." if summary["pairs"] else ""
     if filtered:
         note += f" Filtered: {filtered}."
-    return _card("Alignment classes", bars(rows), note if reads else "The input held no reads.")
+    return card("Alignment classes", bars(rows), note if reads else "The input held no reads.")
 
 
 def _mapq(counts: list[int]) -> str:
@@ -173,8 +157,8 @@ def _mapq(counts: list[int]) -> str:
     if unknown:
         note = f"{unknown:,} reads have MAPQ {NO_MAPQ}, which -k and -a give when no second place was found."
     else:
-        note = f"{_percent(sum(known[:10]), sum(known))} of the aligned reads are under 10."
-    return _card("Mapping quality", plot, note)
+        note = f"{percent(sum(known[:10]), sum(known))} of the aligned reads are under 10."
+    return card("Mapping quality", plot, note)
 
 
 def _fragments(document: Document) -> str:
@@ -183,11 +167,21 @@ def _fragments(document: Document) -> str:
         for kind, colour in (("concordant", "main"), ("discordant", "other"))
     ]
     limit = max(run["longest_fragment"] or 0 for run in document["runs"])
+    counts = list(map(sum, zip_longest(*(each.values for each in series), fillvalue=0)))
+    stop = len(counts)
+    # A far limit, as is usual for ATAC-seq, would squeeze the library's shape into a few bars.
+    usual = quantile(counts, 0.99)
+    is_far = limit > 2.5 * usual
+    if is_far:
+        stop = usual + usual // 4
+        series = [each._replace(values=each.values[:stop]) for each in series]
     plot = histogram(
-        series, "outer span in bases", "pairs", mark=(limit, f"limit {limit:,}") if limit else None
+        series, "TLEN", "pairs", mark=None if is_far or not limit else (limit, f"limit {limit:,}")
     )
-    note = f"{_origin_of_limit(document)} Discordant pairs are counted up to twice the limit."
-    return _card("Fragment lengths", plot, note)
+    note = _origin_of_limit(document) + (f" It is {limit:,}." if is_far else "")
+    if longer := sum(counts[stop:]) + (document["longer_fragments"] or 0):
+        note += f" {longer:,} longer pairs are not shown."
+    return card("Fragment lengths", plot, note)
 
 
 def _origin_of_limit(document: Document) -> str:
@@ -207,13 +201,10 @@ def _origin_of_limit(document: Document) -> str:
 def _cycles(cycles: dict[str, list[int]]) -> str:
     series = []
     for mate, colour in (1, "main"), (2, "other"):
-        counts = zip(cycles[f"mismatches_{mate}"], cycles[f"aligned_{mate}"], strict=True)
-        if rates := [100 * mismatches / (aligned or 1) for mismatches, aligned in counts]:
+        if rates := percents(cycles[f"mismatches_{mate}"], cycles[f"aligned_{mate}"]):
             series.append(Series(f"mate {mate}", colour, rates))
-    note = (
-        "Of the aligned bases at each cycle, counted from the 5' end after trimming. Ns count as mismatches."
-    )
-    return _card("Mismatches by cycle", lines(series, "cycle", "% mismatched"), note)
+    note = "Of the aligned bases at each cycle, counted from the 5' end. Ns count as mismatches."
+    return card("Mismatches by cycle", lines(series, "cycle", "% mismatched"), note)
 
 
 def _sequences(sequences: dict[str, list]) -> str:
@@ -228,7 +219,7 @@ def _sequences(sequences: dict[str, list]) -> str:
     note = f"Sequences with reads: {len(reads) - reads.count(0):,} of {len(reads):,}."
     if rest := sum(reads) - sum(reads[n] for n in shown):
         note += f" Those not shown have {rest:,} reads; --metrics lists them all."
-    return _card("Reads per sequence", bars(rows), note, wide=True)
+    return card("Reads per sequence", bars(rows), note, wide=True)
 
 
 def _search_cards(document: Document) -> Iterator[str]:
@@ -257,13 +248,13 @@ def _search_cards(document: Document) -> Iterator[str]:
             label=in_short,
             describe=lambda bits, _: f"{least(bits):,} to {least(bits + 1) - 1:,} hits",
         )
-        yield _card(title, plot, note)
+        yield card(title, plot, note)
     rows = "".join(
         f"<tr><th>{name}</th><td>{document['seed_totals'][key] / reads:,.2f}</td>"
         f"<td>{document['seed_maxima'][key]:,}</td></tr>"
         for key, name in SEED_FIGURES.items()
     )
-    yield _card("Seeds for each read", f"<table><tr><td></td><th>mean</th><th>most</th></tr>{rows}</table>")
+    yield card("Seeds for each read", f"<table><tr><td></td><th>mean</th><th>most</th></tr>{rows}</table>")
 
 
 def _run_cards(document: Document) -> Iterator[str]:
@@ -274,7 +265,7 @@ def _run_cards(document: Document) -> Iterator[str]:
         "Summed over threads and shards. Stages overlap, so they do not add up to the time elapsed. "
         "A GPU's stages are timed exactly only with --time."
     )
-    yield _card("Time per stage", bars(rows), note, wide=True)
+    yield card("Time per stage", bars(rows), note, wide=True)
     for run in document["runs"]:
         facts = {
             "Device": ", ".join(run["devices"]),
@@ -284,9 +275,9 @@ def _run_cards(document: Document) -> Iterator[str]:
         }
         title = "Shard {:d} of {:d}".format(*run["shard"]) if run["shard"] else "Command and device"
         command = f"<pre>{escape(shlex.join(run['command']))}</pre>"
-        yield _card(title, command + _pairs_of(facts.items(), "facts"), wide=True)
+        yield card(title, command + pairs_of(facts.items(), "facts"), wide=True)
     options = ((name.replace("_", " "), _in_words(value)) for name, value in document["options"].items())
-    yield _card("Options in force", _pairs_of(options, "options"), wide=True)
+    yield card("Options in force", pairs_of(options, "options"), wide=True)
 
 
 def _in_words(value: Any) -> str:

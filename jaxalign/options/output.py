@@ -37,6 +37,12 @@ class ReadFile(NamedTuple):
         return cls(Path(name), compression)
 
 
+def multiqc_files(prefix: Path | str) -> dict[str, Path]:
+    """Returns the file that --multiqc writes for each section."""
+    sections = "general", "depth", "fragments", "adapters", "clipping"
+    return {section: Path(f"{prefix}.{section}_mqc.json") for section in sections}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Output:
     """output (SAM on standard output unless a file is named)"""
@@ -101,14 +107,21 @@ class Output:
     )
     coverage: Path | None = value(None, "--coverage FILE", "write the depth as a bigWig; needs --sort", Path)
     bin_size: int = number(BIN_SIZE, "--bin-size", "bases over which --coverage takes each mean", least=1)
-    per_million: bool = switch(False, "--per-million", "divide --coverage by the millions of reads in it")
+    per_million: bool = switch(
+        False, "--per-million", "divide --coverage by the millions of reads in it", "--no-per-million"
+    )
     whole_fragments: bool = switch(
-        False, "--whole-fragments", "in --coverage, a proper pair also covers the bases between its mates"
+        False,
+        "--whole-fragments",
+        "in --coverage, a proper pair also covers the bases between its mates",
+        "--no-whole-fragments",
     )
     fragments: Path | None = value(
         None, "--fragments FILE", "write proper pairs as FILE.tsv.gz, with a tabix index; needs --sort", Path
     )
-    tn5_shift: bool = switch(False, "--tn5-shift", "in --fragments, add 4 to each start and -5 to each end")
+    tn5_shift: bool = switch(
+        False, "--tn5-shift", "in --fragments, add 4 to each start and -5 to each end", "--no-tn5-shift"
+    )
     track_mapq: int = number(
         TRACK_MAPQ,
         "--track-mapq",
@@ -117,6 +130,9 @@ class Output:
     )
     metrics: Path | None = value(None, "--metrics FILE", "write counts, histograms and times as JSON", Path)
     report: Path | None = value(None, "--report FILE", "write the metrics as a page of HTML with plots", Path)
+    multiqc: Path | None = value(
+        None, "--multiqc PREFIX", "write the metrics as PREFIX.*_mqc.json, for MultiQC to show", Path
+    )
 
     def __post_init__(self) -> None:
         check_limits(self)
@@ -161,6 +177,10 @@ class Output:
     @property
     def sorts(self) -> bool:
         return self.sort or self.mark_duplicates
+
+    @property
+    def measures(self) -> bool:
+        return bool(self.metrics or self.report or self.multiqc)
 
     @property
     def destination(self) -> Path:

@@ -21,7 +21,7 @@ class AlignmentFile:
     def __init__(
         self, output: Output, header_groups: Sequence[ReadGroup], claim: Claim, stack: ExitStack
     ) -> None:
-        self._header_groups = header_groups
+        self.header_groups = header_groups
         self._output = output
         self._destination = Destination(output, claim, stack)
 
@@ -32,7 +32,7 @@ class AlignmentFile:
             comments.append(str(ShardLabel.of(run, output)))
             output = replace(output, unaligned_records=True)
         header = header_text(
-            run.index, self._header_groups, run.command_line, comments, False, output.sequence_lines
+            run.index, self.header_groups, run.command_line, comments, False, output.sequence_lines
         )
         self._encoder = Encoder(run.index, output, run.edits)
         self._destination.begin(run.index, header, run.threads, run.gpu)

@@ -17,15 +17,16 @@ class SortedFile:
     def __init__(
         self, output: Output, header_groups: Sequence[ReadGroup], claim: Claim, stack: ExitStack
     ) -> None:
-        self._header_groups = header_groups
+        self.header_groups = header_groups
         self._output = output
         self._sorter = Sorter(output, claim, stack)
 
     def begin(self, run: Run) -> None:
         self._encoder = Encoder(run.index, self._output, run.edits)
+        self._figures = run.sorted_figures
         self._sorter.begin(
             run.index,
-            self._header_groups,
+            self.header_groups,
             run.command_line,
             run.comments,
             run.threads,
@@ -48,4 +49,4 @@ class SortedFile:
         return self._sorter.take(records, done + extras)
 
     def finish(self) -> None:
-        self._sorter.finish()
+        self._sorter.finish(self._figures)

@@ -17,7 +17,7 @@ from jaxalign.output.destination import Destination
 from jaxalign.output.edits import read_only
 from jaxalign.output.formats import virtual_offsets
 from jaxalign.output.header import as_bytes, header_text
-from jaxalign.sink import Claim
+from jaxalign.sink import Claim, SortedFigures
 from jaxalign.sorting.allowance import Allowance
 from jaxalign.sorting.held import HeldRecords, sorted_stretches
 from jaxalign.sorting.keys import SLOT_MASK
@@ -132,7 +132,8 @@ class Sorter:
                     while spills:
                         spills.pop().data.close()
 
-    def finish(self) -> None:
+    def finish(self, figures: SortedFigures) -> None:
+        """Writes the file, and fills in the figures."""
         records = self._spilled_records + self._held_records
         if self._spilled_records:
             self._spill()
@@ -143,9 +144,10 @@ class Sorter:
         if self._duplicates:
             with self._clock("find duplicates"):
                 self._duplicates.finish(self._entries)
+            figures.duplicates = self._duplicates.counts_of_libraries()
             if self._metrics:
                 name = self._output.destination.name
-                self._metrics.write(as_bytes(metrics_text(name, self._duplicates.counts_of_libraries())))
+                self._metrics.write(as_bytes(metrics_text(name, figures.duplicates)))
         with self._clock("write sorted"):
             packed = map_stretches(self._pack, ordered, self._threads, self._destination.format)
             for pieces, notes, add_to_tracks, count in packed:
@@ -163,7 +165,7 @@ class Sorter:
                 self._index_stream.write(self._bam_index.content())
                 self._index_stream.flush()
         with self._clock("finish tracks"):
-            self._tracks.finish()
+            figures.depth = self._tracks.finish()
 
     def _pack(self, stretch: Stretch) -> tuple[list[memoryview], Notes | None, Callable[[], None], int]:
         """Gathers, flags and compresses a stretch.

@@ -41,7 +41,7 @@ class Tracks:
         if self._coverage:
             self._coverage.begin(index, starts, threads)
             read_depth(self._coverage, output.whole_fragments)
-        if output.metrics or output.report:
+        if output.measures:
             self._summary = DepthSummary(int(starts[-1]), output.track_mapq)
             read_depth(self._summary, False)
         self._parts: list[FragmentsFile | Depth] = list(self._depths.values())

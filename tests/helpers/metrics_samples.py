@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from contextlib import ExitStack
+from html.parser import HTMLParser
 
 import pysam
 
@@ -15,6 +16,24 @@ from jaxalign.sink import Run
 from jaxalign.support.timing import Clock
 
 LONGEST_FRAGMENT = 700
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.elements = []
+        self.texts = []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        if text.strip():
+            self.texts.append((self.lasttag, text))
+
+    def within(self, *tags):
+        return [text for tag, text in self.texts if tag in tags]
 
 
 def measure(folder, index, parts, name="run", reads="reads.fq", shard=None, **options):
@@ -57,12 +76,14 @@ def listed(values, length=None):
 def _cycles(records):
     aligned = []
     mismatched = []
+    clipped = []
     for record in records:
         cycles = range(record.query_length)[:: -1 if record.is_reverse else 1]
         aligned += cycles[record.query_alignment_start : record.query_alignment_end]
+        clipped += [*cycles[: record.query_alignment_start], *cycles[record.query_alignment_end :]]
         columns = record.get_aligned_pairs(matches_only=True, with_seq=True)
         mismatched += [cycles[offset] for offset, _, base in columns if base.islower()]
-    return listed(aligned), listed(mismatched, len(listed(aligned)))
+    return listed(aligned), listed(mismatched, len(listed(aligned))), listed(clipped)
 
 
 def assert_agrees_with_bam(document, path):
@@ -97,20 +118,16 @@ def assert_agrees_with_bam(document, path):
         "mapq": listed(record.mapping_quality for record in mapped),
         "edit_distance": listed(min(record.get_tag("NM"), 1000) for record in mapped),
     }
+    longest = 2 * document["runs"][0]["longest_fragment"]
     for tag, kind in ("CP", "concordant"), ("DP", "discordant"):
-        mates = [record for record in mapped if record.get_tag("YT") == tag]
-        spans = [
-            max(one.reference_end, two.reference_end) - min(one.reference_start, two.reference_start)
-            for one, two in zip(mates[::2], mates[1::2], strict=True)
-            if one.reference_id == two.reference_id
-        ]
-        expected[f"{kind}_fragments"] = listed(
-            s for s in spans if s <= 2 * document["runs"][0]["longest_fragment"]
-        )
+        lengths_of_kind = [record.template_length for record in mapped if record.get_tag("YT") == tag]
+        expected[f"{kind}_fragments"] = listed(n for n in lengths_of_kind if 0 < n <= longest)
+    assert document["longer_fragments"] == sum(record.template_length > longest for record in mapped)
     assert {key: document["histograms"][key] for key in expected} == expected
     for mate in 1, 2:
-        own = _cycles(record for record in mapped if record.is_read2 == (mate == 2))
-        assert (document["cycles"][f"aligned_{mate}"], document["cycles"][f"mismatches_{mate}"]) == own
+        *own, clipped = _cycles(record for record in mapped if record.is_read2 == (mate == 2))
+        assert [document["cycles"][f"aligned_{mate}"], document["cycles"][f"mismatches_{mate}"]] == own
+        assert document["clipping"][f"clipped_{mate}"] == clipped
     scores = Counter(
         (record.get_tag("AS"), record.get_tag("XS")) for record in mapped if record.has_tag("XS")
     )

@@ -58,7 +58,8 @@ def test_a_run_agrees_with_its_bam_and_its_shards_add_up_to_it(command, tmp_path
     printed = capfd.readouterr().err
     total = json.loads((tmp_path / "sum.json").read_text())
     assert printed.startswith("300 reads; of these:\n") and log.endswith(printed)
-    assert without(total, "runs", "stage_seconds") == without(whole, "runs", "stage_seconds")
+    own_keys = "runs", "stage_seconds", "sample"
+    assert without(total, *own_keys) == without(whole, *own_keys)
     assert "Shard 2 of 2" in (tmp_path / "sum.html").read_text()
 
 

@@ -2,11 +2,10 @@
 
 import random
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from metrics_samples import measure
+from metrics_samples import Page, measure
 from output_oracle import Genome, Read
 from output_samples import arrays_of
 
@@ -17,25 +16,8 @@ BASES = "".join(random.Random(1).choices("ACGT", k=400))
 GENOME = Genome({"one": BASES})
 ALWAYS = {"Alignment classes", "Time per stage", "Command and device", "Options in force"}
 IF_ALIGNED = {"Mapping quality", "Edit distance", "Mismatches by cycle", "Reads per sequence"}
-SEEDS = {"Hits of all seeds", "Hits of the rarest seed", "Seeds for each read"}
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.elements = []
-        self.texts = []
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, text):
-        if text.strip():
-            self.texts.append((self.lasttag, text))
-
-    def within(self, *tags):
-        return [text for tag, text in self.texts if tag in tags]
+IF_ALIGNED |= {"Depth", "Duplicates", "Clipping by cycle"}
+IF_READS = {"Hits of all seeds", "Hits of the rarest seed", "Seeds for each read", "Adapter content"}
 
 
 def page_of(folder, reads, genome=GENOME, index=None, **more):
@@ -51,7 +33,7 @@ def pair():
 def test_pairs_have_every_plot_and_need_nothing_else(tmp_path):
     page = page_of(tmp_path, pair() * 3)
     plots = {"Fragment lengths", "Best against second-best score"}
-    assert set(page.within("h3")) == (ALWAYS | IF_ALIGNED | SEEDS | plots)
+    assert set(page.within("h3")) == (ALWAYS | IF_ALIGNED | IF_READS | plots)
     assert {"300 to 309: 3 concordant pairs", "42: 6 reads"} <= set(page.within("title"))
     assert "limit 700" in page.within("text")
     assert not [
@@ -62,12 +44,22 @@ def test_pairs_have_every_plot_and_need_nothing_else(tmp_path):
     assert not any("reads; of these:" in file.read_text() for file in tmp_path.iterdir())
 
 
+def test_a_far_limit_does_not_squeeze_the_fragment_lengths(tmp_path):
+    one, two = pair()
+    page = page_of(tmp_path, [one, replace(two, bases=BASES[20:70], position=20)] * 200 + pair())
+    assert "70: 200 concordant pairs" in page.within("title") and "limit 700" not in page.within("text")
+    assert any("1 longer pairs are not shown" in note for note in page.within("p"))
+
+
 @pytest.mark.parametrize(
     ("reads", "cards"),
     [
         ([], ALWAYS),
-        ([Read("", filter=1)], ALWAYS | SEEDS),
-        ([Read("T" + BASES[:30], sequence=0, left_clip=1, score=60, mapq=255)], ALWAYS | SEEDS | IF_ALIGNED),
+        ([Read("", filter=1)], ALWAYS | IF_READS),
+        (
+            [Read("T" + BASES[:30], sequence=0, left_clip=1, score=60, mapq=255)],
+            ALWAYS | IF_READS | IF_ALIGNED,
+        ),
     ],
     ids=["no reads", "none aligned", "one clipped read"],
 )
@@ -81,7 +73,7 @@ def test_names_stay_text(tmp_path):
     measure(tmp_path, genome.index, [arrays_of(pair(), genome)], reads=f"{name}\udcff.fq")
     page = Page((tmp_path / "run.html").read_text())
     assert not [tag for tag, attributes in page.elements if "id" in attributes]
-    assert name in page.within("span") and f"{name}\\udcff.fq" in page.within("p")
+    assert name in page.within("span") and page.within("h1") == [f"{name}\\udcff.fq"]
 
 
 def test_of_many_sequences_the_fullest_are_shown(tmp_path):
