@@ -3,10 +3,13 @@
 samples: config/samples.tsv
 reference: example/reference.fa.gz
 
+# generic, variants, atac or chip. It chooses options and tracks; a column of the sheet can set it by sample.
+assay: generic
+
 # auto takes a GPU if this machine has one. To use a cluster's GPUs, say gpu.
 device: auto
 
-# true aligns as BWA-MEM does, with supplementary records. Choose it for calling variants.
+# true aligns as BWA-MEM does, with supplementary records. The assay variants implies it.
 split: false
 
 # Adapters and poly-G tails become soft clips.

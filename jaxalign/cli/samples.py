@@ -51,6 +51,10 @@ def samples(given: dict[str, Any], command_line: list[str], notify: Callable[[st
     output = gathered(Output, given)
     output.check_mode(options.split)
     sheet = read_sheet(given["sample_sheet"], _existing, _log.warning)
+    if any(sample.assay for sample in sheet.values()):
+        _log.warning(
+            "The sheet's column assay is only for the workflow; here every sample gets the options given."
+        )
     jobs = [_job(name, sample, given, output) for name, sample in sheet.items()]
     start = Start(running)
     with start.clock("start"):

@@ -48,7 +48,10 @@ class Modes:
 
     local: bool = switch(False, "--local", "let the ends of a read be clipped", undo="--end-to-end")
     split: bool = switch(
-        False, "--split", "score, split and pair reads as BWA-MEM does; best for calling variants"
+        False,
+        "--split",
+        "score, split and pair reads as BWA-MEM does; best for calling variants",
+        "--no-split",
     )
     preset: str = choice(
         "sensitive",

@@ -63,4 +63,7 @@ def _as_meant(value: Any, rule: Mapping[str, Any]) -> Any:
         return int(whole)
     if rule["type"] == "boolean":
         return BOOLEANS.get(value.lower(), value)
-    return next((choice for choice in rule.get("enum", ()) if choice.lower() == value.lower()), value)
+    meant = re.sub(r"\W?seq$", "", value.lower())  # as in ATAC-seq
+    return next(
+        (choice for choice in rule.get("enum", ()) if choice.lower() in (value.lower(), meant)), value
+    )

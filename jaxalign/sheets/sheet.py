@@ -46,6 +46,7 @@ class SheetLane:
 class Sample:
     lanes: list[SheetLane] = field(default_factory=list)
     shards: int | None = None
+    assay: str | None = None
 
     def files(self, mates: int, mate: int) -> list[str]:
         """Lists file number `mate`, from 0, of each lane that has `mates` files."""
@@ -116,10 +117,10 @@ def _add_lane(
         raise UsageError(f"{place('lane')}: sample {name} already has a lane {lane}; give each its own name")
     sample.lanes.append(SheetLane(files, group, row | dict(zip(("fq1", "fq2"), files, strict=False))))
 
-    if "shards" in row:
-        if sample.shards not in (None, row["shards"]):
-            raise UsageError(f"{place('shards')}: an earlier row gives {sample.shards} for sample {name}")
-        sample.shards = row["shards"]
+    for column in filter(row.get, ("shards", "assay")):  # these are of the whole sample
+        if (earlier := getattr(sample, column)) not in (None, row[column]):
+            raise UsageError(f"{place(column)}: an earlier row gives {earlier} for sample {name}")
+        setattr(sample, column, row[column])
 
 
 def _rows(path: Path, schema: Schema, warn: Callable[[str], None]) -> Iterator[tuple[int, dict[str, str]]]:

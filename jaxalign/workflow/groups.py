@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from jaxalign.errors import UsageError
 from jaxalign.support.sizes import unpacked_mb
+from jaxalign.workflow.assays import Recipe
 from jaxalign.workflow.read_formats import read_format
 from jaxalign.workflow.settings import WorkflowSettings
 
@@ -16,14 +17,19 @@ FEWEST_SAMPLES = 4
 
 def groups_of(settings: WorkflowSettings) -> list[list[str]]:
     """Lists each group's samples. They keep the sheet's order, so rows added to it change only the last."""
-    groups: list[list[str]] = [[]]
-    total = 0.0
+    by_recipe: dict[Recipe, list[tuple[str, float]]] = {}  # a group has one command line
     for name, size in _small_samples(settings):
-        if len(groups[-1]) == settings.group_size or total + size > GROUP_MB:
-            groups.append([])
-            total = 0
-        groups[-1].append(name)
-        total += size
+        by_recipe.setdefault(settings.recipes[name], []).append((name, size))
+    groups: list[list[str]] = []
+    for samples in by_recipe.values():
+        groups.append([])
+        total = 0.0
+        for name, size in samples:
+            if len(groups[-1]) == settings.group_size or total + size > GROUP_MB:
+                groups.append([])
+                total = 0
+            groups[-1].append(name)
+            total += size
     return [group for group in groups if len(group) >= max(min(FEWEST_SAMPLES, settings.group_size), 2)]
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -20,8 +21,14 @@ READ_INPUTS = {"first": "-1", "second": "-2", "unpaired": "-U"}
 OPTION_OF_FORMAT = {"bam": "-b", "tab5": "--tab5", "tab6": "--tab6"}
 SINGLE_READ_OUTPUTS = {"unaligned": "--un", "unpaired": "--al"}
 PAIRED_READ_OUTPUTS = {"unconcordant": "--un-conc", "concordant": "--al-conc"}
-PLAIN_OUTPUTS = {"metrics": "--metrics", "report": "--report", "duplicates": "--duplicate-metrics"}
-NAMED_OUTPUTS = ("idx", *PLAIN_OUTPUTS, *SINGLE_READ_OUTPUTS, *PAIRED_READ_OUTPUTS)
+PLAIN_OUTPUTS = {
+    "metrics": "--metrics",
+    "report": "--report",
+    "duplicates": "--duplicate-metrics",
+    "coverage": "--coverage",
+    "fragments": "--fragments",
+}
+NAMED_OUTPUTS = ("idx", "fragments_idx", *PLAIN_OUTPUTS, *SINGLE_READ_OUTPUTS, *PAIRED_READ_OUTPUTS)
 INDEXED_FORMATS = ".bam.bai", ".bam.csi", ".cram.crai"
 BOWTIE2_ENDING = re.compile(r"(\.rev)?\.[1-4]\.bt2l?$")
 # A rule may list the `.alt` file with a BWA index, and the two files that BWA-MEM2 has of its own.
@@ -45,7 +52,7 @@ def align(job: Any) -> None:
         links = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxalign-")))
         arguments = [_index(job), *read_options(job, links), *_read_groups(job)]
         arguments += [*_outputs(job), *_read_outputs(job, links)]
-        if job.output.get("idx"):
+        if any(map(job.output.get, ("idx", "coverage", "fragments"))):
             arguments.append("--sort")
         if job.params.get("shard"):
             arguments.append(f"--shard={job.params.shard}")
@@ -81,10 +88,21 @@ def merge(job: Any) -> None:
 
 def report(job: Any) -> None:
     with launcher(job) as launch:
-        launch(
-            ["report", f"--metrics={job.output.metrics}", f"--report={job.output.report}", "--", *job.input]
-        )
+        prefix = Path(job.output.multiqc[0]).with_name(job.wildcards.sample)
+        files = f"--metrics={job.output.metrics}", f"--report={job.output.report}", f"--multiqc={prefix}"
+        launch(["report", *files, "--", *job.input])
     Path(job.output.summary).write_bytes(Path(job.log[0]).read_bytes())
+    if job.params.tells_advice:
+        for line in advice_in(job.wildcards.sample, Path(job.output.summary)):
+            print(line, file=sys.stderr)
+
+
+def advice_in(sample: str, summary: Path) -> list[str]:
+    """Returns the advice of a sample's summary, if that has been made and has any, for the console."""
+    lines = summary.read_text(errors="replace").splitlines() if summary.exists() else []
+    return [
+        f"Advice for {sample}{line.removeprefix('Advice')}" for line in lines if line.startswith("Advice:")
+    ]
 
 
 def _files(named: Any, name: str) -> list[str]:
@@ -172,6 +190,11 @@ def _output_options(alignments: str, named: Any) -> Iterator[str]:
         raise UsageError("the output idx must be a .bai or .csi file for BAM, or a .crai file for CRAM")
     if wanted and Path(alignments).suffix == ".bam":
         yield f"--bam-index={Path(wanted).suffix[1:]}"
+    if named.get("fragments_idx") not in (
+        None,
+        *(f"{named.get('fragments')}.{kind}" for kind in ("tbi", "csi")),
+    ):
+        raise UsageError("the output fragments_idx must be the output fragments with .tbi or .csi added")
     if named.get("duplicates"):
         yield "--mark-duplicates"
     yield from (f"{flag}={named[name]}" for name, flag in PLAIN_OUTPUTS.items() if named.get(name))

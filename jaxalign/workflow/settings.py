@@ -1,6 +1,7 @@
 """The workflow's config and sample sheet, checked before any job starts."""
 
 import os
+import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,8 @@ from jaxalign.index.paths import files_read_with, find_alt_file
 from jaxalign.sheets.schema import Schema
 from jaxalign.sheets.sheet import Sample, read_sheet
 from jaxalign.workflow import example
-from jaxalign.workflow.extra import check_extra
+from jaxalign.workflow.assays import Recipe, recipe_of, without_other_tracks
+from jaxalign.workflow.extra import check_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,7 @@ class WorkflowSettings:
     bam_index: str
     multiqc: bool
     extra: str  # after the options that the keys split and trim_adapters ask for
+    recipes: dict[str, Recipe]  # by sample
 
     @property
     def reference_files(self) -> list[str]:
@@ -100,7 +103,24 @@ def load_settings(
     values.pop("reference", None)  # an index takes its place
     values[genome_key] = locate_value(genome_key, genome)
     values["samples"] = samples
+    assay = values.pop("assay")
+    values["recipes"] = _recipes(samples, assay, values["extra"], values["mark_duplicates"])
     return WorkflowSettings(**values)
+
+
+def _recipes(samples: dict[str, Sample], assay: str, extra: str, mark_duplicates: bool) -> dict[str, Recipe]:
+    recipes = {}
+    for name, sample in samples.items():
+        own = sample.assay or assay
+        try:
+            recipes[name] = recipe_of(own, bool(sample.reads["first"]), extra, mark_duplicates)
+        except UsageError as error:
+            origin = f" (sample {name} has the assay {own})" if own != "generic" else ""
+            raise UsageError(f"{_place('extra')}: {error}{origin}") from error
+    made = {track for recipe in recipes.values() for track in recipe.tracks}
+    if without_other_tracks(extra, made) != shlex.join(shlex.split(extra)):
+        raise UsageError(f"{_place('extra')}: an option is for a track that no sample gets; choose an assay")
+    return recipes
 
 
 def _checked_values(config: Mapping[str, Any], schema: Schema, is_module: bool) -> dict[str, Any]:
@@ -117,7 +137,7 @@ def _checked_values(config: Mapping[str, Any], schema: Schema, is_module: bool) 
     flags = [f"--{key.replace('_', '-')}" for key in ("split", "trim_adapters") if values.pop(key)]
     values["extra"] = " ".join([*flags, values["extra"]]).strip()
     try:
-        check_extra(values["extra"], values["mark_duplicates"])
+        check_words(values["extra"])
     except UsageError as error:
         raise UsageError(f"{_place('extra')}: {error}") from error
     return values

@@ -2,7 +2,7 @@ title: jaxalign
 no_version_check: true
 no_ai: true
 make_data_dir: false
-run_modules: [bowtie2, picard]
+run_modules: [bowtie2, picard, custom_content]
 module_order:
   - bowtie2:
       name: Alignment
@@ -11,8 +11,11 @@ module_order:
       name: Duplicates
       info: Marked by jaxalign, by Picard's rule.
 
+table_columns_visible:
+  PERCENT_DUPLICATION: false  # our own column has it
+
 # By default MultiQC cuts endings such as _trimmed from names, and two samples could then become one.
-use_filename_as_sample_name: true
+use_filename_as_sample_name: [bowtie2, picard]
 fn_clean_trim: []
 fn_clean_exts:
   - type: regex

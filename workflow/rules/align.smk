@@ -11,7 +11,7 @@ rule align:
     benchmark:
         "logs/benchmarks/align/{sample}.tsv"
     wildcard_constraints:
-        sample=samples_pattern(sharded=[False], without=GROUPED),
+        sample=samples_pattern(sharded=[False], without=GROUPED, tracks={}),
     conda:
         ALIGN_ENVIRONMENT
     threads: align_threads
@@ -31,6 +31,24 @@ rule align:
         f"file:{CHECKOUT}/wrappers/align"
 
 
+# A rule cannot choose its outputs by the sample, so each set of tracks has its own.
+use rule align as align_with_coverage with:
+    output:
+        **SAMPLE_OUTPUTS,
+        **COVERAGE,
+    wildcard_constraints:
+        sample=samples_pattern(sharded=[False], without=GROUPED, tracks=COVERAGE),
+
+
+use rule align as align_with_fragments with:
+    output:
+        **SAMPLE_OUTPUTS,
+        **COVERAGE,
+        **FRAGMENTS,
+    wildcard_constraints:
+        sample=samples_pattern(sharded=[False], without=GROUPED, tracks=COVERAGE | FRAGMENTS),
+
+
 for group_name, members in GROUPS.items():
 
     rule:
@@ -42,7 +60,7 @@ for group_name, members in GROUPS.items():
             idx=INDEX,
             alt=settings.alt_files if settings.index else [],
         output:
-            expand(list(SAMPLE_OUTPUTS.values()), sample=members),
+            expand(list((SAMPLE_OUTPUTS | track_outputs(members[0])).values()), sample=members),
         log:
             f"logs/{group_name}.log",
         benchmark:
@@ -57,8 +75,8 @@ for group_name, members in GROUPS.items():
         params:
             # Functions, so that Snakemake takes no braces in them for wildcards.
             rows=lambda wildcards, members=members: [lane.row for lane in lanes_of(members)],
-            files=lambda wildcards: SAMPLE_OUTPUTS,
-            extra=lambda wildcards: settings.extra,
+            files=lambda wildcards, members=members: SAMPLE_OUTPUTS | track_outputs(members[0]),
+            extra=lambda wildcards, members=members: settings.recipes[members[0]].options,
             code=CODE,
         script:
             "../scripts/align_group.py"
@@ -82,13 +100,13 @@ rule merge:
         shards=sample_parts("results/parts/{sample}/{shard}-of-{shards}.bam"),
         idx=INDEX,
     output:
-        **SORTED_OUTPUTS,
+        **MERGE_OUTPUTS,
     log:
         "logs/merge/{sample}.log",
     benchmark:
         "logs/benchmarks/merge/{sample}.tsv"
     wildcard_constraints:
-        sample=samples_pattern(sharded=[True]),
+        sample=samples_pattern(sharded=[True], tracks={}),
     conda:
         ALIGN_ENVIRONMENT
     threads: settings.threads
@@ -96,7 +114,24 @@ rule merge:
         mem_mb=lambda wildcards, input, threads, attempt: needs.merge_memory(input.idx, threads, attempt),
         runtime=lambda wildcards, input, attempt: needs.merge_minutes(input.shards, attempt),
     params:
-        extra=lambda wildcards: MERGE_EXTRA,
+        extra=lambda wildcards: settings.recipes[wildcards.sample].for_merge,
         code=CODE,
     script:
         "../scripts/merge.py"
+
+
+use rule merge as merge_with_coverage with:
+    output:
+        **MERGE_OUTPUTS,
+        **COVERAGE,
+    wildcard_constraints:
+        sample=samples_pattern(sharded=[True], tracks=COVERAGE),
+
+
+use rule merge as merge_with_fragments with:
+    output:
+        **MERGE_OUTPUTS,
+        **COVERAGE,
+        **FRAGMENTS,
+    wildcard_constraints:
+        sample=samples_pattern(sharded=[True], tracks=COVERAGE | FRAGMENTS),

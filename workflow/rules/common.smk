@@ -21,12 +21,13 @@ sys.path.insert(0, str(CHECKOUT))
 
 from jaxalign.support.caches import source_digest
 from jaxalign.errors import JaxalignError
+from jaxalign.options.output import multiqc_files
 from jaxalign.workflow import example
 from jaxalign.workflow import killed_runs
 from jaxalign.workflow import resources as needs
-from jaxalign.workflow.extra import shared_out
 from jaxalign.workflow.gpus import visible_gpus
 from jaxalign.workflow.groups import groups_of
+from jaxalign.workflow.jobs import advice_in
 from jaxalign.workflow.settings import Origin, load_settings
 
 IS_MODULE = not workflow.modifier.is_main_snakefile()
@@ -72,7 +73,6 @@ if " " in sys.executable:
 
 MULTIQC = settings.multiqc and ("multiqc" if USES_CONDA else shutil.which("multiqc", path=PROGRAMS))
 CODE = source_digest()  # as a param, it reruns the jobs when jaxalign changes
-SHARD_EXTRA, MERGE_EXTRA = shared_out(settings.extra)
 INDEX = settings.index or "resources/reference.jxi"
 ALIGN_ENVIRONMENT = f"../../envs/{'cuda12' if DEVICE == 'gpu' else 'cpu'}.yaml"
 ALIGNMENTS = f"results/{{sample}}.{settings.format}"
@@ -84,17 +84,27 @@ if settings.mark_duplicates:
     SORTED_OUTPUTS["duplicates"] = "results/{sample}.duplicates.txt"
 
 SAMPLE_OUTPUTS = SORTED_OUTPUTS | {"metrics": "results/parts/{sample}/1-of-1.json"}
+MERGE_OUTPUTS = SORTED_OUTPUTS | {"metrics": "results/parts/{sample}/merge.json"}
+COVERAGE = {"coverage": "results/{sample}.bw"}
+FRAGMENTS = {"fragments": "results/{sample}.fragments.tsv.gz"}
+if SORTED_OUTPUTS["idx"].endswith(".bai"):  # or else the reference decides between .tbi and .csi
+    FRAGMENTS["fragments_idx"] = f"{FRAGMENTS['fragments']}.tbi"
+TRACK_OUTPUTS = {(): {}, ("coverage",): COVERAGE, ("coverage", "fragments"): COVERAGE | FRAGMENTS}
+SUMMARY = "results/{sample}.summary.txt"
+MULTIQC_FILES = [str(file) for file in multiqc_files("results/parts/{sample}/{sample}").values()]
 
 # A module's reads may be yet to be made, so their sizes are unknown.
 GROUPS = {f"align_group_{n}": names for n, names in enumerate([] if IS_MODULE else groups_of(settings), 1)}
 GROUPED = {name for names in GROUPS.values() for name in names}
-# What a profile sets for the rule align, such as a partition with GPUs, holds for the groups too.
+# What a profile sets for the rule align, such as a partition with GPUs, holds for the rules like it too.
+KINDRED_RULES = {rule: [f"{rule}_with_coverage", f"{rule}_with_fragments"] for rule in ("align", "merge")}
+KINDRED_RULES["align"] += GROUPS
 for overrides in (
     workflow.resource_settings._parsed_overwrite_resources,
     workflow.resource_settings._parsed_overwrite_threads,
 ):
-    if "align" in overrides:
-        overrides.update({group: overrides["align"] for group in GROUPS if group not in overrides})
+    for model in KINDRED_RULES.keys() & overrides.keys():
+        overrides.update({name: overrides[model] for name in KINDRED_RULES[model] if name not in overrides})
 
 if not IS_MODULE:
     if workflow.is_main_process:
@@ -107,9 +117,27 @@ if not IS_MODULE:
         if settings.multiqc and not MULTIQC:
             logger.warning("There will be no MultiQC page: pass --use-conda, or install multiqc.")
 
+    # At the end it is seen, and on a cluster no job's own messages are.
+    onsuccess:
+        tell_advice()
 
-def samples_pattern(sharded, without=()):
+    onerror:
+        tell_advice()
+
+
+def tell_advice():
+    for sample in settings.samples:
+        for line in advice_in(sample, Path(SUMMARY.format(sample=sample))):
+            logger.warning(line)
+
+
+def track_outputs(sample):
+    return TRACK_OUTPUTS[settings.recipes[sample].tracks]
+
+
+def samples_pattern(sharded, without=(), tracks=None):
     names = [n for n in settings.samples if (settings.shards_of(n) > 1) in sharded and n not in without]
+    names = [name for name in names if tracks in (None, track_outputs(name))]
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
@@ -139,7 +167,12 @@ def align_threads(wildcards):
 
 
 def align_extra(wildcards):
-    return settings.extra if settings.shards_of(wildcards.sample) == 1 else SHARD_EXTRA
+    recipe = settings.recipes[wildcards.sample]
+    return recipe.options if settings.shards_of(wildcards.sample) == 1 else recipe.for_shards
+
+
+def merge_metrics(wildcards):
+    return expand(MERGE_OUTPUTS["metrics"], **wildcards) if settings.shards_of(wildcards.sample) > 1 else []
 
 
 def align_memory(wildcards, input, threads, attempt):

@@ -1,6 +1,7 @@
 rule sample_report:
     input:
         sample_parts("results/parts/{sample}/{shard}-of-{shards}.json"),
+        merge_metrics,
     output:
         report=report(
             "results/{sample}.report.html",
@@ -9,7 +10,8 @@ rule sample_report:
             labels={"sample": "{sample}"},
         ),
         metrics="results/{sample}.metrics.json",
-        summary="results/{sample}.summary.txt",
+        summary=SUMMARY,
+        multiqc=MULTIQC_FILES,
     log:
         "logs/report/{sample}.log",
     benchmark:
@@ -23,6 +25,7 @@ rule sample_report:
         mem_mb=needs.PYTHON_MB,
         runtime=needs.LEAST_MINUTES,
     params:
+        tells_advice=IS_MODULE,  # which has no say in what happens at the end
         code=CODE,
     script:
         "../scripts/report.py"
@@ -30,8 +33,9 @@ rule sample_report:
 
 rule multiqc:
     input:
-        summaries=expand("results/{sample}.summary.txt", sample=settings.samples),
+        summaries=expand(SUMMARY, sample=settings.samples),
         duplicates=expand(SORTED_OUTPUTS.get("duplicates", []), sample=settings.samples),
+        sections=expand(MULTIQC_FILES, sample=settings.samples),
         config=CHECKOUT / "workflow" / "report" / "multiqc.yaml",
     output:
         report(
@@ -53,6 +57,8 @@ rule multiqc:
     params:
         program=lambda wildcards: MULTIQC or "multiqc",
         folder=subpath(output[0], parent=True),
+        # To name every file would make the command too long for a large sheet.
+        folders=lambda wildcards, input: sorted({os.path.dirname(file) for file in input.sections}),
     shell:
         "{params.program:q} --force --config {input.config:q} --outdir {params.folder:q} --filename multiqc.html"
-        " {input.summaries:q} {input.duplicates:q} > {log:q} 2>&1"
+        " {input.summaries:q} {input.duplicates:q} {params.folders:q} > {log:q} 2>&1"

@@ -12,6 +12,11 @@ properties:
   index:
     description: the path or prefix of an index from `jaxalign index`, to use in place of the reference
     type: string
+  assay:
+    description: the kind of experiment, for samples that have none in the sheet
+    type: string
+    enum: [generic, variants, atac, chip]
+    default: generic
   device:
     description: where to align
     type: string

@@ -10,6 +10,8 @@ output:
   - the alignments, as .sam, .bam or .cram; in input order unless idx or duplicates is asked for
   - idx: (optional) sorts, and writes this .bai, .csi or .crai index
   - duplicates: (optional) sorts, marks duplicates, and writes Picard's metrics
+  - coverage: (optional) sorts, and writes the depth as a bigWig
+  - fragments, fragments_idx: (optional) sorts, and writes this .tsv.gz file of fragments, with .tbi added for its index
   - metrics: (optional) counts, histograms and times, as JSON
   - report: (optional) the same as a page of HTML
   - unaligned: (optional) unpaired reads that do not align
