@@ -153,9 +153,9 @@ def read_document(path: Path) -> Document:
             f"{input_name(path)}: this is not a whole metrics file of this version of jaxalign; "
             "give what `jaxalign align --metrics` wrote"
         )
-    unknown = "sample", "clipping", "longer_fragments", "duplicates", "depth"
-    for key, default in (dict.fromkeys(unknown) | {"trimming": {}}).items():
-        document.setdefault(key, default)
+    for unknown in "sample", "clipping", "longer_fragments", "duplicates", "depth":
+        document.setdefault(unknown, None)
+    document.setdefault("trimming", {})
     document["summary"].setdefault("split", 0)
     # A run from before an option existed did what its default does.
     for name, default in _in_force(Options()).items():

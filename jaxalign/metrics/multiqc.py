@@ -81,5 +81,6 @@ def _adapters(sample: str, document: Document) -> Section:
 
 def _clipping(sample: str, document: Document) -> Section:
     mates = (1, 2) if document["clipping"] else ()
-    lines: dict = {f"{sample} mate {n}": enumerate(clipped_percents(document, n), 1) for n in mates}
+    # The sample comes last, as MultiQC cuts endings such as .sorted, and all after them, from a name.
+    lines: dict = {f"mate {n} of {sample}": enumerate(clipped_percents(document, n), 1) for n in mates}
     return _lines("Clipping by cycle", "Cycle", "% of aligned reads clipped", lines)

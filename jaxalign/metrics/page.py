@@ -167,7 +167,7 @@ def _fragments(document: Document) -> str:
         for kind, colour in (("concordant", "main"), ("discordant", "other"))
     ]
     limit = max(run["longest_fragment"] or 0 for run in document["runs"])
-    counts = list(map(sum, zip_longest(*(each.values for each in series), fillvalue=0)))
+    counts = [int(sum(column)) for column in zip_longest(*(each.values for each in series), fillvalue=0)]
     stop = len(counts)
     # A far limit, as is usual for ATAC-seq, would squeeze the library's shape into a few bars.
     usual = quantile(counts, 0.99)

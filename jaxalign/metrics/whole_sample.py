@@ -27,7 +27,7 @@ def sorted_keys(figures: SortedFigures) -> dict[str, Any]:
 
 def _duplicates(rows: Mapping[str, Sequence[int]], marked_together: bool) -> dict[str, Any]:
     """Describes each library's row of counts. A size needs all of a library's pairs to have been compared."""
-    libraries = {
+    libraries: dict[str, dict[str, Any]] = {
         library: dict(zip(COUNT_KEYS, row, strict=True))
         | {"estimated_library_size": estimated_size(row) if marked_together else None}
         for library, row in rows.items()

@@ -90,7 +90,7 @@ def test_the_figures_are_those_of_the_bam(command):
     )
     last_cycle = pytest.approx([150, len(kept) / 2.4], abs=1e-3)
     assert load("s.adapters_mqc")["data"]["s"][-1] == last_cycle
-    assert load("s.clipping_mqc")["data"]["s mate 1"][-1] == last_cycle
+    assert load("s.clipping_mqc")["data"]["mate 1 of s"][-1] == last_cycle
 
     manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text()
     assert {*depth, *document["duplicates"], *trimmed} <= set(re.findall(r"`(\w+)`", manual))

@@ -47,7 +47,7 @@ def test_pairs_have_every_plot_and_need_nothing_else(tmp_path):
 def test_a_far_limit_does_not_squeeze_the_fragment_lengths(tmp_path):
     one, two = pair()
     page = page_of(tmp_path, [one, replace(two, bases=BASES[20:70], position=20)] * 200 + pair())
-    assert "70: 200 concordant pairs" in page.within("title") and "limit 700" not in page.within("text")
+    assert "70 to 71: 200 concordant pairs" in page.within("title") and "limit 700" not in page.within("text")
     assert any("1 longer pairs are not shown" in note for note in page.within("p"))
 
 

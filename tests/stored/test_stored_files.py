@@ -119,3 +119,23 @@ def test_metrics_of_format_1_keep_every_value_and_make_a_page(tmp_path, capfd):
     assert old.pop("format") == "jaxalign metrics 1"
     assert_holds(json.loads(copy.read_text()), old)
     assert "reads_1.fq" in page.read_text()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_first_metrics_add_up_with_todays(command, tmp_path, order):
+    new, total, page = (tmp_path / name for name in ("new.json", "sum.json", "sum.html"))
+    assert align_a_read(command, "dna", "--mark-duplicates", "--metrics", new) == 0
+    parts = [str(STORED / "metrics.json"), str(new)][::order]
+    assert main(["report", *parts, f"--metrics={total}", f"--report={page}", f"--multiqc={tmp_path}/s"]) == 0
+    document = json.loads(total.read_text())
+    assert (document["summary"]["reads"], document["summary"]["aligned"]) == (23, 21)
+    assert document["clipping"] is document["depth"] is document["duplicates"] is None
+
+
+def test_a_shards_and_a_merges_metrics_keep_every_value(tmp_path):
+    shard, merge, total = STORED / "shard.json", STORED / "merge.json", tmp_path / "sum.json"
+    assert main(["report", str(shard), str(merge), f"--metrics={total}", f"--report={tmp_path}/s.html"]) == 0
+    old = json.loads(shard.read_text()) | json.loads(merge.read_text())
+    assert old.pop("format") == "jaxalign merge metrics 1"
+    assert_holds(json.loads(total.read_text()), old)
+    assert "20.00%" in (tmp_path / "s.html").read_text()  # two of the ten pairs are duplicates
