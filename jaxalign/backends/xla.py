@@ -1,4 +1,4 @@
-"""Kernels as plain XLA programs, for a CPU or any GPU."""
+"""Kernels as plain XLA programs, for any device that has no faster back end."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ each lane keeps its best cell so far. A local window keeps each diagonal's best 
 last diagonal. Where clips are charged, the first and last rows earn a bonus of that size instead, and the
 caller takes both off again.
 
-Several *lanes* (not a sequencer's) share a strip: threads of a GPU's warp, or rows of an array on a CPU. The
+Several *lanes* (not a sequencer's) share a strip: threads of a GPU's warp, or turns of a loop on a CPU. The
 code below is what one lane does. It owns `cells` diagonals, and runs one row behind the lane before it:
 
                  lane 0    lane 1    lane 2

@@ -56,6 +56,8 @@ def test_for_each_visits_every_unit_once(device):
     def check(counts):
         visits = run(np.array(counts, np.int32), np.zeros((13, 24), np.int32))
         assert visits.tolist() == [[1] * count + [0] * (24 - count) for count in counts]
+        visits = run(np.array(counts) > 0, np.zeros((13, 24), np.int32))
+        assert visits.tolist() == [[min(count, 1)] + [0] * 23 for count in counts]
 
     check()
 

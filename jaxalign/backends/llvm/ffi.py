@@ -163,10 +163,14 @@ class _Handler:
         return True
 
 
-@functools.cache
-def register() -> _Handler:
+_handler = functools.cache(_Handler)
+_registering = threading.Lock()
+
+
+def register() -> None:
     """Makes the handler known to XLA, as it must be before a program that has routines is loaded."""
-    return _Handler()
+    with _registering:
+        _handler()
 
 
 def entry_point(function: str, inputs: int, outputs: int) -> str:

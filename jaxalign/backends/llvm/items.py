@@ -110,7 +110,6 @@ def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, q
     tickets = code.on_stack(INT32, PLACES)  # each machine's place in the queue
     stopped = code.on_stack(INT32, PLACES)
     next_ticket, unfinished = Variable(code, code.constant(0)), Variable(code, queued)
-
     spare = launch.load((launch.items, states), code.load(queue, 0))
 
     def fill(place: Value) -> None:

@@ -73,8 +73,10 @@ def _lower(code: Code, closed: Any, arguments: Sequence) -> list:
         name, operands = equation.primitive.name, list(map(value_of, equation.invars))
         if name in _COMPOUND:
             results = _COMPOUND[name](code, equation.params, operands)
-        else:
+        elif name in _SIMPLE:
             results = [_SIMPLE[name](code, *operands)]
+        else:
+            raise NotImplementedError(f"the LLVM back end has no rule for JAX's {name!r}; pass --kernels xla")
         known.update(zip(equation.outvars, results, strict=True))
     return list(map(value_of, jaxpr.outvars))
 
@@ -138,12 +140,8 @@ def _compare(relation: str, code: Code, left: Value, right: Value) -> Value:
     return code.compare(relation, left, right)
 
 
-def _sign(value: Value) -> str:
-    return "s" if value.dtype.kind == "i" else "u"
-
-
 def _extreme(which: str, code: Code, left: Value, right: Value) -> Value:
-    return code.intrinsic(_sign(left) + which, left, right)
+    return code.intrinsic(("s" if left.dtype.kind == "i" else "u") + which, left, right)
 
 
 def _shift(instruction: str, code: Code, value: Value, by: Value) -> Value:
@@ -155,15 +153,10 @@ def _shift(instruction: str, code: Code, value: Value, by: Value) -> Value:
     return code.select(fits, code.binary(instruction, value, by), 0)
 
 
-def _divide(which: str, code: Code, left: Value, right: Value) -> Value:
-    return code.binary(_sign(left) + which, left, right)
-
-
 _SIMPLE: dict[str, Callable[..., Value]] = {
     **{name: partial(_binary, name) for name in ("add", "sub", "mul", "and", "or", "xor")},
     **{name: partial(_compare, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **{name: partial(_extreme, name) for name in ("min", "max")},
-    **{name: partial(_divide, name) for name in ("div", "rem")},
     "shift_left": partial(_shift, "shl"),
     "shift_right_logical": partial(_shift, "lshr"),
     "shift_right_arithmetic": partial(_shift, "ashr"),
