@@ -161,3 +161,11 @@ def test_debug_read_tells_what_was_trimmed(command):
     command.lines([sequenced(PLAIN[500:560])], "--trim-adapters", "--debug-read", "r0")
     assert command.err.count("60 bases\ntrimmed: 90 more bases at the 3' end (Nextera)") == 2
     assert f"read      {PLAIN[500:560]}{NEXTERA[0][:20].lower()}" in command.err
+
+
+@slow
+def test_mem_takes_the_option(command, capfd):
+    expected = command.lines(PAIRS, "--split", "--trim-adapters")
+    files = [str(command.folder / f"reads-{mate}.fq") for mate in "12"]
+    assert main(["mem", "--device", "cpu", "--trim-adapters", str(command.index), *files]) == 0
+    assert record_lines(capfd.readouterr().out) == expected
