@@ -5,7 +5,7 @@ All that is serial is htslib's copying of each record. Records are unpacked for 
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,7 +18,7 @@ from jaxalign.errors import DataError, UsageError
 from jaxalign.index.layout import Index
 from jaxalign.io.inflate import inflate_run
 from jaxalign.options import Output
-from jaxalign.output.cram_reference import CramReference
+from jaxalign.output.cram_reference import shared_reference
 from jaxalign.output.header import as_bytes
 
 # Every reader knows version 3.0. MD and NM are stored since a decoder's would differ at ambiguous bases.
@@ -59,7 +59,7 @@ class CramWriter:
         self._has_header = self._stopped = False
         self._feeders = ThreadPoolExecutor(FEEDERS, "cram")
         self._steps: deque[Future[None]] = deque()  # each waits for the one before it
-        reference = CramReference(index, temporary_folder, stack)
+        reference = stack.enter_context(shared_reference(index, temporary_folder))
         with self._reporting():
             self._file = CramFile(stream.fileno())
             stack.callback(self._stop)
@@ -69,7 +69,7 @@ class CramWriter:
             if index_stream:
                 self._file.begin_index(index_stream.fileno())
         # This goes on while reads are aligned. After the header, htslib no longer notes the path there.
-        self._steps.append(self._feeders.submit(self._give_reference, reference.write))
+        self._steps.append(self._feeders.submit(self._give_reference, reference.written))
 
     def write(self, pieces: Sequence[bytes | memoryview]) -> None:
         if self._has_header:
@@ -85,8 +85,8 @@ class CramWriter:
         if self._index_stream:
             os.utime(self._index_stream.fileno())  # readers warn of an index that is older than its file
 
-    def _give_reference(self, write: Callable[[], Path | None]) -> None:
-        if fasta := write():
+    def _give_reference(self, written: Future[Path | None]) -> None:
+        if fasta := written.result():
             with self._reporting():
                 self._file.set(f"reference={fasta}")
 

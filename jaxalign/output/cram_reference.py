@@ -7,7 +7,10 @@ its own there, and the short ones, of which there may be millions, share a FASTA
 
 import os
 import tempfile
-from contextlib import ExitStack
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from jaxalign.index.export import letters_in_pieces, reference_of
@@ -20,9 +23,13 @@ LONG_SEQUENCE = 2**24  # no reference has over 256 of these, and each keeps a fi
 
 
 class CramReference:
-    """Opens the files and links to them. They are large, so they have no names for a killed run to leave."""
+    """Opens the files, links to them, and starts to fill them on another thread.
+
+    They are large, so they have no names for a killed run to leave.
+    """
 
     def __init__(self, index: Index, temporary_folder: Path, stack: ExitStack) -> None:
+        self.users = 0
         self._index = index
         self._temporary_folder = temporary_folder
         with writing(Path(tempfile.gettempdir())):
@@ -42,8 +49,12 @@ class CramReference:
             stack.callback(os.close, descriptor)
         # With these set, htslib never asks a server. They stay, as its threads may outlast a failed run.
         os.environ.update(REF_PATH=f"/dev/fd/{descriptor}/%s", REF_CACHE="")
+        writer = ThreadPoolExecutor(1, "reference")
+        self.written = writer.submit(self._write)
+        writer.shutdown(wait=False)
+        self.close = stack.pop_all().close
 
-    def write(self) -> Path | None:
+    def _write(self) -> Path | None:
         """Fills the files. Returns the path of the FASTA file, unless it would be empty."""
         sequences = sequences_of(self._index)
         fasta = self._fasta.file
@@ -62,3 +73,25 @@ class CramReference:
         with writing(self._fasta_link.parent):
             Path(f"{self._fasta_link}.fai").write_bytes(as_bytes("".join(fasta_index.values())))
         return self._fasta_link if fasta_index else None
+
+
+_in_use: dict[int, CramReference] = {}  # by the identity of the index
+_changing = threading.Lock()
+
+
+@contextmanager
+def shared_reference(index: Index, temporary_folder: Path) -> Iterator[CramReference]:
+    """REF_PATH holds for the whole process, so the files that are written at one time share a reference."""
+    with _changing:
+        if id(index) not in _in_use:
+            with ExitStack() as if_it_fails:
+                _in_use[id(index)] = CramReference(index, temporary_folder, if_it_fails)
+        reference = _in_use[id(index)]
+        reference.users += 1
+    try:
+        yield reference
+    finally:
+        with _changing:
+            reference.users -= 1
+            if not reference.users:
+                _in_use.pop(id(index)).close()

@@ -142,3 +142,18 @@ def test_a_failure_of_htslib_is_an_error_with_its_cause(sample, tmp_path):
     (full := tmp_path / "s.cram").symlink_to("/dev/full")
     with pytest.raises(DataError, match=r"cannot be written as CRAM \(No space left"):
         write(Output(path=full), index, parts * 30)
+
+
+def test_a_file_keeps_its_reference_while_others_come_and_go(sample, tmp_path, monkeypatch):
+    """So it is with a sample sheet. htslib has one search path for the whole process."""
+    fasta, index, parts = sample
+    monkeypatch.setattr(cram_reference, "LONG_SEQUENCE", 1)
+
+    def after_another_file():
+        write(Output(path=tmp_path / "other.cram"), index, parts[:1], 3)
+        yield from parts
+
+    write(Output(path=tmp_path / "s.cram"), index, after_another_file(), 3)
+    write(Output(path=tmp_path / "s.bam"), index, parts, 3)
+    assert records(tmp_path / "s.cram", fasta) == records(tmp_path / "s.bam", fasta)
+    assert "embedded_ref" not in pysam.samtools.cram_size(str(tmp_path / "s.cram"))
