@@ -15,7 +15,7 @@ MERGE = "merge", "-x", "-", "-"
 
 # Fields of `options` that `extra` may not set, since the rules do, or since every job would write one file.
 SET_BY_RULES = (
-    "first", "second", "unpaired", "interleaved", "tab5", "tab6", "bam", "shard", "read_groups", "path",
+    "first", "second", "interleaved", "tab5", "tab6", "bam", "shard", "read_groups", "path",
     "sam", "sort", "bam_index", "mark_duplicates", "duplicate_metrics", "metrics", "report", "un", "al",
     "un_conc", "al_conc", "sort_memory", "device", "threads", "index", "sample_sheet", "coverage",
     "fragments", "multiqc",
@@ -30,6 +30,9 @@ def check_words(extra: str) -> None:
         raise UsageError(str(error)) from error
     except SystemExit:
         raise UsageError("with --help or --version nothing is aligned; leave that option out") from None
+    if "unpaired" in changed:  # by -U, or by a word that follows no option
+        word = changed["unpaired"][-1]
+        raise UsageError(f"the workflow itself decides unpaired reads, and {word!r} would be some; remove it")
     for name in SET_BY_RULES:
         if name in changed:
             raise UsageError(f"the workflow itself decides {name.replace('_', ' ')}; leave that option out")

@@ -13,7 +13,8 @@ from jaxalign.options.input import LANE_FIELDS
 from jaxalign.options.values import comma_list
 
 # A flag and then a blank. Values with a blank in them, as in "--rg=DS:a b" or "-xmy index", do not match.
-SEVERAL_WORDS = re.compile(r"\s*(--[\w.-]+|-\w\d*)\s")
+# The blank must be one that shlex splits at, or the word would be split for ever.
+SEVERAL_WORDS = re.compile(r"\s*(--[\w.-]+|-\w\d*)[ \t\r\n]")
 
 
 def plain_words(words: list[str], valued_flags: Collection[str]) -> Iterator[str]:
