@@ -13,8 +13,11 @@ from typing import Any
 from jaxalign.cli.align import align
 from jaxalign.cli.index import index
 from jaxalign.errors import DataError
+from jaxalign.io.gunzip.schedule import inflate_gzip
 from jaxalign.search.planted import planted_genome, planted_pairs
 from jaxalign.support.caches import ROOT, can_write, code_path, user_cache
+
+LARGE_FILE_COPIES = 1500  # of the made-up genome
 
 _log = logging.getLogger("jaxalign")
 
@@ -48,6 +51,7 @@ def compile(given: dict[str, Any], command_line: list[str], notify: Callable[[st
                         command_line,
                         lambda line: None,
                     )
+        _inflate_a_large_file(folder)
     notify(f"The code is in {user_cache()}")
 
 
@@ -66,10 +70,20 @@ def _make_cache() -> None:
         )
 
 
+def _inflate_a_large_file(folder: Path) -> None:
+    """The made-up reads are too few to be inflated by several threads, which takes loops of its own."""
+    path = folder / "large.gz"
+    path.write_bytes(gzip.compress("".join(planted_genome().values()).encode() * LARGE_FILE_COPIES, 1))
+    with path.open("rb", buffering=0) as file:
+        for _ in inflate_gzip(b"", file, threads=4):
+            pass
+
+
 def _write_mates(folder: Path, length: int) -> tuple[tuple[str], tuple[str]]:
-    """Returns the files of the first mates and of the second. Some reads are joined from two places."""
+    """Returns the files of the first mates and of the second. Odd reads bring more code into play."""
     reads = [read.bases for read in planted_pairs(length)]
     reads[0] = reads[0][: length // 2] + reads[-1][length // 2 :]  # for the stages of --split
+    reads += reads + [bases[::-1] for bases in reads]  # duplicates, and foreign reads that call for advice
     first, second = (folder / f"{mate}.fq.gz" for mate in (1, 2))
     for path, own in (first, reads[0::2]), (second, reads[1::2]):
         text = "".join(f"@{number}\n{bases}\n+\n{'F' * length}\n" for number, bases in enumerate(own))
