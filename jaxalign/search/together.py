@@ -11,12 +11,13 @@ import numpy as np
 from jaxalign.alignments import Alignments
 from jaxalign.native import native
 from jaxalign.native.vectors import SPAN
-from jaxalign.reads.batch import ReadBatch
+from jaxalign.reads.batch import READ, ReadBatch
 
 
 def as_one(batches: Sequence[ReadBatch]) -> ReadBatch:
     """Joins batches of one kind. The result holds only what the search reads: bases and qualities."""
-    reads = np.concatenate([batch.reads for batch in batches])
+    # NumPy would compare the fields of every array, which takes longer than the copy.
+    reads = np.frombuffer(bytearray().join(batch.reads.tobytes() for batch in batches), READ)
     text = np.zeros(2 * int(reads["length"].sum()) + SPAN, np.uint8)
     first = filled = 0
     for batch in batches:
