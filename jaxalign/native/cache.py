@@ -4,19 +4,16 @@ Numba's own cache would fail on a damaged file, load anyone's files, miss a chan
 compile again for each checkout. This one takes its place, through parts of Numba that are private.
 """
 
-import importlib.metadata
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
-from numba.core import caching, compiler, config, dispatcher, serialize, sigutils
+from numba.core import caching, compiler, config, serialize, sigutils
 from numba.core.runtime import rtsys
 
 from jaxalign.support.caches import code_path, read_code, write_code
@@ -63,20 +60,6 @@ class LoopCache(caching.NullCache):
         if self._release:
             return code_path("loop", [], (self._release, key))
         return code_path("loop", [self._function.__module__], key)
-
-
-def import_with_loops_cached(package: str) -> ModuleType:
-    """Imports a package whose loops ask for Numba's cache, and gives them this one.
-
-    With Numba's, the import would fail for a user who can write neither to the package nor to a home folder.
-    """
-    names = vars(dispatcher)
-    own = names["FunctionCache"]
-    names["FunctionCache"] = partial(LoopCache, release=importlib.metadata.version(package))
-    try:
-        return importlib.import_module(package)
-    finally:
-        names["FunctionCache"] = own
 
 
 def _described(kind: Any) -> object:

@@ -11,7 +11,7 @@ from jaxalign.errors import UsageError
 from jaxalign.index.layout import Index
 from jaxalign.io.files import is_stream
 from jaxalign.io.temporary import TemporaryData
-from jaxalign.native.cache import import_with_loops_cached
+from jaxalign.native.foreign import import_with_loops_cached
 from jaxalign.options import Output
 from jaxalign.output.header import as_bytes
 from jaxalign.sink import Claim

@@ -115,3 +115,8 @@ def test_a_loop_is_compiled_again_only_when_code_that_it_uses_changes(tmp_path):
     assert run(second, "open('jaxalign/toy_constant.py', 'w').write('FACTOR = 4')")[:2] == ["3", "compiled"]
     *outcome, new_digest = run(second)
     assert outcome[:2] == ["4", "compiled"] and new_digest != digest
+
+
+@pytest.mark.parametrize("module", ["jaxalign.reads.parse", "jaxalign.runtime.programs"])
+def test_an_edit_to_a_command_keeps_compiled_code(module):
+    assert "jaxalign.cli.main" not in sources.dependencies([module], caches._summaries())
