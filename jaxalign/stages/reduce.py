@@ -33,6 +33,8 @@ class Fragments(NamedTuple):
     dovetail: Array
     contain: Array
     overlap: Array
+    # The limit where one mate lies within the other, so that the pair spans no more than that read does.
+    longest_nested: Array
 
 
 Merit = Callable[..., Array]  # takes what `pair_merit` does
@@ -157,12 +159,14 @@ def concordant_span(first: Slots, second: Slots, fragments: Fragments) -> Array:
     least_lag, most_lag = xp.minimum(*lags), xp.maximum(*lags)
     span = xp.maximum(first.end, second.end) - xp.minimum(first.start, second.start)
     overlaps = span < (first.end - first.start) + (second.end - second.start)
+    staggered = (least_lag > 0) | (most_lag < 0)
+    longest = xp.where(staggered, fragments.longest, fragments.longest_nested)
     concordant = (
         ((first.score > NO_SCORE) & (second.score > NO_SCORE))
         & ((first.sequence == second.sequence) & (side != other_side))
-        & ((span >= fragments.shortest) & (span <= fragments.longest))
+        & ((span >= fragments.shortest) & (span <= longest))
         & ((least_lag >= 0) | (overlaps & (fragments.dovetail != 0)))
-        & ((least_lag > 0) | (most_lag < 0) | (fragments.contain != 0))
+        & (staggered | (fragments.contain != 0))
         & (~overlaps | (fragments.overlap != 0))
     )
     return xp.where(concordant, span, -1)

@@ -70,11 +70,13 @@ def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fra
     """The places that may make the mate concordant with each anchor."""
     room = sequence_length(search.reference, anchors.sequence)
     start, end = anchors.start, anchors.end
+    mate_length = reduce.of_mate(search.reads.length)
+    longest = jnp.clip(jnp.maximum(end - start, mate_length), fragments.longest, fragments.longest_nested)
     # How far the mate may reach back past the anchor's outer end. It is negative if they may not overlap.
     past = jnp.where(
-        fragments.overlap != 0, fragments.dovetail * reduce.of_mate(search.reads.length), start - end
+        fragments.overlap != 0, fragments.dovetail * mate_length, start - end
     )
-    rightmost = start + jnp.minimum(fragments.longest, room - start)
+    rightmost = start + jnp.minimum(longest, room - start)
     least_end = jnp.maximum(end, start + fragments.shortest) - jnp.maximum(past, 0)
     to_the_right = Bounds(
         least_start=jnp.maximum(start - past, 0),
@@ -82,7 +84,7 @@ def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fra
         least_end=least_end,
         most_end=rightmost,
     )
-    leftmost = jnp.maximum(end - fragments.longest, 0)
+    leftmost = jnp.maximum(end - longest, 0)
     most_start = jnp.minimum(start, end - fragments.shortest) + jnp.maximum(past, 0)
     to_the_left = Bounds(
         least_start=leftmost,

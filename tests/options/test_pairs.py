@@ -33,6 +33,11 @@ def test_only_the_named_orientation_is_concordant_and_rescued(command, orientati
     assert found == ["CP" if strands == orientation else "UP" for strands in layouts for _ in range(2)]
 
 
+def test_a_mate_within_the_other_is_rescued_under_any_limit(command):
+    read = read_of(PLAIN[3000:3150])
+    assert kinds(command, [(read, seedless(read).flipped())], "-X", "50") == ["CP"]
+
+
 @pytest.mark.parametrize("orientation", ["rf", "ff"])
 def test_the_limit_is_learnt_in_the_named_orientation(command, orientation):
     first, second = (strand == "r" for strand in orientation)
@@ -52,6 +57,9 @@ def test_the_limit_is_learnt_in_the_named_orientation(command, orientation):
         (["--no-contain", "--dovetail"], "CP CP DP DP DP CP"),
         (["--no-overlap"], "CP DP DP DP DP DP"),
         (["--dovetail", "--no-dovetail"], "CP CP CP CP DP DP"),
+        (["-X", "20"], "DP DP CP CP DP DP"),
+        (["-X", "20", "--dovetail"], "DP DP CP CP CP DP"),
+        (["-X", "20", "--no-contain"], "DP DP DP DP DP DP"),
     ],
 )
 def test_overlap_containment_and_dovetails(command, options, expected):

@@ -95,7 +95,7 @@ def test_the_best_two_concordant_pairs(device):
         found = run(
             slots,
             np.array(lengths, np.int32),
-            Fragments(*np.int32([shortest, longest, typical, 0, 0, 0, 1, 1])),
+            Fragments(*np.int32([shortest, longest, typical, 0, 0, 0, 1, 1, longest])),
         )
         for n in range(READS // 2):
             mates, own_lengths = reads[2 * n : 2 * n + 2], lengths[2 * n : 2 * n + 2]
@@ -125,7 +125,7 @@ def test_the_hosts_ranking_begins_with_the_devices_best_two_pairs(device, longes
     sequence, reverse, zero = rng.random(shape) < 0.2, rng.integers(0, 2, shape), np.zeros(shape)
     slots = Slots(*np.int32([score, sequence, reverse, start, start + 30, start, zero, zero]))
     lengths = np.full(READS, 30, np.int32)
-    fragments = Fragments(*np.int32([0, longest, 150, 0, 0, 0, 1, 1]))
+    fragments = Fragments(*np.int32([0, longest, 150, 0, 0, 0, 1, 1, longest]))
 
     @partial(compiled, device)
     def on_device(slots, lengths, fragments):

@@ -26,6 +26,8 @@ def _fragments(
     options: Options, shortest: int, longest: int, typical: int, deviation: float = 0
 ) -> Fragments:
     first, second = options.reversed_when_upstream
+    # As in Bowtie2, -X never rules out a pair that is no longer than one of its reads.
+    lets_nested_pass = shortest <= longest and not options.split
     values: dict[str, Any] = {
         "shortest": shortest,
         "longest": longest,
@@ -35,6 +37,7 @@ def _fragments(
         "dovetail": options.dovetail or options.split,
         "contain": options.contain,
         "overlap": options.overlap,
+        "longest_nested": LONGEST_FRAGMENT if lets_nested_pass else longest,
     }
     return Fragments._make(np.int32(values[name]) for name in Fragments._fields)
 
