@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxalign.alignments import Alignments, Filter, as_records
+from jaxalign.index.filler import filler_of
 from jaxalign.reads.batch import ReadBatch, pack_symbols
 from jaxalign.runtime.devices import Device
 from jaxalign.runtime.runner import Runner
@@ -78,8 +79,10 @@ class BatchSearch:
         self.runner = runner
         options = runner.options
         plain = replace(options, mode="best", most_reported=None, min_mapq=0, mixed=True)
+        filler = filler_of(runner.index)
+        kinds = (options, False), (options, True), (plain, True)
         self._single, self._paired, self._learning = runner.place(
-            [make_settings(options, False), make_settings(options, True), make_settings(plain, True)]
+            [make_settings(*kind, filler) for kind in kinds]
         )
         # A further part of a read may lie on either strand, whichever the read was held to.
         self._pieces = self._single._replace(open_strands=runner.place(np.full(2, BOTH_STRANDS, np.int32)))

@@ -23,8 +23,10 @@ NO_STRAND = -1
 # A sample is uint64. From the top: its hits' best promise; how small its range is; the rows that were taken
 # from the range; and how many of those had that promise. So the greatest is the most telling.
 _SIZE_BITS = 23
-_SAMPLE = BitFields(promise=PENALTY_BITS, smallness=_SIZE_BITS, taken=13, ties=13)
+_COUNT_BITS = 13
+_SAMPLE = BitFields(promise=PENALTY_BITS, smallness=_SIZE_BITS, taken=_COUNT_BITS, ties=_COUNT_BITS)
 _LARGEST_SIZE = (1 << _SIZE_BITS) - 1
+_LARGEST_COUNT = (1 << _COUNT_BITS) - 1
 
 
 class Tally(NamedTuple):
@@ -65,8 +67,8 @@ def with_round(census: Census, tally: Tally, ranges: Ranges, taken: Array) -> Ce
         jnp.uint64,
         promise=promise_of(tally.best_key),
         smallness=_LARGEST_SIZE - jnp.minimum(ranges.size, _LARGEST_SIZE),
-        taken=taken,
-        ties=tally.ties,
+        taken=jnp.minimum(taken, _LARGEST_COUNT),
+        ties=jnp.minimum(tally.ties, _LARGEST_COUNT),
     )
 
     reverse, best_key, sample = unfused((ranges.reverse.T, tally.best_key.T, sample.T))

@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from jaxalign.backends.base import Backend
 from jaxalign.backends.work import take
+from jaxalign.index.filler import NO_FILLER, Filler
 from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE
 from jaxalign.kernels.strips import NARROWEST_BAND, WIDEST_BAND, widest_local_band
 from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
@@ -111,7 +112,8 @@ class Settings(NamedTuple):
     reporting: Reporting
     splitting: SplitRules
     penalties: Array  # by a symbol's quality
-    # The next five go by read length.
+    # The next six go by read length.
+    row_factors: Array  # by which the limits on located rows are multiplied
     min_scores: Array  # of the alignments that are kept
     reportable_scores: Array  # the same, but for --split, which keeps rivals that it would not report
     n_ceilings: Array
@@ -158,7 +160,7 @@ def _longest_gap(options: Options, length: int) -> int:
     return min(max(longest, 0), widest_local_band(perfect) - 1)
 
 
-def make_settings(options: Options, paired: bool) -> Settings:
+def make_settings(options: Options, paired: bool, filler: Filler = NO_FILLER) -> Settings:
     """Turns the options into arrays, with a table for each that depends on the read's length."""
     scoring = options.scoring
     lengths = range(LONGEST_READ + 1)
@@ -196,6 +198,7 @@ def make_settings(options: Options, paired: bool) -> Settings:
         "reporting": Reporting(**{name: getattr(options, name) for name in Reporting._fields}),
         "splitting": SplitRules(**splitting),
         "penalties": np.add(penalties, scoring.match_bonus),
+        "row_factors": np.where(np.array(lengths) <= filler.longest_match, filler.dilution, 1),
         "min_scores": np.clip(min_scores, LOWEST_SCORE, int(options.local)),
         "reportable_scores": np.clip(reportable_scores, LOWEST_SCORE, int(options.local)),
         "n_ceilings": np.array([max(scoring.n_ceiling(length), 0) for length in lengths]),

@@ -42,9 +42,13 @@ def _turns(sizes: Array, reverse: Array, rows_per_range: Array) -> Array:
 def select(
     effort: Effort, sizes: Array, reverse: Array, rows_per_range: Array, rows_per_read: Array
 ) -> Array:
-    """Returns how many rows to take from each of [reads, ranges], given their sizes and strands."""
+    """Returns how many rows to take from each of [reads, ranges], given their sizes and strands.
+
+    The limits are scalars, or [reads].
+    """
+    rows_per_range = rows_per_range[..., None]
     whole = (effort.whole_top_range != 0) & (sizes == smallest_range(sizes)[:, None])
-    wanted = signed(jnp.minimum(sizes, unsigned(jnp.where(whole, rows_per_read, rows_per_range))))
+    wanted = signed(jnp.minimum(sizes, unsigned(jnp.where(whole, rows_per_read[..., None], rows_per_range))))
     order = iota(sizes.shape[1])
     turns, wanted = unfused((_turns(sizes, reverse, rows_per_range).T, wanted.T))
 

@@ -126,7 +126,9 @@ def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progre
     """Takes a chunk of reads through one round, and writes what it finds into their columns."""
     effort = search.settings.effort
     ranges = _map_reads(plan, search, round_, queue)
-    taken = select(effort, ranges.size, ranges.reverse, round_.rows_per_range, round_.rows_per_read)
+    factor = take(search.settings.row_factors, queue.gather(search.reads.length))
+    limits = factor * round_.rows_per_range, factor * round_.rows_per_read
+    taken = select(effort, ranges.size, ranges.reverse, *limits)
     taken = jnp.where(queue.live[:, None], taken, 0)
     edits = mapping.fewest_unseen_edits(plan, ranges, taken)
     counts = _count(ranges.size)

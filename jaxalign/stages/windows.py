@@ -73,9 +73,7 @@ def _mate_bounds(search: Search, anchors: Slots, upstream: Array, fragments: Fra
     mate_length = reduce.of_mate(search.reads.length)
     longest = jnp.clip(jnp.maximum(end - start, mate_length), fragments.longest, fragments.longest_nested)
     # How far the mate may reach back past the anchor's outer end. It is negative if they may not overlap.
-    past = jnp.where(
-        fragments.overlap != 0, fragments.dovetail * mate_length, start - end
-    )
+    past = jnp.where(fragments.overlap != 0, fragments.dovetail * mate_length, start - end)
     rightmost = start + jnp.minimum(longest, room - start)
     least_end = jnp.maximum(end, start + fragments.shortest) - jnp.maximum(past, 0)
     to_the_right = Bounds(

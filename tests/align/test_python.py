@@ -101,3 +101,11 @@ def test_the_example_in_the_docs_prints_what_it_says(capsys, monkeypatch):
     ).groups()
     exec(code, {})
     assert capsys.readouterr().out == printed
+
+
+def test_a_very_short_read_is_not_lost_beside_a_long_run_of_n():
+    index = jaxalign.build_index({"a": "GATTCAGGCATC" + "N" * 4_000_000 + "TTGACC"})
+    found = jaxalign.Aligner(index, running=ON_CPU).align(
+        ["TTCAG", "CTGAA", "TGACC", "GGCA", "AAAAA", PLAIN[:150]]
+    )
+    assert found.position.tolist() == [2, 2, 4_000_013, 6, -1, -1]
