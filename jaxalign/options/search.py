@@ -77,7 +77,7 @@ class Modes:
 class SeedsAndEffort:
     """seeds and effort (each limit is for one read)"""
 
-    seed_length: int | None = number(None, "-L --seed-len", "the length of a seed [by preset]", 4, 32)
+    seed_length: int | None = number(None, "-L --seed-len", "the length of a seed [by preset]", 1, 32)
     seed_interval: LengthFunction | None = value(
         None, "-i --seed-freq FUNC", "the distance between seeds [by preset]", LengthFunction.parse
     )
@@ -276,6 +276,7 @@ class Options(Trimming, Splitting, Pairs, Scores, SeedsAndEffort, Modes):
                 self.split and len(set(minima)) > 1,
                 "with --split, --score-min must be a constant, as in C,30,0",
             ),
+            (self.split and self.seeding.seed_length < 4, "with --split, -L must be 4 or more"),
             (self.split and self.scheme == "ed", "--split cannot go with --scoring ed"),
             (self.split and self.min_mapq, "--split cannot go with -Q; filter its output by MAPQ"),
             (

@@ -123,3 +123,11 @@ def test_repetitive_seeds_call_for_another_round(repeats):
     options = "--max-ext", 64, "--no-1mm-upfront"
     usual, eager = (repeats(reads, *options, *more) for more in (["-R", 0], ["--rep-seeds", 1]))
     assert sum(line.score for line in eager) > sum(line.score for line in usual)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", ["-L 1", "-L 3", "-L 3 -N 1", "-L 3 -k 2"])
+def test_the_shortest_seeds_find_a_read(command, options):
+    read = read_of(substituted(PLAIN[1000:1060], [20, 40]))
+    [[line]] = aligned(command, GENOME, [read], *options.split())
+    assert (line.position, line.cigar) == (1000, "60M")
