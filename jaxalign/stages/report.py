@@ -45,10 +45,13 @@ def _choose_singly(search: Search, slots: Slots, kind: Kind) -> Choice:
 def _choose_in_pairs(search: Search, slots: Slots, fragments: reduce.Fragments) -> Choice:
     length = search.reads.length
     mixed = _choose_singly(search, slots, Kind.UP)
-    pair = reduce.best_two_pairs(slots, reduce.pair_merits(slots, fragments), length, fragments)
+    merits = reduce.pair_merits(slots, fragments)
+    pair = reduce.best_two_pairs(slots, merits, length, fragments)
+    # Under --no-mixed, a place with no concordant mate is no alignment, and so gives no XS.
+    reportable = (reduce.score_of(merits) > NO_SCORE) | (search.settings.reporting.mixed != 0)
     concordant = Choice(
         winner=pair.mates,
-        second_score=reduce.best_other_score(slots, pair.mates, length),
+        second_score=reduce.best_other_score(reduce.only(reportable, slots), pair.mates, length),
         rival_score=pair.second_score,
         kind=jnp.full_like(length, Kind.CP),
         role=mixed.role,

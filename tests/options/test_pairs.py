@@ -141,3 +141,19 @@ def test_alignments_under_a_mapq_are_reported_as_unaligned(command):
     ]
     [pair] = aligned(command, GENOME, [tuple(reads)], "-Q", 2)
     assert [line.flag for line in pair] == [73, 133]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", [[None, 0], [0, 0], [None, 0]]),
+        ("--no-mixed", [[None, None], [0, 0], [None, 0]]),
+        ("--no-mixed -k 3", [[None, None], [0, 0], [None, 0]]),
+    ],
+)
+def test_under_no_mixed_only_concordant_places_give_xs(command, options, expected):
+    """Bismark drops a pair whose XS tags add up to its score. The values are those of Bowtie2 2.5.5."""
+    at_the_edge, inside = (pair_at(start, 400, GENOME["triple"]) for start in (400, 600))
+    pairs = [at_the_edge, inside, pair_at(350, 300, GENOME["tandem"])]
+    found = aligned(command, GENOME, pairs, *options.split())
+    assert [[line.tags.get("XS") for line in lines[:2]] for lines in found] == expected

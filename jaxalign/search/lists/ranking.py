@@ -95,6 +95,16 @@ def _by_turns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.stack([first, second], axis=1).reshape(-1)
 
 
+def _next_in_pairs(listed: Listed, pairs: Runs, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Returns each read's best row in any concordant placing, apart from its row in the first, or NONE."""
+    beyond = len(listed.read)
+    best = np.full(2 * len(pairs.counts), beyond)
+    for rows in one, other:
+        others = rows[rows != rows[pairs.starts[listed.read[rows] >> 1]]]
+        np.minimum.at(best, listed.read[others], others)  # a read's rows go by falling score
+    return np.where(best < beyond, best, NONE)
+
+
 @dataclass(frozen=True)
 class Ranker:
     """Orders a batch's alignments into records. It agrees with stages/reduce.py on the best two."""
@@ -205,6 +215,7 @@ class Ranker:
             one, other = self._alts_last(listed, runs, one, other)
         pairs = Runs.of(listed.read[one] >> 1, len(runs.counts) // 2)
         placings = np.append(one, NONE), np.append(other, NONE)
+        paired_rivals = None if self.options.mixed else _next_in_pairs(listed, pairs, one, other)
 
         # A *line* is two records, one for each mate. Mates that are listed singly share their first line.
         singly = runs.counts.clip(1, self._most if self.options.mixed else 1)
@@ -212,7 +223,8 @@ class Ranker:
         all_pairs, all_lines = _units(lines[reads.start // 2 : reads.stop // 2])
         for first in range(0, len(all_lines), COMBINATIONS):
             pair, line = (column[first : first + COMBINATIONS] for column in (all_pairs, all_lines))
-            yield self._lines(alignments, runs, pairs, placings, singly, pair + reads.start // 2, line)
+            pair = pair + reads.start // 2
+            yield self._lines(alignments, runs, pairs, placings, paired_rivals, singly, pair, line)
 
     def _lines(
         self,
@@ -220,6 +232,7 @@ class Ranker:
         runs: Runs,
         pairs: Runs,
         placings: tuple[np.ndarray, np.ndarray],
+        paired_rivals: np.ndarray | None,
         singly: np.ndarray,
         pair: np.ndarray,
         line: np.ndarray,
@@ -239,7 +252,10 @@ class Ranker:
             return np.where(concordant, _by_turns(one[at], other[at]), runs.nth(read, rank))
 
         best = runs.nth(read, 0)
-        second_score = self._as_rival(alignments, np.where(rows(0, 0) == best, runs.nth(read, 1), best), best)
+        rival = np.where(rows(0, 0) == best, runs.nth(read, 1), best)
+        if paired_rivals is not None:  # under --no-mixed, only they give a concordant mate its XS
+            rival = np.where(concordant, paired_rivals[read], rival)
+        second_score = self._as_rival(alignments, rival, best)
         runner_up = pairs.nth(pair, 1)
         second_pair = self._as_rival(alignments, one[runner_up], one[pairs.nth(pair, 0)])
         second_pair = np.where(second_pair == NO_SCORE, NO_SCORE, second_pair + score[other[runner_up]])
