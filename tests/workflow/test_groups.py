@@ -19,6 +19,7 @@ def groups(folder, files, group_size=96, sharded=()):
     settings = SimpleNamespace(
         samples=samples, group_size=group_size, shards_of=lambda name: 1 + (name in sharded)
     )
+    settings.recipes = dict.fromkeys(settings.samples, "all alike")
     return groups_of(settings)
 
 
