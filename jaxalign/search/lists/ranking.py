@@ -179,7 +179,7 @@ class Ranker:
         place = _PLACE_KEY.pack(np.int64, pair=listed.read >> 1, position=position)
         firsts, seconds = (np.flatnonzero((listed.read & 1) == mate) for mate in (0, 1))
         seconds = seconds[np.argsort(place[seconds], kind="stable")]
-        reach = np.max(listed.slots.end - listed.slots.start, initial=fragments.longest)
+        reach = np.max(listed.slots.end - listed.slots.start, initial=int(fragments.longest))
         near, far = np.searchsorted(place[seconds], place[firsts] + [[-reach], [reach]])
         return _Partners(firsts, far - near, near, seconds)
 
