@@ -13,7 +13,7 @@ from jaxalign.output.results import ResultArrays, Results, Rows, results_of
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.memory import USUAL_RECORD, HeldReads, batch_of, held_mates
 from jaxalign.reads.strings import Texts
-from jaxalign.runtime.devices import choose_devices, why_not_pallas
+from jaxalign.runtime.devices import Device, choose_devices, why_not_pallas
 from jaxalign.runtime.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.batches import BatchSearch
@@ -51,15 +51,15 @@ class Aligner:
         self.options = options or Options()
         running = running or Running()
         self._clock = clock or Clock()
-        self.devices = choose_devices(running.device, running.kernels)
         for warning in self.options.warnings:
             notify(warning)
+        runners = self._place_index(running, notify)
+        self.devices = [runner.device for runner in runners]
         for device in self.devices:
             if device.is_gpu and device.kernels == "xla" and not device.kernels_asked_for:
                 _log.warning(f"Aligning on {device}, as {why_not_pallas(device.jax_device)}")
             else:
                 notify(f"Aligning on {device}")
-        runners = [Runner(index, self.options, device, self._clock, notify) for device in self.devices]
         for runner in runners:
             check_kernels(runner)
         self._searches = itertools.cycle([BatchSearch(runner) for runner in runners])
@@ -69,6 +69,21 @@ class Aligner:
         self.batch_reads = running.batch_size or min(sizes)
         self._threads = running.threads
         self._texts = BufferPool(self.batch_reads * USUAL_RECORD)
+
+    def _place_index(self, running: Running, notify: Callable[[str], None]) -> list[Runner]:
+        """A GPU that other jobs have left no room on gives way to the CPU, unless it was asked for."""
+
+        def on(devices: list[Device]) -> list[Runner]:
+            return [Runner(self.index, self.options, device, self._clock, notify) for device in devices]
+
+        devices = choose_devices(running.device, running.kernels)
+        try:
+            return on(devices)
+        except JaxalignError as no_room:
+            if running.device != "auto" or running.kernels:
+                raise
+            _log.warning(f"Leaving the GPU alone, as {str(no_room).partition(';')[0]}")
+            return on(choose_devices("cpu"))
 
     @property
     def workers(self) -> int:

@@ -1,6 +1,7 @@
 """Fitting batches into a GPU's memory, and going on when it runs out. The GPU is played by the CPU."""
 
 import random
+from dataclasses import replace
 
 import jax
 import pytest
@@ -8,6 +9,7 @@ from samples import assorted_pairs
 
 from jaxalign.errors import JaxalignError
 from jaxalign.runtime import gpu_memory
+from jaxalign.runtime.devices import choose_devices
 from jaxalign.runtime.runner import Runner
 
 GB = 10**9
@@ -50,3 +52,15 @@ def test_with_no_room_for_the_smallest_batch_the_run_fails(command, monkeypatch,
     assert command.run(*command.inputs(READS), "-o", tmp_path / "out.bam") == 1
     assert "Out of memory" in command.err.splitlines()[-1]
     assert not (tmp_path / "out.bam").exists()
+
+
+def test_a_full_card_gives_way_to_the_cpu_unless_it_was_asked_for(command, monkeypatch):
+    [cpu] = choose_devices("cpu")
+    card = replace(cpu, kernels="pallas")
+    monkeypatch.setattr("jaxalign.aligner.choose_devices", lambda name, *_: [cpu if name == "cpu" else card])
+    monkeypatch.setattr("jaxalign.runtime.devices.choose_devices", lambda *_: [cpu])
+    monkeypatch.setattr(gpu_memory, "free_bytes", lambda *_: 0)
+    assert command.lines(READS[:4], "--quiet") == command.lines(READS[:4], "--quiet", "--device", "auto")
+    assert command.err.startswith("Leaving the GPU alone, as the index takes")
+    assert command.run(*command.inputs(READS[:4]), "--device", "gpu") == 1
+    assert "0.00 GB free" in command.err
