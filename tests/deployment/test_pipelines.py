@@ -146,8 +146,9 @@ def test_humann(compare):
 @pytest.mark.parametrize("reads", ["r_1.fq", "--paired-end r_1.fq r_2.fq"])
 def test_rsem(compare, reads):
     script = f"""
-        rsem-prepare-reference --bowtie2 transcripts.fa reference
-        rsem-calculate-expression --bowtie2 --no-bam-output -p 2 {reads} reference sample
+        aligner=(--bowtie2 --bowtie2-path "$(dirname "$(command -v bowtie2)")")  # or it looks beside itself
+        rsem-prepare-reference "${{aligner[@]}}" transcripts.fa reference
+        rsem-calculate-expression "${{aligner[@]}}" --no-bam-output -p 2 {reads} reference sample
     """
 
     def results(folder):

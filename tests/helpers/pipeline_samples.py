@@ -57,12 +57,12 @@ def converted(rng, fragment):
     )
 
 
-def write_reads(rng, folder, pieces):
+def write_reads(rng, folder, pieces, error_rate=ERROR_RATE):
     """Writes r_1.fq and r_2.fq. As in real files, the comments of some mates differ in more than a number."""
     with (folder / "r_1.fq").open("w") as first, (folder / "r_2.fq").open("w") as second:
         for number, piece in enumerate(pieces):
             for mate, file, strand in (1, first, piece), (2, second, flipped(piece)):
-                read = mutated(rng, strand[: READ_LENGTH + 10], ERROR_RATE)[:READ_LENGTH]
+                read = mutated(rng, strand[: READ_LENGTH + 10], error_rate)[:READ_LENGTH]
                 qualities = "".join(rng.choices("F:,", [90, 7, 3], k=len(read)))
                 barcode = "ACGTNC" if (number % 7, mate) == (3, 2) else "ACGTAC"
                 file.write(f"@M1:7:FC:1:1101:{number}:9 {mate}:N:0:{barcode}\n{read}\n+\n{qualities}\n")
@@ -95,7 +95,8 @@ def transcriptome(folder):
             transcripts[f"g{gene}.t{number}"] = "".join(exons[exon] for exon in used)
     write_fasta(folder / "transcripts.fa", transcripts)
     weights = [rng.lognormvariate(0, 1) for _ in transcripts]
-    write_reads(rng, folder, list(fragments(rng, transcripts.values(), weights)))
+    # Errors are few, since Debian's Bowtie2 2.5.0 misses a pair if both mates have two.
+    write_reads(rng, folder, list(fragments(rng, transcripts.values(), weights)), error_rate=0.002)
 
 
 def _community(folder):
