@@ -36,7 +36,7 @@ class Share(NamedTuple):
 
 
 # A load holds up the search for several milliseconds however small it is, so there they are few and large.
-BESIDE_THE_SEARCH = Share(blocks=704, deflaters=2)
+BESIDE_THE_SEARCH = Share(blocks=704, deflaters=1)
 WHILE_SORTING = Share(blocks=192, deflaters=8)
 
 

@@ -9,7 +9,7 @@ from jaxalign.support.cuda import unused_bytes
 LARGEST_BATCH = 1 << 18
 SMALLEST_BATCH = 1 << 12
 # Batches on a GPU at once: each fills the gaps in which the others wait for the host.
-BATCHES_AT_ONCE = 3
+BATCHES_AT_ONCE = 5
 # Under -k, -a and best-exact, every thread's batch keeps a part of its state on the GPU between turns.
 LISTING_BATCHES = 12
 # Of one batch at its peak, with the batches that wait their turn and the allocator's rounding.

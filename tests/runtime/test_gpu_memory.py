@@ -17,7 +17,7 @@ READS = [read for pair in assorted_pairs(random.Random(1), 2500) for read in pai
 
 
 @pytest.mark.parametrize(
-    ("free", "reads"), [(80 * GB, 2**18), (15 * GB, 2**18), (11.5 * GB, 2**17), (9.6 * GB, 2**12)]
+    ("free", "reads"), [(80 * GB, 2**18), (15 * GB, 2**18), (11.5 * GB, 2**16), (9.65 * GB, 2**12)]
 )
 def test_the_batch_follows_from_what_a_human_index_leaves_free(free, reads):
     assert gpu_memory.batch_that_fits(int(9.53 * GB), int(free)) == reads
