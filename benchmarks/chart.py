@@ -20,16 +20,16 @@ class Race(NamedTuple):
 
 
 def races_in(markdown: str) -> list[Race]:
-    """Reads the table under "## Speed": hardware, reference, and then a column for each aligner."""
+    """Reads the table under "## Speed": hardware, work, and then a column for each aligner."""
     section = markdown.partition("\n## Speed\n")[2].partition("\n## ")[0]
     lines = [line for line in section.splitlines() if line.startswith("|")]
     header, _rule, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
     races = []
-    for hardware, reference, *cells in rows:
+    for hardware, work, *cells in rows:
         rates = {
             name: int(cell.replace(",", "")) for name, cell in zip(header[2:], cells, strict=True) if cell
         }
-        races.append(Race(f"{hardware}: {reference}", rates))
+        races.append(Race(f"{hardware}: {work}", rates))
     return races
 
 

@@ -167,6 +167,8 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
 
 def main(prefix: str, *read_files: str) -> None:
     device = choose_devices()[0]
+    if not device.is_gpu:  # LLVM's kernels cannot hold the loop that one trick tries
+        device = choose_devices(kernels="xla")[0]
     source = Input(first=read_files[:1], second=read_files[1:])
     with closing(read_chunks(source, device.batch_reads, 1)) as chunks:
         batch = parse(next(chunks))
