@@ -30,10 +30,12 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    taken = set(map(_identity, inputs)) - {None}
-    for path in outputs:
-        if _identity(path) in taken:
-            raise UsageError(f"{path}: the output would overwrite an input; choose another name")
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    for identity in map(_identity, inputs) if existing else ():
+        if identity in existing:
+            raise UsageError(
+                f"{existing[identity]}: the output would overwrite an input; choose another name"
+            )
 
 
 def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:

@@ -1,6 +1,7 @@
 """`jaxalign align --sample-sheet`: one process aligns every sample, and the small ones side by side."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 # A sample gets a thread for each so many megabytes of reads, which is about a GPU's batch. So those that run
 # together hold no more in memory than one large sample does.
 MB_PER_THREAD = 100
+# Each keeps up to about twenty files open, and a process is often allowed only 1,024.
+MOST_AT_ONCE = 32
 
 _log = logging.getLogger("jaxalign")
 
@@ -69,7 +72,9 @@ def samples(given: dict[str, Any], command_line: list[str], notify: Callable[[st
                 folder.mkdir(parents=True, exist_ok=True)
     aligner = start.aligner(given["index"], options, notify)
     with progress_bar(not running.quiet) as progress:
-        faults = _SideBySide(aligner, running, command_line, start.clock, notify, progress).align(jobs)
+        faults = _SideBySide(aligner, running, inputs, command_line, start.clock, notify, progress).align(
+            jobs
+        )
     start.print_times()
     if faults:
         raise DataError(
@@ -96,6 +101,7 @@ class _SideBySide:
         self,
         aligner: "Aligner",
         running: Running,
+        inputs: list[Path],
         command_line: list[str],
         clock: Clock,
         notify: Callable[[str], None],
@@ -103,6 +109,7 @@ class _SideBySide:
     ) -> None:
         self._aligner = aligner
         self._running = running
+        self._inputs = inputs  # of all samples, as one's output could name another's reads
         self._command_line = command_line
         self._clock = clock
         self._notify = notify
@@ -120,7 +127,9 @@ class _SideBySide:
             try:
                 for job in jobs:
                     by_size = 1 + int(unpacked_mb(job.source.files) / MB_PER_THREAD)
-                    share = min(max(by_size, workers // len(jobs)), workers)
+                    share = min(
+                        max(by_size, math.ceil(workers / MOST_AT_ONCE), workers // len(jobs)), workers
+                    )
                     for _ in range(share):
                         self._idle.acquire()
                     outcomes.append(pool.submit(self._try_one, job, share))
@@ -151,7 +160,7 @@ class _SideBySide:
             output = replace(output, sort_memory=output.sort_memory * share // self._aligner.workers)
         clock = Clock()
         with ExitStack() as stack:
-            sinks = open_sinks(job.source, output, claims(stack, []), stack, running.threads)
+            sinks = open_sinks(job.source, output, claims(stack, self._inputs), stack, running.threads)
             aligner = self._aligner.with_threads(running.threads)
             reporter = Reporter(notify, clock, nullcontext(partial(self._count, job.name)))
             align_sample(aligner, job.source, sinks, running, self._command_line, reporter)

@@ -54,6 +54,15 @@ def test_each_sample_is_what_its_own_run_makes(run, command, tmp_path, options):
         assert json.loads((tmp_path / f"{name}.json").read_text())
 
 
+@pytest.mark.parametrize("option", ["--un-conc {sample}_%.fq", "--al-conc {sample}_%.fq"])
+def test_no_mate_s_file_replaces_any_sample_s_reads(run, command, tmp_path, option):
+    (tmp_path / "own.csv").write_text("sample,fq1,fq2\na,a_1.fq,a_2.fq\nd,b_1.fq,b_2.fq\nx,d_1.fq,d_2.fq\n")
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.fq")}
+    assert run(f"--sample-sheet own.csv -o out/{{sample}}.bam {option}") == 1
+    assert "a_1.fq: the output would overwrite an input" in command.err
+    assert {path: path.read_bytes() for path in before} == before
+
+
 def test_a_sample_that_fails_leaves_nothing_and_stops_no_other(run, command, tmp_path):
     (tmp_path / "a_2.fq").write_text("@a0\nACGT\n+\nII\n")
     assert run("--sample-sheet sheet.csv -o out/{sample}.bam -p 1") == 1
