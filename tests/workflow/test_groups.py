@@ -47,7 +47,9 @@ def test_groups_are_limited_in_samples_and_in_bytes(tmp_path, count, size, group
 @pytest.mark.slow
 def test_a_group_makes_what_a_job_for_each_sample_makes(tmp_path, genome_index):
     rows = "".join(f's{n},"x, {n}_1.fq","x, {n}_2.fq",{{lib}} "{n}\n' for n in range(4))
-    write_project(tmp_path, f"sample,fq1,fq2,library\n{rows}", f"index: {genome_index}\nmultiqc: false")
+    write_project(
+        tmp_path, f"sample,fq1,fq2,library\n{rows}", f"index: {genome_index}\nmultiqc: false\ngroup_size: 96"
+    )
     for n in range(4):
         write_pairs(tmp_path, f"x, {n}", PAIRS[n::4])
     target = tmp_path / "results/s2.bam"

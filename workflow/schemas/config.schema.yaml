@@ -37,7 +37,7 @@ properties:
     description: the most small samples that one job aligns, as a whole number from 1
     type: integer
     minimum: 1
-    default: 96
+    default: 1
   split:
     description: true to align as BWA-MEM does, with --split, or false
     type: boolean
