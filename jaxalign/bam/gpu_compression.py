@@ -82,12 +82,12 @@ class GpuCompressor:
 @functools.cache
 def gpu_compressor(card_number: int, share: Share) -> GpuCompressor | None:
     """Returns the compressor that a process's outputs share on that card, or None if nvCOMP cannot run."""
-    if not (library := installed_library()):
-        return None
     try:
+        if not (library := installed_library()):
+            return None
         card = Card(card_number)
         with card.current():
             return GpuCompressor(card, Layout(library, share.blocks, bgzf.LARGEST_PAYLOAD), share)
-    except CudaError as error:
-        _log.warning(f"The host will compress the output, as on the GPU {error}")
+    except (CudaError, OSError, AttributeError) as error:  # the last comes from a release that is too old
+        _log.warning(f"The host will compress the output, as nvCOMP cannot run ({error})")
         return None

@@ -31,7 +31,7 @@ from jaxalign.index.store import (
 from jaxalign.io.files import atomic_output
 from jaxalign.support import eviction
 from jaxalign.support.atomic import atomic_file
-from jaxalign.support.caches import cache_folder
+from jaxalign.support.caches import own_cache, user_cache
 
 Notify = Callable[[str], None]
 
@@ -109,10 +109,11 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
 
     # It is named for the content, so that copies of a file share one index wherever they lie.
     key = xxhash.xxh3_128_hexdigest(f"{FORMAT_VERSION} {source.checksum}".encode())
-    cached = index_path(cache_folder() / f"index-{key}")
-    if os.path.isfile(cached):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
-        with contextlib.suppress(DataError), eviction.hold(cached):
-            return _in_use(_load(cached, threads, notify, source), cached)
+    cached = index_path(own_cache() / f"index-{key}")
+    for found in dict.fromkeys([user_cache() / cached.name, cached]):
+        if os.path.isfile(found):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
+            with contextlib.suppress(DataError), eviction.hold(found):
+                return _in_use(_load(found, threads, notify, source), found)
 
     notify(f"Indexing {origin} into {cached}")
     index = _build(origin, source, threads, notify)
@@ -186,6 +187,7 @@ def _refuse_if_stale(stored: Path, threads: int) -> None:
     """Refuses an index whose origin has changed. An origin that is gone or elsewhere is no fault."""
     if (source := source_of(stored)) is None:
         return
+    placeholders.refuse_if_built_over(stored, source)
     try:
         # The ctime spares each run from reading gigabytes that it has no other use for.
         stale = _changed_ns(Path(source.path)) != source.changed_ns and _has_changed(source, threads)

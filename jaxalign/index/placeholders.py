@@ -14,6 +14,7 @@ CONTENT = (
     b"This is a placeholder from jaxalign's bowtie2-build, for pipelines that look for this name.\n"
     b"The index is the .jxi file beside it: keep them together. Bowtie2 cannot use either.\n"
 )
+_CHECKSUM = checksum([memoryview(CONTENT)], threads=1)
 
 
 def _files(prefix: Path, ending: str) -> list[Path]:
@@ -26,15 +27,26 @@ def _is_placeholder(path: Path) -> bool:
     return False
 
 
+def _real_file(prefix: Path) -> Path | None:
+    """Returns any file of Bowtie2's own, small or large, that has this prefix."""
+    files = (file for ending in bowtie2.WORD_BYTES for file in _files(prefix, ending))
+    return next((file for file in files if os.path.lexists(file) and not _is_placeholder(file)), None)
+
+
 def refuse_real_index(prefix: Path) -> None:
-    """Refuses a prefix that has any file of Bowtie2's own, small or large."""
-    for ending in bowtie2.WORD_BYTES:
-        for file in _files(prefix, ending):
-            if os.path.lexists(file) and not _is_placeholder(file):
-                raise DataError(
-                    f"{file}: a real Bowtie2 index is never replaced; "
-                    "jaxalign aligns to it as it is, or else remove it or choose another prefix"
-                )
+    if file := _real_file(prefix):
+        raise DataError(
+            f"{file}: a real Bowtie2 index is never replaced; "
+            "jaxalign aligns to it as it is, or else remove it or choose another prefix"
+        )
+
+
+def refuse_if_built_over(stored: Path, source: Source) -> None:
+    """Refuses an index of our `bowtie2-build`, wherever it now lies, if Bowtie2's has taken its prefix."""
+    if source.checksum == _CHECKSUM and (file := _real_file(stored.with_suffix(""))):
+        raise DataError(
+            f"{stored}: the index is stale, as {file} has been built since; remove it to align to that one"
+        )
 
 
 def write_placeholders(prefix: Path, ending: str) -> None:
@@ -50,7 +62,7 @@ def as_source(prefix: Path, ending: str) -> Source:
     It is not tied to the FASTA files, which pipelines rewrite. The first file would mean a real index.
     """
     second = _files(prefix.parent.resolve() / prefix.name, ending)[1]
-    return Source(str(second), checksum([memoryview(CONTENT)], threads=1), changed_ns=0)
+    return Source(str(second), _CHECKSUM, changed_ns=0)
 
 
 def index_behind(origin: Path) -> Path | None:

@@ -113,13 +113,20 @@ def has_roots_code() -> bool:
     return False
 
 
-def _code_folder() -> Path | None:
-    """Returns the folder for this user's own code. If the cache is root's, that is in their usual one."""
+def own_cache() -> Path:
+    """Returns the cache that this user adds to. If the chosen one is root's, that is their usual one."""
     cache = cache_folder()
-    try:
-        if os.geteuid() != ROOT and has_roots_code() and not os.access(cache, os.W_OK):
-            cache = _usual_cache()
+    if os.geteuid() != ROOT and has_roots_code() and not os.access(cache, os.W_OK):
+        cache = _usual_cache()
+        with suppress(OSError):
             cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return cache
+
+
+def _code_folder() -> Path | None:
+    """Returns the folder for this user's own code."""
+    cache = own_cache()
+    try:
         folder = eviction.own_code_folder(cache)
         folder.mkdir(FOLDER_PERMISSIONS, exist_ok=True)
         if _is_trusted(folder.lstat()):

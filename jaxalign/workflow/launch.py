@@ -27,8 +27,9 @@ def launcher(job: Any) -> Iterator[Launch]:
 
         def launch(arguments: Sequence[str], variables: Mapping[str, str] = {}) -> None:
             megabytes = job.resources.get("mem_mb")
-            memory = {"JAXALIGN_MEMORY": f"{megabytes}M"} if isinstance(megabytes, int) and megabytes else {}
-            _run(arguments, {**memory, **variables}, log)
+            if isinstance(megabytes, int) and megabytes and not os.environ.get("JAXALIGN_MEMORY"):
+                variables = {"JAXALIGN_MEMORY": f"{megabytes}M", **variables}
+            _run(arguments, variables, log)
 
         try:
             yield launch

@@ -119,6 +119,14 @@ def test_a_deflater_leaves_most_of_the_card_to_the_search(monkeypatch, free, tak
     assert (end is not None) == takes_part
 
 
+def test_an_nvcomp_that_will_not_load_leaves_the_work_to_the_host(monkeypatch):
+    def broken():
+        raise OSError("libnvcomp.so.6: invalid ELF header")
+
+    monkeypatch.setattr(gpu_compression, "installed_library", broken)
+    assert gpu_compressor.__wrapped__(0, WHILE_SORTING) is None
+
+
 @needs_gpu
 @pytest.mark.parametrize(
     ("share", "size", "thorough"),

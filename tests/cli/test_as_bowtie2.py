@@ -125,6 +125,15 @@ def test_our_index_is_stale_once_bowtie2_has_built_over_the_placeholders(run, bu
     assert code == 1 and "stale" in err
 
 
+def test_so_is_a_copy_of_it(run, built):
+    for file in list(Path().glob("ref.v1.*")):
+        shutil.copy(file, file.name.replace("ref.v1", "copied"))
+    assert run("bowtie2-inspect copied") == (0, FASTA, "")
+    Path("copied.2.bt2").write_bytes(b"another genome")
+    code, _, err = run("bowtie2-inspect copied")
+    assert code == 1 and "the index is stale, as copied.2.bt2 has been built since" in err
+
+
 def test_placeholders_serve_as_links_but_not_as_copies(run, built):
     for part in PARTS:
         Path(f"linked.{part}.bt2").symlink_to(f"ref.v1.{part}.bt2")

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from jaxalign import symbols
+from jaxalign.index.cache import open_index
 from jaxalign.native import native
 from jaxalign.runtime import programs
 from jaxalign.runtime.devices import choose_devices
@@ -274,6 +275,16 @@ def test_what_roots_cache_lacks_is_kept_in_the_users_own(cache, is_loaded, becom
     assert [is_loaded(), is_loaded()] == [False, True]
     assert list(cache.glob("*/*")) == [roots]
     assert list(tmp_path.glob(f"home/jaxalign/code-{ANOTHER_USER}/*"))
+
+
+def test_so_is_an_index(cache, become_another_user, tmp_path):
+    stored("something")
+    (tmp_path / "ref.fa").write_text(">one\n" + "GATTACA" * 20)
+    become_another_user()
+    told = []
+    paths = {open_index(tmp_path / "ref.fa", 1, told.append).path for _ in range(2)}
+    assert paths == set(tmp_path.glob("home/jaxalign/index-*.jxi"))
+    assert len(told) == 1
 
 
 def test_a_folder_that_only_has_roots_name_serves_nobody(cache, is_loaded, become_another_user):
