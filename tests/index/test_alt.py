@@ -18,7 +18,8 @@ BY_NAME, BY_FILE = [False, True, False], [False, False, True]
 @pytest.fixture(autouse=True)
 def fasta(tmp_path, monkeypatch):
     (tmp_path / "cache").mkdir()
-    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path / "cache")
+    for name in "own_cache", "user_cache":
+        monkeypatch.setattr(cache, name, lambda: tmp_path / "cache")
     (tmp_path / "ref.fa").write_text(FASTA)
     (tmp_path / "ref.fa.gz").write_bytes(gzip.compress(FASTA.encode()))
     return tmp_path / "ref.fa"

@@ -51,7 +51,8 @@ def write_bowtie2(prefix, sequences, ending="bt2"):
 def prefix(tmp_path, monkeypatch):
     for folder in "cache", "theirs":
         (tmp_path / folder).mkdir()
-    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path / "cache")
+    for name in "own_cache", "user_cache":
+        monkeypatch.setattr(cache, name, lambda: tmp_path / "cache")
     return tmp_path / "theirs" / "ref.v1"
 
 

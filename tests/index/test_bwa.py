@@ -23,7 +23,8 @@ needs_bwa = pytest.mark.skipif(not shutil.which("bwa"), reason="bwa is not insta
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "cache").mkdir()
-    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path / "cache")
+    for name in "own_cache", "user_cache":
+        monkeypatch.setattr(cache, name, lambda: tmp_path / "cache")
 
 
 def write_plainly(prefix, sequences):

@@ -37,7 +37,8 @@ def fasta(tmp_path):
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path, monkeypatch):
     (tmp_path / "cache").mkdir()
-    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path / "cache")
+    for name in "own_cache", "user_cache":
+        monkeypatch.setattr(cache, name, lambda: tmp_path / "cache")
     return tmp_path / "cache"
 
 

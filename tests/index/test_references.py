@@ -86,7 +86,8 @@ def test_shards_of_such_a_reference_merge_into_cram(command, tmp_path):
 
 
 def test_each_command_warns_once_of_odd_names(tmp_path, capfd, monkeypatch):
-    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
+    for name in "own_cache", "user_cache":
+        monkeypatch.setattr(cache, name, lambda: tmp_path)
     fasta = str(write_fasta(tmp_path / "ref.fa", dict.fromkeys(ODD_NAMES, "ACGT")))
     prefix = str(tmp_path / "named")
     # The FASTA file is indexed when it is first inspected, and found in the cache the second time.

@@ -88,7 +88,8 @@ def test_python_programs_get_that_warning_too():
 
 
 def test_one_that_holds_a_u_is_rebuilt_if_it_is_cached(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
+    for name in "own_cache", "user_cache":
+        monkeypatch.setattr(cache, name, lambda: tmp_path)
     fasta = STORED / "rna.fa"
     name_in_the_release = f"index-{xxhash.xxh3_64_hexdigest(bytes(fasta.resolve()))}.jxi"
     shutil.copy(STORED / "rna.jxi", tmp_path / name_in_the_release)
