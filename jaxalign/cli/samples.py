@@ -72,9 +72,8 @@ def samples(given: dict[str, Any], command_line: list[str], notify: Callable[[st
                 folder.mkdir(parents=True, exist_ok=True)
     aligner = start.aligner(given["index"], options, notify)
     with progress_bar(not running.quiet) as progress:
-        faults = _SideBySide(aligner, running, inputs, command_line, start.clock, notify, progress).align(
-            jobs
-        )
+        side_by_side = _SideBySide(aligner, running, inputs, command_line, start.clock, notify, progress)
+        faults = side_by_side.align(jobs)
     start.print_times()
     if faults:
         raise DataError(

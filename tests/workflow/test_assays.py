@@ -79,7 +79,7 @@ def test_faults(load, sheet, config, message):
 
 def test_a_group_has_one_assay(load):
     rows = "".join(f"s{n},{n}.fq,{'chip' if n % 2 else ''}\n" for n in range(8))
-    groups = groups_of(load(f"sample,fq1,assay\n{rows}"))
+    groups = groups_of(load(f"sample,fq1,assay\n{rows}", group_size=96))
     assert groups == [["s0", "s2", "s4", "s6"], ["s1", "s3", "s5", "s7"]]
 
 
