@@ -46,9 +46,14 @@ def _usual_cache() -> Path:
     return Path(tempfile.gettempdir(), f"jaxalign-{os.geteuid()}")
 
 
-def cache_folder() -> Path:
-    """Returns the place of the cache, having made the folder if that is possible."""
+def own_cache() -> Path:
+    """Returns the cache that this user adds to, having made the folder if that is possible.
+
+    If the chosen one is root's, that is their usual one.
+    """
     folder = user_cache()
+    if os.geteuid() != ROOT and has_roots_code() and not os.access(folder, os.W_OK):
+        folder = _usual_cache()
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
@@ -111,16 +116,6 @@ def has_roots_code() -> bool:
         status = eviction.code_folder(user_cache(), ROOT).lstat()
         return stat.S_ISDIR(status.st_mode) and _is_trusted(status, ROOT)
     return False
-
-
-def own_cache() -> Path:
-    """Returns the cache that this user adds to. If the chosen one is root's, that is their usual one."""
-    cache = cache_folder()
-    if os.geteuid() != ROOT and has_roots_code() and not os.access(cache, os.W_OK):
-        cache = _usual_cache()
-        with suppress(OSError):
-            cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return cache
 
 
 def _code_folder() -> Path | None:
