@@ -60,6 +60,9 @@ class Runner:
             index_bytes = sum(table.nbytes for table in jax.tree.leaves(tables))
             free = gpu_memory.free_bytes(device.jax_device, is_cuda(device.jax_device))
             fitting = gpu_memory.batch_that_fits(index_bytes, free, options.lists)
+            if is_cuda(device.jax_device):
+                card_size = gpu_memory.card_bytes(device.jax_device)
+                fitting = min(fitting, gpu_memory.usual_batch(card_size, options.lists))
             device = replace(device, batch_reads=min(device.batch_reads, fitting))
             self._turn = threading.Semaphore(gpu_memory.BATCHES_AT_ONCE)
         self.index = index

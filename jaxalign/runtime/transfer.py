@@ -17,10 +17,11 @@ from jaxalign.index.build import LONGEST_JUMP, SPARSE_RATES
 from jaxalign.index.layout import Index
 from jaxalign.kernels.tables import BASE_PLANES, DeviceIndex
 from jaxalign.runtime.devices import is_cuda
-from jaxalign.support.cuda import total_bytes
+from jaxalign.runtime.gpu_memory import card_bytes, expected_index_bytes
 
 FULL_TEXT = 2**32
-TEXT_STEP = 2**28
+TEXT_STEP = 2**24
+SEQUENCES_ON_A_SMALL_CARD = 2**22
 # XLA complains of a program whose arguments seem to take over four fifths of a GPU's memory.
 SHARE_OF_CARD = 0.7
 
@@ -52,9 +53,10 @@ def flat_tables(index: Index, alt_aware: bool = True) -> DeviceIndex:
 
 def _words_for(bases: int) -> dict[str, int]:
     """The words that each table of `index.layout.Tables` has room for, given so long a text."""
+    sequences = bases // 32 if bases == FULL_TEXT else SEQUENCES_ON_A_SMALL_CARD
     return {
-        "starts": bases // 32,
-        "alt": bases // 32,
+        "starts": sequences,
+        "alt": sequences,
         "text": bases // 32 * BASE_PLANES,
         "blocks": bases // 4,
         "jumps": 4 * 4**LONGEST_JUMP,
@@ -68,8 +70,8 @@ def _claimed_words(jax_device: Any) -> dict[str, int]:
         return _words_for(FULL_TEXT)
     if not is_cuda(jax_device):  # it may have no views
         return {}
-    limit = (jax_device.memory_stats() or {}).get("bytes_limit")  # not every allocator has one
-    room = SHARE_OF_CARD * (limit or total_bytes(jax_device.local_hardware_id) or np.inf)
+    size = card_bytes(jax_device)
+    room = max(SHARE_OF_CARD * size, expected_index_bytes(size))
     choices = map(_words_for, range(FULL_TEXT, 0, -TEXT_STEP))
     return next((words for words in choices if 4 * sum(words.values()) <= room), {})
 

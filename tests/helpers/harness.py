@@ -139,3 +139,20 @@ def index_on(device, shift=0, sample_rates=None):
         )
         flat.blocks.words[:16] = blocks[:2].reshape(-1)  # a search with no jump starts from row 0
     return to_device(flat, compiled_shapes(flat, device.jax_device), device.jax_device)
+
+
+def untouched_index(small, bases, sequences):
+    """An index with the shapes of a text this long, and no memory behind them."""
+
+    def untouched(*shape):
+        return np.broadcast_to(np.uint32(0), shape)
+
+    tables = small.tables._replace(
+        starts=untouched(sequences),
+        text=untouched(bases // 32, 3),
+        blocks=untouched(2 * (bases // 64 + 1), 8),
+        jumps=untouched(2 * 4**12, 2),
+        marks=untouched(2 * (bases // 32 + 1), 2),
+        samples=untouched(bases // 4 + 1 + bases // 32 + 1),
+    )
+    return dataclasses.replace(small, tables=tables)

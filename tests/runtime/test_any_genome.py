@@ -2,12 +2,11 @@
 
 import bisect
 import random
-from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
-from harness import compiled
+from harness import compiled, untouched_index
 from samples import random_bases
 
 from jaxalign import Aligner, Running
@@ -55,20 +54,9 @@ def test_nor_does_another_device_of_the_kind(monkeypatch):
 
 
 def test_the_longest_text_has_the_shapes_of_the_shortest():
-    def untouched(*shape):
-        return np.broadcast_to(np.uint32(0), shape)
-
-    small, n = index_of(ONE), LONGEST_TEXT
-    tables = small.tables._replace(
-        starts=untouched(10**8),
-        text=untouched(n // 32, 3),
-        blocks=untouched(2 * (n // 64 + 1), 8),
-        jumps=untouched(2 * 4**12, 2),
-        marks=untouched(2 * (n // 32 + 1), 2),
-        samples=untouched(n // 4 + 1 + n // 32 + 1),
-    )
+    small = index_of(ONE)
+    longest = untouched_index(small, LONGEST_TEXT, sequences=10**8)
     cpu = jax.devices("cpu")[0]
-    longest = replace(small, tables=tables)
     assert compiled_shapes(flat_tables(longest), cpu) == compiled_shapes(flat_tables(small), cpu)
 
 

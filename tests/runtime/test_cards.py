@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
+from harness import untouched_index
 
 from jaxalign.index.build import build_index
 from jaxalign.index.reference import Reference
@@ -56,12 +57,27 @@ def test_the_batch_follows_from_the_size_of_the_card(monkeypatch, multiprocessor
 @pytest.mark.parametrize("memory", [4, 8, 12, 16, 24, 80])
 @pytest.mark.parametrize("allocator_has_limit", [True, False])
 def test_the_tables_never_claim_more_than_xla_thinks_the_card_has(monkeypatch, memory, allocator_has_limit):
-    monkeypatch.setattr("jaxalign.runtime.transfer.total_bytes", lambda number: memory * GIB)
+    monkeypatch.setattr("jaxalign.runtime.gpu_memory.total_bytes", lambda number: memory * GIB)
     stand_in = card("8.6")
     stand_in.memory_stats = lambda: {"bytes_limit": memory * GIB * allocator_has_limit}
     tables = flat_tables(build_index(Reference.from_sequences({"one": "ACGT" * 50}), 1))
     shapes = jax.tree.leaves(compiled_shapes(tables, stand_in))
     assert min(memory / 2, 13) * GIB < 4 * sum(np.prod(leaf.shape) for leaf in shapes) < 0.8 * memory * GIB
+
+
+@pytest.mark.parametrize("memory", [12.4e9, 12.8e9, 16.7e9, 23.6e9, 42.4e9, 85e9])  # as drivers report them
+@pytest.mark.parametrize("lists", [False, True])
+def test_a_human_genome_has_the_programs_of_a_tiny_one(memory, lists):
+    stand_in = card("8.6", memory=int(memory))
+    tiny = build_index(Reference.from_sequences({"one": "ACGT" * 50}), 1)
+    found = []
+    for tables in flat_tables(tiny), flat_tables(untouched_index(tiny, 3_100_000_000, sequences=10**6)):
+        index_bytes = sum(table.nbytes for table in jax.tree.leaves(tables))
+        fitting = gpu_memory.batch_that_fits(index_bytes, int(memory - 0.5e9), lists)
+        reads = min(fitting, gpu_memory.usual_batch(gpu_memory.card_bytes(stand_in), lists))
+        found.append((compiled_shapes(tables, stand_in), reads))
+    assert found[0] == found[1]
+    assert reads >= (2**15 if lists else 2**16)
 
 
 def test_without_nvidias_driver_jaxs_own_count_of_memory_serves(monkeypatch):
