@@ -157,7 +157,7 @@ class Aligner:
         return arrays.results(self.index)
 
     def learn_fragments(self, batches: Iterable[ReadBatch]) -> Learnt:
-        """Learns from one lane's batches, which begin with a pair. It takes no more of them than it needs."""
+        """Learns from one lane's batches of pairs. It takes no more of them than it needs."""
         with self._clock("learn fragments"):
             return learn_fragments(next(self._searches).outer_spans(sample_pairs(batches)), self.options)
 

@@ -13,7 +13,7 @@ from jaxalign.output.summary import Summary
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.chunks import ReadChunk
 from jaxalign.reads.parse import parse
-from jaxalign.search.together import align_together
+from jaxalign.search.mixed import align_kinds
 from jaxalign.sink import Run, Sink
 from jaxalign.stages.reduce import Fragments
 from jaxalign.support.ordered import in_order
@@ -21,7 +21,6 @@ from jaxalign.support.ordered import in_order
 # Under -k and -a a batch may yield any number of records. Past this many for each read that it has room
 # for, the rest wait their turn.
 RECORDS_AHEAD = 8
-LARGEST_GROUP = 4096  # chunks
 
 
 class EncodedPart(NamedTuple):
@@ -32,8 +31,8 @@ class EncodedPart(NamedTuple):
     records: int
 
 
-class AlignedGroup(NamedTuple):
-    """Holds what a worker thread has made of one group of chunks."""
+class AlignedChunk(NamedTuple):
+    """Holds what a worker thread has made of one chunk."""
 
     reads: int  # those that this run must write; the rest belong to other shards
     parts: Iterator[EncodedPart]
@@ -54,31 +53,12 @@ def _encode_ahead(parts: Iterator[EncodedPart], most_records: int) -> Iterator[E
     return itertools.chain(ready, parts)
 
 
-def _grouped(chunks: Iterable[ReadChunk], batch_reads: int) -> Iterator[list[ReadChunk] | JaxalignError]:
-    """Yields lists of chunks from one lane, each enough to fill half a batch.
-
-    A list has several chunks only where a lane mixes pairs and single reads. An error in reading is yielded
-    last, not raised, since parsing an earlier chunk may yet find its real cause.
-    """
-    group: list[ReadChunk] = []
-    reads = 0
-    fault = None
+def _then_any_fault(chunks: Iterable[ReadChunk]) -> Iterator[ReadChunk | JaxalignError]:
+    """An error in reading is yielded last, not raised, since parsing an earlier chunk may find its cause."""
     try:
-        for chunk in chunks:
-            if group and chunk.lane != group[0].lane:
-                yield group
-                group, reads = [], 0
-            group.append(chunk)
-            reads += chunk.reads
-            if 2 * reads >= batch_reads or len(group) == LARGEST_GROUP:
-                yield group
-                group, reads = [], 0
+        yield from chunks
     except JaxalignError as error:
-        fault = error
-    if group:
-        yield group
-    if fault:
-        yield fault
+        yield error
 
 
 def align_chunks(
@@ -91,7 +71,7 @@ def align_chunks(
 ) -> Summary:
     """Aligns every chunk, hands the records to the sinks in input order, and returns their counts.
 
-    Each batch is parsed, aligned and encoded by one thread. `fragments` maps a lane's number to what is known
+    Each chunk is parsed, aligned and encoded by one thread. `fragments` maps a lane's number to what is known
     of its fragment lengths. `progress` is called with the number of reads written so far.
     """
     clock = run.clock
@@ -99,29 +79,34 @@ def align_chunks(
 
     def align_and_encode(batches: list[ReadBatch]) -> Iterator[EncodedPart]:
         align = partial(aligner.align_batch, fragments=fragments.get(batches[0].lane))
-        for batch, alignments in align_together(batches, align):
+        for by_kind, woven in align_kinds(batches, align):
             with clock("encode and compress"):
-                writes = [sink.take(batch, alignments) for sink in sinks]
+                writes = [
+                    sink.take(*aligned)
+                    for sink in sinks
+                    for aligned in ([woven] if sink.takes_both_kinds else by_kind)
+                ]
+                _, alignments = woven
                 counts = Summary.of(alignments.records, alignments.extras)
                 part = EncodedPart(writes, counts, len(alignments.records))
             yield part
 
-    def work(group: list[ReadChunk] | JaxalignError) -> AlignedGroup:
-        if isinstance(group, JaxalignError):
-            raise group
+    def work(chunk: ReadChunk | JaxalignError) -> AlignedChunk:
+        if isinstance(chunk, JaxalignError):
+            raise chunk
         with clock("parse"):
-            batches = [parse(chunk) for chunk in group]
+            batches = [parse(kind) for kind in chunk.kinds()]
         own = [batch.shard(*run.source.shard) for batch in batches] if run.source.shard else batches
         of_other_shards = sum(len(batch.reads) for batch in batches) - sum(len(batch.reads) for batch in own)
         parts = _encode_ahead(align_and_encode(own), RECORDS_AHEAD * aligner.batch_reads)
-        return AlignedGroup(sum(chunk.reads for chunk in group) - of_other_shards, parts)
+        return AlignedChunk(chunk.reads - of_other_shards, parts)
 
     for sink in sinks:
         sink.begin(run)
     reads_in = 0
     # A thread that waits for a GPU to compress uses no core.
     workers = aligner.workers + (0 if run.gpu is None else BESIDE_THE_SEARCH.deflaters)
-    with closing(in_order(work, _grouped(chunks, aligner.batch_reads), workers)) as results:
+    with closing(in_order(work, _then_any_fault(chunks), workers)) as results:
         for aligned in results:
             reads_in += aligned.reads
             for part in aligned.parts:

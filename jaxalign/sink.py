@@ -47,6 +47,10 @@ class Run:
 class Sink(Protocol):
     """A sink consumes alignments. It gets `begin` once, `take` for each batch, and then `finish`."""
 
+    # Where the input mixes pairs and single reads: whether it gets them in one batch, in input order, or else
+    # a batch of each.
+    takes_both_kinds: bool
+
     def begin(self, run: Run) -> None:
         """Writes or prepares whatever comes before the first record, such as a header."""
 

@@ -31,6 +31,8 @@ EXPLAINED_BATCH_READS = 16  # holds a pair of the longest reads
 class ExplainRead:
     """The sink of --debug-read, which tells the story of the first read or pair of that name."""
 
+    takes_both_kinds = False
+
     def __init__(self, name: str, fragments: Mapping[int, Fragments]) -> None:
         self._name = name
         self._fragments = fragments
@@ -48,8 +50,12 @@ class ExplainRead:
             rows = rows[batch.text[batch.reads["name"][rows] + offset] == letter]
 
         def keep_first() -> None:
-            if rows.size and not self._found:
-                self._found = replace(batch, reads=batch.reads[rows[0] :][:mates].copy())
+            if not rows.size:
+                return
+            number = int(batch.numbers[rows[0] // mates])
+            if not self._found or number < self._found.first:  # a chunk's pairs come before its single reads
+                reads = batch.reads[rows[0] :][:mates].copy()
+                self._found = replace(batch, reads=reads, first=number, offsets=None)
 
         return keep_first
 

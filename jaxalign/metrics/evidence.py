@@ -39,6 +39,8 @@ class _Drawn(NamedTuple):
 class Advisor:
     """Tallies how reads and pairs lie, keeps a sample of the unaligned, and ends the run with advice."""
 
+    takes_both_kinds = False
+
     def begin(self, run: Run) -> None:
         self._run = run
         self._tally = np.zeros(FILTERED_READS + 1, np.int64)
@@ -53,7 +55,7 @@ class Advisor:
         # The bar may be out of date, which lets in only what `_add` then drops.
         bar = sample[-1].lot if len(sample) == SAMPLE_SIZE else NO_LOT
         mates = 2 if batch.paired else 1
-        places, lots = _tally(tally, records, mates, batch.first, batch.stride, bar)
+        places, lots = _tally(tally, records, mates, batch.numbers, bar)
         limit = 0
         spans = np.zeros(0, np.int64)
         if batch.paired:
@@ -163,12 +165,11 @@ def _orientation(lead: int, first_reverse: bool, second_reverse: bool) -> int:
 
 @native
 def _tally(
-    tally: np.ndarray, records: np.ndarray, mates: int, first: int, stride: int, bar: int
+    tally: np.ndarray, records: np.ndarray, mates: int, numbers: np.ndarray, bar: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Adds a batch to the tally. Returns the rows and lots of the reads or pairs that may enter the sample.
 
-    Those are the ones whose lot is under `bar`. The batch's n-th read or pair is the input's `first + n *
-    stride`-th.
+    Those are the ones whose lot is under `bar`. `numbers` are the batch's.
     """
     places = np.empty(len(records), np.int32)
     lots = np.empty(len(records), np.uint32)
@@ -193,7 +194,7 @@ def _tally(
         tally[FILTERED_READS] += filtered
         # The lot comes from the place in the input, so that the sample is the same however it was batched.
         fragment = one.read >> (mates - 1)
-        lot = ((first + fragment * stride) * LOT_MIXER) & (NO_LOT - 1)
+        lot = (numbers[fragment] * LOT_MIXER) & (NO_LOT - 1)
         places[drawn] = place
         lots[drawn] = lot
         drawn += (lot < bar) & (unaligned > filtered)

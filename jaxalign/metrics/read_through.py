@@ -15,9 +15,9 @@ ADAPTER_START = re.compile("|".join(adapter.bases[:12] for adapter in KNOWN).enc
 
 def count_read_through(batch: ReadBatch, records: np.ndarray) -> Counter[str]:
     """Counts the reads of these records that are among the first, and those of them that hold an adapter."""
-    wanted = len(range(batch.first, SEARCHED_FRAGMENTS, batch.stride)) * (2 if batch.paired else 1)
-    if not wanted:
+    if batch.first >= SEARCHED_FRAGMENTS:
         return Counter()
+    wanted = batch.numbers.searchsorted(SEARCHED_FRAGMENTS) * batch.mates
     reads = batch.reads[records["read"][(records["read"] < wanted) & (records["role"] == Role.PRIMARY)]]
     places = zip(reads["bases"].tolist(), reads["length"].tolist(), strict=True)
     found = [ADAPTER_START.search(batch.text[at : at + length].tobytes().upper()) for at, length in places]

@@ -22,6 +22,8 @@ from jaxalign.trimming.counts import TRIM_COUNTS, count_trimming
 class MetricsFiles:
     """The sink of --metrics and --report. It runs the Advisor itself, since the files hold the advice."""
 
+    takes_both_kinds = False
+
     def __init__(self, output: Output, claim: Claim, header_groups: Sequence[ReadGroup] = ()) -> None:
         self._began = time.perf_counter()
         self._write = claim_files(output, claim)

@@ -56,11 +56,11 @@ class Encoder:
 
         Returns where the records end, and how many alignments are now done. Mates are never parted.
         """
-        if len(alignments.records) != len(alignments.gaps) or (batch.paired and len(alignments.gaps) % 2):
-            raise ValueError("each alignment needs one row of gaps, and each mate its other")
+        if len(alignments.records) != len(alignments.gaps):
+            raise ValueError("each alignment needs one row of gaps")
         lane_tag = self._group_tags[batch.lane if len(self._group_tags) > 1 else 0]
         inputs = edit_inputs(self._index, batch, alignments)
-        settings = bool(batch.paired), lane_tag, self._style, self._scratch.edits, self._tally.own()
+        settings = lane_tag, self._style, self._scratch.edits, self._tally.own()
         if alignments.extras is None:
             return put_records(out, at, limit, done, *inputs, *settings)
 

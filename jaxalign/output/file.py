@@ -18,6 +18,8 @@ from jaxalign.sink import Claim, Run
 class AlignmentFile:
     """Encodes each batch and writes it at once. A shard's header also gets its label."""
 
+    takes_both_kinds = True
+
     def __init__(
         self, output: Output, header_groups: Sequence[ReadGroup], claim: Claim, stack: ExitStack
     ) -> None:

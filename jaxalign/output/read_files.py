@@ -52,6 +52,8 @@ class _Plain(Format):
 class ReadFiles:
     """The sink that copies each read, as it stood in the input, to the files that it belongs in."""
 
+    takes_both_kinds = False
+
     def __init__(self, output: Output, claim: Claim, stack: ExitStack) -> None:
         kinds = [
             (output.un, False, False, "un-seqs"),

@@ -229,16 +229,28 @@ def end_record(
 @inlined
 def prefetch_group(
     number: int, reads: np.ndarray, alignments: np.ndarray, starts: np.ndarray, text: np.ndarray
-) -> None:
-    """If the `number`-th alignment starts a group, checks the group and asks for the reference under it."""
-    if number % PREFETCH_GROUP == 0:
-        for soon in range(number, min(number + PREFETCH_GROUP, len(alignments))):
-            coming = alignments[soon]
-            if not 0 <= coming.read < len(reads):
-                raise ValueError("an alignment is of no read in the batch")
-            if (coming.sequence >= 0) & (coming.exact == 0):
-                position = signed(starts[coming.sequence]) + coming.position
-                prefetch_reference(text, position, reads[coming.read].length)
+) -> int:
+    """Checks a group from the `number`-th alignment on, and asks for the reference under it.
+
+    Returns where the next group must begin, for a second mate to be checked too before it is used.
+    """
+    for soon in range(number, min(number + PREFETCH_GROUP + 1, len(alignments))):
+        coming = alignments[soon]
+        if not 0 <= coming.read < len(reads):
+            raise ValueError("an alignment is of no read in the batch")
+        if (coming.sequence >= 0) & (coming.exact == 0):
+            position = signed(starts[coming.sequence]) + coming.position
+            prefetch_reference(text, position, reads[coming.read].length)
+    return number + PREFETCH_GROUP
+
+
+@inlined
+def mates_at(alignments: np.ndarray, number: int) -> int:
+    """Returns 2 if the `number`-th alignment begins a pair, and 1 if it is of a single read."""
+    mates = 1 if alignments[number].kind == Kind.UU else 2
+    if number + mates > len(alignments):
+        raise ValueError("a mate lacks its other")
+    return mates
 
 
 @inlined
@@ -283,7 +295,6 @@ def put_records(
     gaps: np.ndarray,
     starts: np.ndarray,
     text: np.ndarray,
-    paired: bool,
     group_tag: np.ndarray,
     style: Style,
     edits: np.ndarray,
@@ -300,10 +311,12 @@ def put_records(
     text = borrowed(text)
     starts = borrowed(starts)
     group_tag = borrowed(group_tag)
-    mates = 2 if paired else 1
+    next_group = number
     counts = tally[0]
     while number < len(alignments) and at < limit:
-        prefetch_group(number, reads, alignments, starts, text)
+        if number >= next_group:
+            next_group = prefetch_group(number, reads, alignments, starts, text)
+        mates = mates_at(alignments, number)
         for side in range(mates):
             own = alignments[number + side]
             find_edits(edits[side], read_text, reads[own.read], own, gaps[number + side], starts, text)

@@ -29,6 +29,7 @@ from jaxalign.output.records import (
     Style,
     end_record,
     mate_flag_of,
+    mates_at,
     prefetch_group,
     put_edit_tags,
     put_group_tag,
@@ -143,7 +144,6 @@ def put_split_records(
     gaps: np.ndarray,
     extras: np.ndarray,
     extra_gaps: np.ndarray,
-    paired: bool,
     group_tag: np.ndarray,
     style: Style,
     edits: np.ndarray,
@@ -168,11 +168,13 @@ def put_split_records(
     extra_gaps = borrowed(extra_gaps)
     group_tag = borrowed(group_tag)
     edits = borrowed(edits)
-    mates = 2 if paired else 1
+    next_group = number
     counts = tally[0]
     stop = 0
     while number < len(alignments) and at < limit:
-        prefetch_group(number, reads, alignments, texts.starts, texts.reference)
+        if number >= next_group:
+            next_group = prefetch_group(number, reads, alignments, texts.starts, texts.reference)
+        mates = mates_at(alignments, number)
         for side in range(mates):
             primary = alignments[number + side]
             fill_edits(edits[side], texts, reads[primary.read], primary, gaps[number + side])

@@ -28,6 +28,7 @@ READ = np.dtype(
         ("tags_length", "<u4"),
     ]
 )
+TEXT_POSITIONS = "name", "umi", "bases", "qualities", "tags"
 
 
 @dataclass(frozen=True)
@@ -38,20 +39,30 @@ class ReadBatch:
     reads: np.ndarray  # READ; mates lie side by side, so pair i is reads 2 i and 2 i + 1
     paired: bool
     lane: int = 0  # its place in `Input.lanes`
-    # Read or pair i is number `first + i * stride` of those that the run takes in, counting from 0.
-    first: int = 0
-    stride: int = 1
+    first: int = 0  # see `numbers`
+    offsets: np.ndarray | None = None  # from `first`, unless its reads or pairs follow each other
     as_read: tuple[Records, ...] = ()  # the input's own records, untrimmed: single ones, or each mate's
+
+    @property
+    def mates(self) -> int:
+        return 2 if self.paired else 1
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The place of each read or pair among all that the run takes in, counting from 0."""
+        offsets = np.arange(len(self.reads) // self.mates) if self.offsets is None else self.offsets
+        return self.first + offsets
 
     def shard(self, number: int, count: int) -> "ReadBatch":
         """Returns this batch's share of every `count`th read or pair, starting at the run's `number`th.
 
         `number` counts from 1, as it does in --shard.
         """
-        skipped = (number - 1 - self.first) % count
-        reads = self.reads.reshape(-1, 2 if self.paired else 1)[skipped::count].flatten()
-        as_read = tuple(records[skipped::count] for records in self.as_read)
-        return replace(self, reads=reads, first=self.first + skipped, stride=count, as_read=as_read)
+        numbers = self.numbers
+        own = np.flatnonzero(numbers % count == number - 1)
+        reads = self.reads.reshape(-1, self.mates).take(own, axis=0).reshape(-1)
+        as_read = tuple(records[own] for records in self.as_read)
+        return replace(self, reads=reads, offsets=numbers[own] - self.first, as_read=as_read)
 
 
 @inlined

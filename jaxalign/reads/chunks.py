@@ -4,9 +4,12 @@ import sys
 from bisect import bisect
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
+
+from jaxalign.native import native
 from jaxalign.options import Input
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.lanes import Mates, checked_files, read_lane
@@ -19,33 +22,52 @@ MOST_REWRITTEN_BYTES = 1 << 27  # of each mate; does the same for a text that gr
 
 @dataclass(frozen=True)
 class ReadChunk:
-    """Holds the records for one batch. They have been found in their files, but not yet parsed or checked."""
+    """Holds records that have been found in their files, but not yet parsed or checked.
 
-    mates: Mates
+    A *fragment* is a pair or a single read. Each of the chunk's `kinds` of them makes one batch.
+    """
+
+    mates: Mates  # a row for each fragment
+    in_pairs: np.ndarray  # bool: whether it is a pair
     source: Input
     lane: int = 0  # its place in `source.lanes`
-    first: int = 0  # how many reads or pairs the run has taken in before it
+    first: int = 0  # how many fragments the run has taken in before it
+    offsets: np.ndarray | None = None  # from `first`, if the fragments were picked out of a mixed chunk
     trim: Callable[[ReadBatch], None] | None = None  # takes adapters off the batch, once that is parsed
 
     @property
     def fragments(self) -> int:
-        """The number of reads, or of pairs."""
-        return len(self.mates[0])
+        return len(self.in_pairs)
 
     @property
-    def paired(self) -> bool:
-        return len(self.mates) == 2
+    def pairs(self) -> int:
+        return int(np.count_nonzero(self.in_pairs))
 
     @property
     def reads(self) -> int:
-        return self.fragments * len(self.mates)
+        return self.fragments + self.pairs
+
+    def __getitem__(self, part: slice) -> "ReadChunk":
+        mates = tuple(records[part] for records in self.mates)
+        first = self.first + part.indices(self.fragments)[0]
+        return replace(self, mates=mates, in_pairs=self.in_pairs[part], first=first)
+
+    def kinds(self) -> list["ReadChunk"]:
+        """Returns a chunk of the pairs and one of the single reads, if there are any of each."""
+        singles = replace(self, mates=(replace(self.mates[0], mate=0),))
+        if self.pairs in (0, self.fragments):
+            return [self if self.pairs else singles] if self.fragments else []
+        return [self._picked(np.flatnonzero(self.in_pairs)), singles._picked(np.flatnonzero(~self.in_pairs))]
+
+    def _picked(self, rows: np.ndarray) -> "ReadChunk":
+        mates = tuple(records[rows] for records in self.mates)
+        return replace(self, mates=mates, in_pairs=self.in_pairs[rows], offsets=rows)
 
 
 def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[ReadChunk, None, None]:
-    """Yields all of the input in order, as chunks of `batch_reads` reads.
+    """Yields all of the input in order, as chunks with up to `batch_reads` reads of each kind.
 
-    A chunk is smaller where a lane ends, where pairs give way to single reads or the reverse, and where
-    records are so long that a full one would overflow its buffer.
+    A lane's first pair begins a chunk, so that what is learnt from there on does not depend on their size.
     """
     checked_files(source)
     batch_reads = min(batch_reads, MOST_READS)
@@ -55,23 +77,38 @@ def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Read
     pool_for = lru_cache(1)(BufferPool)  # a lane fills the buffers of the one before it
     for lane in range(len(source.lanes)):
         most = to_skip + wanted - taken
+        has_had_pairs = False
         with closing(read_lane(source, lane, batch_reads, most, threads, pool_for)) as stretches:
-            for mates in stretches:
-                start = min(to_skip, len(mates[0]))
+            for mates, in_pairs in stretches:
+                start = min(to_skip, len(in_pairs))
                 to_skip -= start
-                stop = min(len(mates[0]), start + wanted - taken)
-                while start < stop:
-                    end = min(stop, start + max(batch_reads // len(mates), 1))
+                rest = ReadChunk(mates, in_pairs, source, lane, taken - start)[start : start + wanted - taken]
+                while rest.fragments:
+                    end = _end_of_batches(rest.in_pairs, batch_reads)
                     if not source.is_plain_fastq:
-                        end = min(end, _end_of_rewritable(mates, start))
-                    yield ReadChunk(tuple(records[start:end] for records in mates), source, lane, taken)
-                    taken += end - start
-                    start = end
+                        end = min(end, _end_of_rewritable(rest.mates))
+                    if not has_had_pairs:
+                        end = int(rest.in_pairs[:end].argmax()) or end
+                        has_had_pairs = bool(rest.in_pairs[0])
+                    yield rest[:end]
+                    taken += end
+                    rest = rest[end:]
                 if taken == wanted:
                     return
 
 
-def _end_of_rewritable(mates: Mates, start: int) -> int:
-    """Returns where a chunk that begins at record `start` must end to keep within MOST_REWRITTEN_BYTES."""
-    limits = (int(records.lines[start, HEADER]) + MOST_REWRITTEN_BYTES for records in mates)
+@native
+def _end_of_batches(in_pairs: np.ndarray, batch_reads: int) -> int:
+    """Returns how many fragments there are before either kind would overfill a batch. It is at least one."""
+    pairs = 0
+    for end in range(len(in_pairs)):
+        pairs += in_pairs[end]
+        if pairs > max(batch_reads // 2, 1) or end + 1 - pairs > batch_reads:
+            return end
+    return len(in_pairs)
+
+
+def _end_of_rewritable(mates: Mates) -> int:
+    """Returns where a chunk of the first of these records must end to keep within MOST_REWRITTEN_BYTES."""
+    limits = (int(records.lines[0, HEADER]) + MOST_REWRITTEN_BYTES for records in mates)
     return min(bisect(records.lines[:, END], limit) for records, limit in zip(mates, limits, strict=True))

@@ -4,16 +4,16 @@ import math
 import os
 import re
 import stat
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from jaxalign.errors import DataError, UsageError
 from jaxalign.io.files import input_name, input_status
+from jaxalign.native import native
 from jaxalign.options import Input
 from jaxalign.reads.layouts import layout_of
 from jaxalign.reads.neighbours import paired_by_name
@@ -23,6 +23,8 @@ from jaxalign.reads.records import BASES, SAMPLED_RECORDS, Records
 
 # Single reads; or first mates and second mates, equally many.
 Mates = tuple[Records, ...]
+# Reads and pairs in their order, with whether each is a pair. Among pairs, a single read is in both tables.
+Stretch = tuple[Mates, np.ndarray]
 
 # Files are read in loads of whole chunks. Even with tiny chunks a load is large, so that a process
 # that writes both mates to pipes may be well ahead on either.
@@ -53,7 +55,7 @@ def _is_empty(status: os.stat_result) -> bool:
 
 def read_lane(
     source: Input, lane: int, batch_reads: int, most: int, threads: int, pool_for: PoolFor
-) -> Generator[Mates, None, None]:
+) -> Generator[Stretch, None, None]:
     """Yields a lane's records in stretches, most of which fill a whole number of batches.
 
     Little is read past the first `most` reads or pairs.
@@ -80,12 +82,13 @@ def read_lane(
             for mates in _of_two_files(loads, [reader.source for reader in readers]):
                 if mates[0].first == 0 and source.format != "literal":
                     _refuse_copies(*mates)
-                yield mates
+                yield mates, np.ones(len(mates[0]), bool)
         elif kind == "interleaved" and source.pair_by_name:
-            yield from _of_one_file(paired_by_name(loads[0]))
+            yield from _of_one_file(loads[0], paired_by_name, by_name=True)
+        elif kind == "interleaved":
+            yield from _of_one_file(loads[0], lambda load: np.ones(len(load), bool))
         else:
-            all_paired = kind == "interleaved"
-            yield from _of_one_file((load, layout.paired(load) | all_paired) for load in loads[0])
+            yield from _of_one_file(loads[0], layout.paired)
 
 
 def _loads(reader: ReadAhead, readers: Sequence[ReadAhead], undeclared_qualities: bool) -> Iterator[Records]:
@@ -126,36 +129,44 @@ def _refuse_copies(first: Records, second: Records) -> None:
         )
 
 
-def _of_one_file(loads: Iterator[tuple[Records, np.ndarray]]) -> Iterator[Mates]:
+def _of_one_file(
+    loads: Iterator[Records], find_pairs: Callable[[Records], np.ndarray], by_name: bool = False
+) -> Iterator[Stretch]:
     """Yields the single reads and the pairs of a file that may hold both, with each pair's mates apart.
 
-    Each load comes with whether each of its records belongs to a pair.
+    `find_pairs` says whether each record of a load belongs to a pair.
     """
-
-    def pairs(first: Records, second: Records) -> Mates:
-        return replace(first, mate=1), replace(second, mate=2)
-
-    waiting = None  # a first mate that ended a load
-    for run, paired in (run for load, in_pairs in loads for run in _runs(load, in_pairs)):
-        if not paired:
-            if waiting:
-                break
-            yield (run,)
-        elif run.layout.mates_share_record:
-            yield pairs(run, run)
+    waiting = None  # the last record of a load, if its mate may begin the next
+    for own in loads:
+        load = own.preceded_by(waiting) if waiting else own
+        paired = find_pairs(load)
+        paired[-1] |= by_name
+        if not paired.any():
+            yield (load,), paired
+        elif load.layout.mates_share_record:
+            yield (replace(load, mate=1), replace(load, mate=2)), paired
         else:
-            if waiting:
-                yield pairs(waiting, run[:1])
-                run = run[1:]
-            whole = len(run) - (len(run) % 2)  # the records of whole pairs
-            yield pairs(run[:whole:2], run[1:whole:2])
-            waiting = run[whole:]
-    if waiting:
+            firsts, end = _first_records(paired)
+            in_pairs = paired[firsts]
+            yield (replace(load[firsts], mate=1), replace(load[firsts + in_pairs], mate=2)), in_pairs
+            waiting = load[end:]
+            if len(waiting) > 1:
+                break
+    if waiting and not by_name:
         raise waiting.refusal(0, "no mate follows it; give a file in which each first mate has its second")
+    if waiting:
+        yield (waiting,), np.zeros(1, bool)
 
 
-def _runs(load: Records, paired: np.ndarray) -> Iterator[tuple[Records, bool]]:
-    """Cuts a load into runs of only pairs or only single reads, and yields each with whether it is pairs."""
-    changes = np.flatnonzero(paired[1:] != paired[:-1]) + 1
-    for start, end in pairwise([0, *changes.tolist(), len(load)]):
-        yield load[start:end], paired[start]
+@native
+def _first_records(paired: np.ndarray) -> tuple[np.ndarray, int]:
+    """Returns where each single read or pair starts, and where they end: at a mate with no second, if any."""
+    firsts = np.empty(len(paired), np.int64)
+    count = record = 0
+    while record < len(paired):
+        if paired[record] and not (record + 1 < len(paired) and paired[record + 1]):
+            break
+        firsts[count] = record
+        count += 1
+        record += 1 + paired[record]
+    return firsts[:count], record

@@ -87,7 +87,8 @@ def batch_of(mates: Sequence[HeldReads], rows: slice, buffers: BufferPool | None
         lines = np.empty((len(bases[0]), END + 1), np.int32)
         at = _put_fastq(_MEMCPY, text, at, lines, rows.start, names, bases, qualities)
         records.append(Records(FASTQ, source, rows.start, text, lines))
-    return parse(ReadChunk(tuple(records), Input(unpaired=("-",)), first=rows.start))
+    in_pairs = np.full(len(records[0]), len(records) == 2)
+    return parse(ReadChunk(tuple(records), in_pairs, Input(unpaired=("-",)), first=rows.start))
 
 
 def batch_from_sequences(

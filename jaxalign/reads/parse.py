@@ -63,20 +63,24 @@ class _Trimming(NamedTuple):
 
 
 def parse(chunk: ReadChunk) -> ReadBatch:
-    """Checks and trims a chunk's reads, and returns them as a batch. A bad record raises DataError."""
+    """Checks and trims a chunk of one kind, and returns it as a batch. A bad record raises DataError."""
+    paired = len(chunk.mates) == 2
+    if chunk.pairs != paired * chunk.fragments:
+        raise ValueError("pairs and single reads must be parsed apart")
     source = chunk.source
     layout = chunk.mates[0].layout
     mates = tuple(records.layout.as_fastq(records) for records in chunk.mates)
     reads = np.zeros(chunk.reads, READ)
+    offsets = np.arange(chunk.fragments) if chunk.offsets is None else chunk.offsets
     converts = bool(source.quality_flags) and any(records.layout.has_qualities for records in chunk.mates)
     takes_comments = source.append_comment and not isinstance(layout, UnalignedBam)
 
     def fill(mates: Mates, room: int) -> tuple[int, int]:
         text = mates[0].text
-        number = source.skip + chunk.first
-        drops_suffix = chunk.paired or source.drop_mate_suffix
+        numbers = source.skip + chunk.first + offsets
+        drops_suffix = paired or source.drop_mate_suffix
         trimming = _Trimming.of(source)
-        return _parse(text, mates[0].lines, mates[-1].lines, number, room, trimming, drops_suffix, reads)
+        return _parse(text, mates[0].lines, mates[-1].lines, numbers, room, trimming, drops_suffix, reads)
 
     # The text is shared with other chunks and with --un, so whatever must be written needs a copy.
     read, fault = 0, NO_ROOM
@@ -110,7 +114,7 @@ def parse(chunk: ReadChunk) -> ReadBatch:
         if source.qc_filter and isinstance(layout, Qseq):
             own["failed_qc"] = failed_qc(records)
     text = mates[0].text[: mates[-1].lines[-1, END] + SPAN]
-    batch = ReadBatch(text, reads, chunk.paired, chunk.lane, chunk.first, as_read=chunk.mates)
+    batch = ReadBatch(text, reads, paired, chunk.lane, chunk.first, chunk.offsets, chunk.mates)
     if chunk.trim:
         chunk.trim(batch)
     return batch
@@ -189,7 +193,7 @@ def _parse(
     text: np.ndarray,
     first_mates: np.ndarray,
     last_mates: np.ndarray,
-    first: int,
+    numbers: np.ndarray,
     room: int,
     trimming: _Trimming,
     drops_suffix: bool,
@@ -197,9 +201,8 @@ def _parse(
 ) -> tuple[int, int]:
     """Fills `reads` from the mates' tables of lines. Returns the first faulty read and its fault.
 
-    For single reads, the two tables are the same. `first` is the number of the first record, by which
-    nameless reads are named. The text is changed only if there is `room`: those names are written to
-    text[:room], and U becomes T.
+    For single reads, the two tables are the same. Nameless reads are named by their `numbers`. The text is
+    changed only if there is `room`: those names are written to text[:room], and U becomes T.
     """
     text, first_mates, last_mates = borrowed(text), borrowed(first_mates), borrowed(last_mates)
     paired = len(reads) // len(first_mates) - 1  # 1 or 0
@@ -227,7 +230,7 @@ def _parse(
             if qname_length == 0:
                 if room == 0:
                     return index, NO_ROOM
-                qname = _write_number(text, room, first + record)
+                qname = _write_number(text, room, numbers[record])
                 qname_length = room - qname
                 room = qname
             qname_hash = signed(name_hash(text, qname, qname_length))

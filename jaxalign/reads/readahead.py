@@ -37,14 +37,15 @@ class Shelves:
         self.most_records = most_records
         self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + FILE_READ_BYTES
         self._files = files
-        self._pool = pool_for(files * (self._region_bytes + SPAN))
+        self._pool = pool_for(LONGEST_RECORD + files * (self._region_bytes + SPAN))
         self._half_taken: dict[int, np.ndarray] = {}
         self._lock = threading.Lock()
 
     def region(self, file: int, load: int | None) -> tuple[np.ndarray, int, int]:
         """Returns a buffer, and the start and end of the part of it that this file may fill.
 
-        Files that ask for the same `load` get the same buffer. With None, the buffer is not shared.
+        Files that ask for the same `load` get the same buffer. With None, the buffer is not shared. It
+        begins with room for a record that is carried over from the load before.
         """
         with self._lock:
             if load is None or self._files == 1:
@@ -53,7 +54,7 @@ class Shelves:
                 text = self._half_taken.pop(load)
             else:
                 text = self._half_taken[load] = self._pool.take()
-        start = file * (self._region_bytes + SPAN)
+        start = LONGEST_RECORD + file * (self._region_bytes + SPAN)
         return text, start, start + self._region_bytes
 
 

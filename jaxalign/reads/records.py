@@ -110,7 +110,7 @@ class ReadLayout(ABC):
 class Records:
     """Holds some records of one file, unparsed, as a text and a table of where they lie in it.
 
-    Record i is number `first + i * step` of its file, counting from 0.
+    They follow each other in the file from number `first` on, counting from 0, unless they were picked out.
     """
 
     layout: ReadLayout
@@ -118,16 +118,29 @@ class Records:
     first: int
     text: np.ndarray  # uint8, with SPAN spare bytes at the end
     lines: np.ndarray  # int32[records, 5]
-    step: int = 1
+    offsets: np.ndarray | None = None  # from `first`, of those that were picked out
     mate: int = 0  # 1 or 2 where a file holds both mates
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, part: slice) -> Self:
-        start, _, step = part.indices(len(self))
-        lines = np.ascontiguousarray(self.lines[part])
-        return replace(self, first=self.first + start * self.step, step=self.step * step, lines=lines)
+    def __getitem__(self, part: slice | np.ndarray) -> Self:
+        """Returns the records of a slice without a step, or those with these places."""
+        lines = self.lines[part] if isinstance(part, slice) else self.lines.take(part, axis=0)
+        if self.offsets is not None:
+            return replace(self, offsets=self.offsets[part], lines=lines)
+        if isinstance(part, slice):
+            return replace(self, first=self.first + part.indices(len(self))[0], lines=lines)
+        return replace(self, offsets=part, lines=lines)
+
+    def preceded_by(self, record: "Records") -> Self:
+        """Returns a whole load with one more record at its start, which is copied to the room before it."""
+        content = record.whole(0)
+        end = int(self.lines[0, HEADER])
+        self.text.data[end - len(content) : end] = content
+        lines = np.concatenate([record.lines, self.lines])
+        self.layout.find(self.text, end - len(content), end, True, lines[:1])
+        return replace(self, first=record.first, lines=lines)
 
     def sample(self) -> Self:
         """Returns the leading records, by which a whole file is judged."""
@@ -142,7 +155,8 @@ class Records:
         return self.text[self.lines[record, HEADER] : self.lines[record, END]].tobytes()
 
     def refusal(self, record: int, problem: str) -> DataError:
-        return self.layout.refusal(self.source, self.first + record * self.step, self.whole(record), problem)
+        number = self.first + (record if self.offsets is None else int(self.offsets[record]))
+        return self.layout.refusal(self.source, number, self.whole(record), problem)
 
 
 def quoted(text: bytes, longest: int = 60) -> str:

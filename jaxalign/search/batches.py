@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from jaxalign.runtime.runner import Runner
 from jaxalign.search.fragments.limit import apart
 from jaxalign.search.fragments.spans import outer_spans
 from jaxalign.search.lists.listing import list_alignments
+from jaxalign.search.merging import in_step, joined, renumbered
 from jaxalign.search.supplementary import with_supplementaries
 from jaxalign.search.widths import LONG_WIDTHS, SHORT_WIDTHS, Group, Widths
 from jaxalign.stages.context import Settings, make_settings
@@ -39,37 +40,6 @@ class _Job(NamedTuple):
     lists: bool
     is_small: bool = False  # as the pieces of a batch's split reads are
     least_width: int = 0
-
-
-def _joined(parts: Sequence[Alignments], mates: int) -> Alignments:
-    """Joins alignments into one part, in the order of their reads or pairs."""
-    if len(parts) == 1:
-        return parts[0]
-    joined = Alignments.concatenate(parts)
-    joined = joined.take(np.argsort(joined.records["read"] // mates, kind="stable"))
-    extras = [part.extras for part in parts if part.extras is not None]
-    return joined._replace(extras=_joined(extras, 1)) if extras else joined
-
-
-def _merged(streams: list[Iterator[Alignments]], mates: int) -> Iterator[Alignments]:
-    """Merges streams that are each in the order of their reads. It holds one part of each at a time."""
-    held = {stream: next(stream) for stream in streams}
-    while len(held) > 1:
-        last = min(part.records["read"][-1] for part in held.values())
-        ready = []
-        for stream, part in list(held.items()):
-            count = mates * int(np.searchsorted(part.records["read"][mates - 1 :: mates], last, "right"))
-            own, rest = part.split(count)
-            ready.append(own)
-            following = rest if len(rest.records) else next(stream, None)
-            if following:
-                held[stream] = following
-            else:
-                del held[stream]
-        yield _joined(ready, mates)
-    for stream, part in held.items():
-        yield part
-        yield from stream
 
 
 class BatchSearch:
@@ -105,7 +75,7 @@ class BatchSearch:
 
     def _align_pieces(self, least_width: int, pieces: ReadBatch) -> Alignments:
         job = _Job(pieces, self._pieces, None, lists=False, is_small=True, least_width=least_width)
-        return _joined(list(self._align(job)), 1)
+        return joined(list(self._align(job)))
 
     def outer_spans(self, batch: ReadBatch) -> np.ndarray:
         """The spans of the batch's pairs, with the mates placed each on its own merits."""
@@ -123,7 +93,13 @@ class BatchSearch:
             else np.maximum(lengths, job.least_width)
         )
         groups = self._widths[paired, job.is_small].groups(lengths)
-        return _merged([self._in_parts(job, group) for group in groups], 2 if paired else 1)
+        streams = [self._in_parts(job, group) for group in groups]
+
+        def place_of(reads: np.ndarray) -> np.ndarray:
+            return reads // job.batch.mates
+
+        rounds = in_step(streams, [place_of] * len(streams))
+        return (joined(list(parts.values()), place_of) for parts in rounds)
 
     def _in_parts(self, job: _Job, group: Group) -> Iterator[Alignments]:
         """Aligns rows of one width, as many at a time as the device takes.
@@ -194,8 +170,6 @@ def _numbered(alignments: Alignments, rows: np.ndarray, failed: np.ndarray) -> A
     """
     if rows[-1] == rows.size - 1 and not failed.any():
         return alignments
-    records = alignments.records.copy()
-    records["filter"][failed[records["read"]]] = Filter.QC
-    records["read"] = rows[records["read"]]
-    extras = alignments.extras
-    return Alignments(records, alignments.gaps, None if extras is None else _numbered(extras, rows, failed))
+    own = renumbered(alignments, rows)
+    own.records["filter"][failed[alignments.records["read"]]] = Filter.QC
+    return own

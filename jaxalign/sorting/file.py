@@ -14,6 +14,8 @@ from jaxalign.sorting.sorter import Sorter
 class SortedFile:
     """Encodes each batch and hands its records to a Sorter."""
 
+    takes_both_kinds = True
+
     def __init__(
         self, output: Output, header_groups: Sequence[ReadGroup], claim: Claim, stack: ExitStack
     ) -> None:

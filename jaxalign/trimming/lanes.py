@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from jaxalign.options import Options
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.chunks import ReadChunk
@@ -40,12 +42,12 @@ def _one_lane(
 def _leading(chunks: Iterator[ReadChunk]) -> tuple[deque[ReadChunk], list[ReadBatch]]:
     """Takes the chunks that hold the first LEADING_READS. Returns them, and batches of just those reads."""
     held: deque[ReadChunk] = deque()
-    batches = []
+    batches: list[ReadBatch] = []
     wanted = LEADING_READS
     for chunk in chunks:
         held.append(chunk)
-        fragments = -(-wanted // len(chunk.mates))
-        batches.append(parse(replace(chunk, mates=tuple(records[:fragments] for records in chunk.mates))))
+        fragments = np.cumsum(1 + chunk.in_pairs).searchsorted(wanted) + 1
+        batches += map(parse, chunk[:fragments].kinds())
         wanted -= chunk.reads
         if wanted <= 0:
             break

@@ -86,3 +86,17 @@ def named_pipes(folder):
     for path in paths:
         os.mkfifo(path)
     return paths
+
+
+def batches_of(chunks):
+    """Parses the chunks only once all are read, which shows any buffer that is used again too soon."""
+    return [parse(kind) for chunk in list(chunks) for kind in chunk.kinds()]
+
+
+def fragments_of(batches):
+    """A tuple of one or two reads for each, in the order of their numbers, which must have no gaps."""
+    found = []
+    for batch in batches:
+        found += zip(batch.numbers, zip(*[iter(contents_of(batch))] * batch.mates, strict=True), strict=True)
+    assert sorted(number for number, _ in found) == list(range(len(found)))
+    return [fragment for _, fragment in sorted(found)]

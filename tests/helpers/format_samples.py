@@ -3,12 +3,11 @@
 import struct
 
 from compressors import bgzip
-from fastq_samples import BOM
+from fastq_samples import BOM, batches_of
 
 from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.options import Input
 from jaxalign.reads.chunks import read_chunks
-from jaxalign.reads.parse import parse
 
 
 def parsed(options, batch_reads=1000, **files):
@@ -17,7 +16,7 @@ def parsed(options, batch_reads=1000, **files):
             file.write(content)
     arguments = options.split() if isinstance(options, str) else options
     source = gathered(Input, parse_arguments(["align", "-x", "index", *arguments]))
-    return [parse(chunk) for chunk in list(read_chunks(source, batch_reads, 2))]
+    return batches_of(read_chunks(source, batch_reads, 2))
 
 
 BAM_HEADER = b"BAM\1" + struct.pack("<I4sII2sI", 4, b"@CO\n", 1, 2, b"c\0", 100)

@@ -20,7 +20,7 @@ if __name__ == "__main__":  # Numba reads this as it is imported
 import pytest
 from command import HANG_SECONDS
 from compressors import bgzip
-from fastq_samples import BOM, contents_of, messy_fastq, plain_parse
+from fastq_samples import BOM, batches_of, fragments_of, messy_fastq, plain_parse
 from format_samples import ARRANGEMENTS, BAM_HEADER, EVERY_TYPE, bam_record, random_input
 from gzip_samples import broken, random_gzip, read_in_random_pieces, zlib_reading, zlib_text
 from reference_letters import plain, sequences_of
@@ -31,7 +31,6 @@ from jaxalign.index import fasta
 from jaxalign.options import Input
 from jaxalign.reads import lanes, readahead
 from jaxalign.reads.chunks import read_chunks
-from jaxalign.reads.parse import parse
 
 JUNK = [
     *(bytes([byte]) for byte in b"\n\n\n\r\t @+>AN.!~:,-1\0\xef\x7f\xff"),
@@ -102,10 +101,10 @@ def unless_refused(read, path):
 
 def reads_at_any_cut(source, path, rng):
     def read():
-        chunks = list(read_chunks(source, rng.randrange(1, 9), 1))
-        for records in (records for chunk in chunks for records in chunk.mates):
+        batches = batches_of(read_chunks(source, rng.randrange(1, 9), 1))
+        for records in (records for batch in batches for records in batch.as_read):
             records.layout.copied(records)
-        return [read for chunk in chunks for read in contents_of(parse(chunk))]
+        return [read for fragment in fragments_of(batches) for read in fragment]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(readahead, "FILE_READ_BYTES", rng.choice([rng.randrange(1, 70), 300, 5000]))

@@ -30,7 +30,7 @@ def every_other_aligned(batch):
     """Each read has a secondary, which comes in a part of its own. Mates that are not concordant align."""
     records = np.zeros(len(batch.reads), ALIGNMENT)
     records["read"] = np.arange(len(records))
-    is_odd = (batch.first + records["read"] // (1 + batch.paired) * batch.stride) % 2
+    is_odd = batch.numbers[records["read"] // batch.mates] % 2
     if batch.paired:
         records["kind"] = np.where(is_odd, Kind.DP, Kind.CP)
     else:

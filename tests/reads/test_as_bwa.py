@@ -5,13 +5,12 @@ import random
 from pathlib import Path
 
 import pytest
-from fastq_samples import contents_of
+from fastq_samples import batches_of, fragments_of
 
 from jaxalign.errors import UsageError
 from jaxalign.options import Input
 from jaxalign.reads import lanes
 from jaxalign.reads.chunks import read_chunks
-from jaxalign.reads.parse import parse
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 RECORDS = {"fastq": "@{}\nACGT\n+\n5555\n", "fasta": ">{}\nAC\nGT\n"}
@@ -23,8 +22,8 @@ def write(name, form, headers):
 
 def reads(batch_reads=100, **options):
     """Each read's name, whether it is a mate, and its qualities."""
-    batches = map(parse, read_chunks(Input(format="fastq-or-fasta", **options), batch_reads, 1))
-    return [(read[0].decode(), batch.paired, read[2]) for batch in batches for read in contents_of(batch)]
+    batches = batches_of(read_chunks(Input(format="fastq-or-fasta", **options), batch_reads, 1))
+    return [(read[0].decode(), len(mates) == 2, read[2]) for mates in fragments_of(batches) for read in mates]
 
 
 @pytest.mark.parametrize("form", RECORDS)

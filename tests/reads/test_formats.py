@@ -9,7 +9,7 @@ import threading
 import pysam
 import pytest
 from compressors import bgzip
-from fastq_samples import contents_of, named_pipes, numbered, record
+from fastq_samples import fragments_of, named_pipes, numbered, record
 from format_samples import (
     ARRANGEMENTS,
     BAM_HEADER,
@@ -32,12 +32,9 @@ pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def fragments(options, batch_reads=1000, **files):
-    """A tuple of one or two reads for each, once the batches are found to be numbered without gaps."""
-    found = []
-    for batch in parsed(options, batch_reads, **files):
-        assert batch.first == len(found) and 0 < len(batch.reads) <= max(batch_reads, 2)
-        found += zip(*[iter(contents_of(batch))] * (1 + batch.paired), strict=True)
-    return found
+    batches = parsed(options, batch_reads, **files)
+    assert all(0 < len(batch.reads) <= max(batch_reads, 2) for batch in batches)
+    return fragments_of(batches)
 
 
 def reads(options, **files):
@@ -79,6 +76,18 @@ def test_lanes_are_read_in_order_and_counted_as_one_input():
         (0, 0, True), (1, 2, True), (2, 4, False), (3, 5, False), (5, 7, False),
     ]  # fmt: skip
     assert names(f"{options} -s 3 -u 5") == "p,p,t,5,6,7"
+
+
+def test_pairs_and_single_reads_that_alternate_make_full_batches():
+    batches = parsed("--tab5 a", 100, a=b"u\tA\tI\n" * 3 + b"p\tA\tI\tC\tI\nu\tA\tI\n" * 100)
+    assert [len(batch.reads) for batch in batches] == [3, 100, 50, 100, 50]
+
+
+def test_among_both_kinds_a_record_keeps_its_number():
+    lines = [b"\tA\tI\tC\tI\n", b"\tA\tI\n"] * 3
+    assert names("--tab5 a -s 1", a=b"".join(lines)) == "1,2,2,3,4,4,5"
+    with pytest.raises(DataError, match=r"record 8 .*not a base"):
+        parsed("--tab5 a", a=b"".join([*lines, lines[0], b"r\t1\tI\n"]))
 
 
 def test_a_missing_file_of_a_later_lane_is_found_before_any_read():

@@ -4,12 +4,17 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
+
 from jaxalign.alignments import FragmentLimit
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.chunks import ReadChunk
 from jaxalign.reads.parse import parse
 from jaxalign.search.fragments.limit import Learnt
 from jaxalign.stages.reduce import Fragments
+
+# All reads up to the last leading pair are held in memory, so the single ones among them are limited too.
+MOST_SINGLE_READS = 500_000
 
 
 class LaneFragments:
@@ -30,7 +35,7 @@ class LaneFragments:
 
     def _one_lane(self, lane: int, chunks: Iterator[ReadChunk]) -> Iterator[ReadChunk]:
         for chunk in chunks:
-            if chunk.paired and lane not in self.fragments:
+            if chunk.pairs and lane not in self.fragments:
                 yield from self._learn_lane(lane, itertools.chain([chunk], chunks))
             else:
                 yield chunk
@@ -40,9 +45,14 @@ class LaneFragments:
         taken: deque[ReadChunk] = deque()
 
         def batches() -> Iterator[ReadBatch]:
+            single_reads = 0
             for chunk in chunks:
                 taken.append(chunk)
-                yield parse(chunk)
+                end = np.cumsum(~chunk.in_pairs).searchsorted(MOST_SINGLE_READS - single_reads)
+                yield from (parse(kind) for kind in chunk[:end].kinds() if kind.pairs)
+                single_reads += chunk.fragments - chunk.pairs
+                if single_reads >= MOST_SINGLE_READS:
+                    return
 
         self.fragments[lane], self.limits[lane] = self._learn(batches())
         self._announce(lane, self.limits[lane])

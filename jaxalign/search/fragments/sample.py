@@ -4,43 +4,64 @@ A pair's lot is a hash of its name and bases. So the sample does not depend on t
 nor on how they were cut into batches.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from jaxalign.native import native
-from jaxalign.reads.batch import ReadBatch
+from jaxalign.native.vectors import SPAN
+from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.reads.names import name_hash
-from jaxalign.search.together import as_one
 
 LEADING_PAIRS = 250_000
 SAMPLED_PAIRS = 4000
-# All reads up to the last leading pair are held in memory, so the single ones among them are limited too.
-MOST_SINGLE_READS = 500_000
 
 
 def sample_pairs(batches: Iterable[ReadBatch]) -> ReadBatch:
-    """Draws the sample from batches that begin with a pair. It takes no more of them than it needs."""
+    """Draws the sample from batches of pairs. It takes no more of them than it needs."""
     leading = list(_leading_pairs(batches))
     lots = np.concatenate([_lots(batch.text, batch.reads) for batch in leading])
     drawn = np.ones(len(lots), bool)
     drawn[np.argpartition(lots, min(SAMPLED_PAIRS, len(lots) - 1))[SAMPLED_PAIRS:]] = False
     ends = np.cumsum([len(batch.reads) for batch in leading])
     by_batch = zip(leading, np.split(drawn.repeat(2), ends[:-1]), strict=True)
-    return as_one([replace(batch, reads=batch.reads[own]) for batch, own in by_batch])
+    return _as_one([replace(batch, reads=batch.reads[own]) for batch, own in by_batch])
 
 
 def _leading_pairs(batches: Iterable[ReadBatch]) -> Iterator[ReadBatch]:
-    pairs = single_reads = 0
+    pairs = 0
     for batch in batches:
-        if batch.paired:
-            yield replace(batch, reads=batch.reads[: 2 * (LEADING_PAIRS - pairs)])
-            pairs += len(batch.reads) // 2
-        else:
-            single_reads += len(batch.reads)
-        if pairs >= LEADING_PAIRS or single_reads >= MOST_SINGLE_READS:
+        yield replace(batch, reads=batch.reads[: 2 * (LEADING_PAIRS - pairs)])
+        pairs += len(batch.reads) // 2
+        if pairs >= LEADING_PAIRS:
             return
+
+
+def _as_one(batches: Sequence[ReadBatch]) -> ReadBatch:
+    """Joins batches. The result holds only what the search reads: bases and qualities."""
+    # NumPy would compare the fields of every array, which takes longer than the copy.
+    reads = np.frombuffer(bytearray().join(batch.reads.tobytes() for batch in batches), READ)
+    text = np.zeros(2 * int(reads["length"].sum()) + SPAN, np.uint8)
+    first = filled = 0
+    for batch in batches:
+        filled = _copy_letters(batch.text, reads[first : first + len(batch.reads)], text, filled)
+        first += len(batch.reads)
+    return ReadBatch(text, reads, paired=True)
+
+
+@native
+def _copy_letters(source: np.ndarray, reads: np.ndarray, text: np.ndarray, filled: int) -> int:
+    """Appends the reads' bases and qualities to the text, and points the reads there. Returns its size."""
+    for read in reads:
+        length = read["length"]
+        for offset in range(length):
+            text[filled + offset] = source[read["bases"] + offset]
+            text[filled + length + offset] = source[read["qualities"] + offset]
+        read["bases"] = filled
+        read["qualities"] = filled + length
+        filled += 2 * length
+    return filled
 
 
 @native
