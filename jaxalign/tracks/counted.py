@@ -16,11 +16,17 @@ from jaxalign.bam.layout import (
     record_parts,
     reference_span,
 )
-from jaxalign.bam.tags import TAG_HEAD_BYTES, find_tag
+from jaxalign.bam.tags import TAG_HEAD_BYTES
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, load8, load32
+from jaxalign.native.instructions import borrowed, load8, load32, lowest_one, prefetch
+from jaxalign.native.vectors import LANES, fill_lanes, load_vector, same_letters
+from jaxalign.tracks.changes import pack_change
 
-MC, MQ = map(as_number, ["MC", "MQ"])
+# MQ comes straight after the text of MC. The tags that are written before those never hold these bytes.
+BETWEEN_MATE_TAGS = as_number("\0MQ")
+LOWER_Q, STRING = b"qZ"
+RECORDS_AHEAD = 12
+CACHE_LINE = 64
 ZERO, NINE = b"09"
 LETTER_M, LETTER_EQUAL, LETTER_X, LETTER_D = b"M=XD"
 NO_PRIMARY_ALIGNMENT = layout.UNMAPPED | layout.SECONDARY | layout.SUPPLEMENTARY
@@ -33,18 +39,45 @@ def is_counted(records: np.ndarray, record: int, least_mapq: int) -> bool:
     return (not is_left_out) & (load8(records, record + layout.MAPQ) >= least_mapq)
 
 
-@native
-def _mate_cigar(records: np.ndarray, record: int, least_mapq: int) -> int:
-    """Returns where the text of MC starts, or 0 if the mate does not count.
+@inlined
+def prefetch_record(records: np.ndarray, offsets: np.ndarray, number: int) -> None:
+    """Asks for the lines on both sides of the border between two records that will soon be read."""
+    border = offsets[min(number + RECORDS_AHEAD, len(offsets) - 2)]
+    prefetch(records, max(border - CACHE_LINE, 0))
+    prefetch(records, border)
+    prefetch(records, min(border + CACHE_LINE, len(records) - 1))
 
-    Mates share the duplicate flag, so only the mate's MAPQ is in doubt. MQ comes straight after MC.
+
+@inlined
+def _mate_cigar_end(records: np.ndarray, record: int, least_mapq: int) -> int:
+    """Returns where the text of MC ends, or 0 if the mate does not count.
+
+    Mates share the duplicate flag, so only the mate's MAPQ is in doubt. Looking for the Q of MQ is several
+    times as fast as stepping through the tags.
     """
     _, _, _, tags = record_parts(records, record)
     end = record_end(records, record)
-    cigar, after = find_tag(records, tags, end, MC)
-    mapq, _ = find_tag(records, after, end, MQ)
-    counts = mapq < end and load8(records, mapq + TAG_HEAD_BYTES) >= least_mapq
-    return cigar + TAG_HEAD_BYTES if counts else 0
+    found = 0
+    at = end if has_flag(records, record, layout.MATE_UNMAPPED) else tags + 2
+    while at < end and not found:
+        window = min(at, end - LANES)
+        letters = same_letters(load_vector(records, window), fill_lanes(LOWER_Q)) >> (at - window)
+        while letters and not found:
+            zero = at + lowest_one(letters) - 2
+            letters &= letters - 1
+            if zero + 4 < end and load32(records, zero) & 0xFFFFFF == BETWEEN_MATE_TAGS:
+                found = zero
+        at += LANES
+    return found if found and load8(records, found + 1 + TAG_HEAD_BYTES) >= least_mapq else 0
+
+
+@native
+def _mate_cigar(records: np.ndarray, record: int, least_mapq: int) -> int:
+    """Returns where the text of MC starts, or 0 if the mate does not count."""
+    at = _mate_cigar_end(records, record, least_mapq)
+    while at and load8(records, at - 1) != STRING:
+        at -= 1
+    return at
 
 
 @native
@@ -53,7 +86,7 @@ def is_in_fragment(records: np.ndarray, record: int, least_mapq: int) -> bool:
     is_proper = has_flag(records, record, layout.PROPER) & (
         load32(records, record + layout.TEMPLATE_LENGTH) != 0
     )
-    return is_proper and (least_mapq == 0 or _mate_cigar(records, record, least_mapq) != 0)
+    return is_proper and (least_mapq == 0 or _mate_cigar_end(records, record, least_mapq) != 0)
 
 
 @inlined
@@ -94,15 +127,15 @@ def _next_block(records: np.ndarray, at: int, position: int) -> tuple[int, int, 
 
 
 @inlined
-def _put_interval(edges: np.ndarray, count: int, start: int, end: int) -> int:
-    edges[count] = (start << 1) | 1
-    edges[count + 1] = end << 1
+def _put_interval(changes: np.ndarray, count: int, start: int, end: int) -> int:
+    changes[count] = pack_change(start, 1)
+    changes[count + 1] = pack_change(end, -1)
     return count + 2
 
 
 @native
 def _put_own_bases(
-    edges: np.ndarray, count: int, records: np.ndarray, record: int, origin: int, least_mapq: int
+    changes: np.ndarray, count: int, records: np.ndarray, record: int, origin: int, least_mapq: int
 ) -> int:
     """Adds the record's aligned bases, less those that it leaves to its mate. `origin` is its sequence's."""
     mate_cigar = _overlapping_mate_cigar(records, record, least_mapq)
@@ -122,25 +155,29 @@ def _put_own_bases(
             while mate_end <= start:
                 mate_cigar, mate_start, mate_end = _next_block(records, mate_cigar, mate_end)
             if start < mate_start:
-                count = _put_interval(edges, count, start, min(end, mate_start))
+                count = _put_interval(changes, count, start, min(end, mate_start))
             start = mate_end
     return count
 
 
 @native
-def covered_edges(
-    records: np.ndarray, offsets: np.ndarray, starts: np.ndarray, least_mapq: int, whole_fragments: bool
-) -> tuple[np.ndarray, int, int]:
-    """Returns the edges of the intervals that the records cover, and how many reads count and are aligned.
+def put_changes(
+    changes: np.ndarray,
+    records: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    least_mapq: int,
+    whole_fragments: bool,
+) -> tuple[int, int, int]:
+    """Writes the changes that the records make. Returns how many, and how many reads count and are aligned.
 
-    An *edge* is twice a position, plus 1 where an interval starts.
+    An interval comes of an operation in CIGAR or MC, so there are fewer changes than the records have bytes.
     """
-    records = borrowed(records)
-    # An interval comes of an operation in CIGAR or MC, which takes two bytes or more.
-    room = np.empty(len(records), np.int64)
-    edges = borrowed(room)
+    changes, records, offsets = borrowed(changes), borrowed(records), borrowed(offsets)
     count = counted = aligned = 0
-    for record in offsets[:-1]:
+    for number in range(len(offsets) - 1):
+        prefetch_record(records, offsets, number)
+        record = offsets[number]
         aligned += not has_flag(records, record, NO_PRIMARY_ALIGNMENT)
         if not is_counted(records, record, least_mapq):
             continue
@@ -148,8 +185,8 @@ def covered_edges(
         origin = starts[load32(records, record + layout.SEQUENCE)]
         length = load_signed(records, record + layout.TEMPLATE_LENGTH)
         if not (whole_fragments and is_in_fragment(records, record, least_mapq)):
-            count = _put_own_bases(edges, count, records, record, origin, least_mapq)
+            count = _put_own_bases(changes, count, records, record, origin, least_mapq)
         elif length > 0:
             start = origin + load_signed(records, record + layout.POSITION)
-            count = _put_interval(edges, count, start, start + length)
-    return room[:count], counted, aligned
+            count = _put_interval(changes, count, start, start + length)
+    return count, counted, aligned

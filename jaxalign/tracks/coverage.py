@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,13 @@ from jaxalign.output.header import as_bytes
 from jaxalign.sink import Claim
 from jaxalign.support.atomic import writing
 from jaxalign.support.background import Background
-from jaxalign.tracks.bins import Bins
+from jaxalign.tracks.bins import Binned, Bins
 from jaxalign.tracks.depth import ReadCounts, Runs
 
-FASTEST_LEVEL = 1
+COMPRESSION_LEVEL = 1
+# Each zoom level is a pass over all the data. The first has a record for 16 bins or more and each further one
+# a quarter as many, so they are added only until the longest sequence has no more than this.
+FEW_RECORDS = 5000
 WAITING_RUN = np.dtype([("end", "<u4"), ("mean", "<f4")])
 RUNS_AT_ONCE = 2**20
 
@@ -50,6 +54,7 @@ class CoverageFile:
         self._unscaled = temporary() if output.per_million else None
         self._written = 0  # the position reached
         self._writer: Any = None
+        self._stack = stack
         stack.push(self._abandon)
         self._background = Background(stack)
 
@@ -67,12 +72,16 @@ class CoverageFile:
                 f"/proc/self/fd/{self._stream.fileno()}",  # it wants a path, and the file has no name yet
                 sizes,
                 engine="libdeflate",
-                level=FASTEST_LEVEL,
+                level=COMPRESSION_LEVEL,
+                zooms=_zoom_levels(int(index.lengths.max()) // self._bin_size),
                 n_jobs=threads,
             )
 
-    def add(self, runs: Runs) -> None:
-        self._background.call(lambda: self._keep(self._bins.of(runs)))
+    def take(self, start: int, runs: Runs) -> Callable[[], None]:
+        return partial(self._background.call, self._add, self._bins.of(start, runs))
+
+    def _add(self, piece: Binned) -> None:
+        self._keep(self._bins.add(piece))
 
     def _keep(self, runs: Runs) -> None:
         if self._unscaled:
@@ -81,24 +90,29 @@ class CoverageFile:
             self._write(runs)
 
     def _write(self, runs: Runs) -> None:
-        done = 0
-        while done < len(runs.ends):
+        while len(runs.ends) and self._written < runs.ends[-1]:
             sequence = self._starts.searchsorted(self._written, "right") - 1
             origin, sequence_end = self._starts[sequence : sequence + 2]
-            stop = int(runs.ends.searchsorted(sequence_end, "right"))
-            bounds = np.append(self._written, runs.ends[done:stop]) - origin
+            end = min(sequence_end, runs.ends[-1])
+            own = slice(runs.ends.searchsorted(self._written, "right"), runs.ends.searchsorted(end) + 1)
+            bounds = np.empty(own.stop - own.start + 1, np.int64)
+            np.subtract(runs.ends[own], origin, out=bounds[1:])
+            bounds[0], bounds[-1] = self._written - origin, end - origin
             with writing(self._path):
                 self._writer.write(
-                    self._names[sequence], bounds[:-1], runs.values[done:stop], bounds[1:], missing=np.nan
+                    self._names[sequence], bounds[:-1], runs.values[own], bounds[1:], missing=np.nan
                 )
-            self._written = int(runs.ends[stop - 1])
-            done = stop
+            self._written = int(end)
 
     def finish(self, reads: ReadCounts) -> None:
-        self._background.wait()
+        """The zoom levels take a while, so the run goes on, and waits for them before any file is named."""
+        self._background.call(self._close, 1e6 / max(reads.counted, 1))
+        self._stack.push(lambda failure, *_: None if failure else self._background.wait())
+
+    def _close(self, scale: float) -> None:
         self._keep(self._bins.last)
         if self._unscaled:
-            self._write_scaled(self._unscaled, 1e6 / max(reads.counted, 1))
+            self._write_scaled(self._unscaled, scale)
         with writing(self._path):
             self._writer.close()
 
@@ -107,11 +121,17 @@ class CoverageFile:
         for first in range(0, count, RUNS_AT_ONCE):
             runs = np.empty(min(RUNS_AT_ONCE, count - first), WAITING_RUN)
             unscaled.read(first * WAITING_RUN.itemsize, runs)
-            self._background.call(self._write, Runs(runs["end"].astype(np.int64), runs["mean"] * scale))
-        self._background.wait()
+            self._write(Runs(runs["end"].astype(np.int64), runs["mean"] * scale))
 
     def _abandon(self, *failure: Any) -> None:
         """Stops the library's threads if the run has failed."""
         if self._writer and any(failure):
             with suppress(OSError):  # what could not be written has been reported
                 self._writer.__exit__(*failure)
+
+
+def _zoom_levels(bins: int) -> int:
+    levels = 1
+    while bins > FEW_RECORDS * 4 ** (levels + 1):
+        levels += 1
+    return levels

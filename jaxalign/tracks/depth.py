@@ -1,20 +1,26 @@
 """Turns stretches of sorted records into runs of equal depth, in memory that does not grow with the genome.
 
-*Changes* are int64 [n, 2]: a position, and the step that the depth takes there. They are in order, and no
-two have one position.
+No later record can change the depth before the place of a stretch's last. So each stretch *settles* a piece
+of the genome, and only its few changes past that place are carried to the next. Once they have been, the
+pieces can be swept side by side.
 """
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from jaxalign.bam.arena import Scratch
 from jaxalign.bam.layout import POSITION, SEQUENCE, load_signed
 from jaxalign.native import native
 from jaxalign.support.background import Background
-from jaxalign.tracks.counted import covered_edges
+from jaxalign.tracks.changes import added_up, position_of, split_at, step_of
+from jaxalign.tracks.counted import put_changes
+
+NO_CHANGES = np.zeros(0, np.int64)
 
 
 class Runs(NamedTuple):
@@ -30,88 +36,95 @@ class ReadCounts(NamedTuple):
 
 
 class DepthReader(Protocol):
-    def add(self, runs: Runs) -> None:
-        """Takes the next runs of depth. Together they cover the genome, and the very first may be empty."""
+    def take(self, start: int, runs: Runs) -> Callable[[], None]:
+        """Works on the depth of a piece, some of whose runs may be empty. The pieces cover the genome.
+
+        Any thread may call this, and the functions that it returns are called in the pieces' order.
+        """
 
     def finish(self, reads: ReadCounts) -> None: ...
 
 
 class Depth:
-    """Sweeps along the genome on a thread of its own, and hands the depth to each of `readers`."""
+    """Sweeps along the genome on threads of its own, and hands the depth to each of `readers`."""
 
-    def __init__(self, starts: np.ndarray, least_mapq: int, whole_fragments: bool, stack: ExitStack) -> None:
+    def __init__(
+        self, starts: np.ndarray, least_mapq: int, whole_fragments: bool, threads: int, stack: ExitStack
+    ) -> None:
         self.readers: list[DepthReader] = []
         self._starts = starts
         self._rule = least_mapq, whole_fragments
-        self._background = Background(stack)
-        self._ahead = np.zeros((0, 2), np.int64)  # the changes that the sweep has not reached
-        self._depth = self._counted = self._aligned = 0
+        self._scratch = Scratch()
+        self._sweepers = ThreadPoolExecutor(threads)
+        stack.callback(self._sweepers.shutdown, cancel_futures=True)
+        self._in_order = Background(stack)
+        self._carried = NO_CHANGES
+        self._settled = self._depth = self._counted = self._aligned = 0
 
     def take(self, records: np.ndarray, offsets: np.ndarray) -> Callable[[], None]:
-        edges, *reads = covered_edges(records, offsets, self._starts, *self._rule)
-        edges.sort()
-        # No later record can change the depth before the place of this stretch's last.
-        settled = _last_position(records, offsets, self._starts)
-        return partial(self._background.call, self._add, _changes(edges), settled, *reads)
+        size = len(records) * NO_CHANGES.itemsize  # of which only the first few pages are touched
+        room = self._scratch.room(size)[:size].view(np.int64)
+        return partial(self._add, *_changes_of(room, records, offsets, self._starts, *self._rule))
 
-    def _add(self, changes: np.ndarray, settled: int, counted: int = 0, aligned: int = 0) -> None:
+    def _add(self, settled: int, own: np.ndarray, later: np.ndarray, counted: int, aligned: int) -> None:
         self._counted += counted
         self._aligned += aligned
-        ends, depths, self._ahead, self._depth = _sweep(self._ahead, changes, settled, self._depth)
-        if len(ends):
-            for reader in self.readers:
-                reader.add(Runs(ends, depths))
+        carried, still_carried = split_at(self._carried, settled)
+        if settled > self._settled:
+            swept = self._sweepers.submit(self._sweep, self._settled, settled, self._depth, carried, own)
+            self._in_order.call(_hand_over, swept)
+            self._settled = settled
+        self._carried, steps = added_up(np.sort(np.concatenate([still_carried, later])))
+        self._depth = -steps  # since every interval that has started is yet to end
+
+    def _sweep(self, start: int, stop: int, depth: int, *parts: np.ndarray) -> list[Callable[[], None]]:
+        changes = np.concatenate(parts)
+        changes.sort()
+        runs = Runs(*_runs(changes, stop, depth))
+        return [reader.take(start, runs) for reader in self.readers]
 
     def finish(self) -> None:
-        self._background.wait()
-        end = int(self._starts[-1])
-        self._add(np.array([[end, 0]]), end + 1)
+        self._add(int(self._starts[-1]), NO_CHANGES, NO_CHANGES, 0, 0)
+        self._in_order.wait()
         for reader in self.readers:
             reader.finish(ReadCounts(self._counted, self._aligned))
 
 
-@native
-def _last_position(records: np.ndarray, offsets: np.ndarray, starts: np.ndarray) -> int:
-    """Returns the position of the last record, or 0 if there is none or it is unplaced."""
-    sequence = load_signed(records, offsets[-2] + SEQUENCE) if len(offsets) > 1 else -1
-    if sequence < 0:
-        return 0
-    return min(starts[sequence] + load_signed(records, offsets[-2] + POSITION), starts[-1])
+def _hand_over(swept: Future[list[Callable[[], None]]]) -> None:
+    for add in swept.result():
+        add()
 
 
 @native
-def _changes(edges: np.ndarray) -> np.ndarray:
-    """Adds up sorted edges by their position."""
-    changes = np.zeros((len(edges), 2), np.int64)
-    last = previous = -1
-    for edge in edges:
-        last += (edge >> 1) != previous
-        previous = edge >> 1
-        changes[last, 0] = previous
-        changes[last, 1] += 2 * (edge & 1) - 1
-    return changes[: last + 1]
+def _changes_of(
+    room: np.ndarray,
+    records: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    least_mapq: int,
+    whole_fragments: bool,
+) -> tuple[int, np.ndarray, np.ndarray, int, int]:
+    """Returns the position that a stretch settles, its changes before and past that, and its ReadCounts."""
+    settled = 0
+    if len(offsets) > 1:
+        settled = starts[-1]
+        sequence = load_signed(records, offsets[-2] + SEQUENCE)
+        if sequence >= 0:
+            settled = min(starts[sequence] + load_signed(records, offsets[-2] + POSITION), settled)
+    count, counted, aligned = put_changes(room, records, offsets, starts, least_mapq, whole_fragments)
+    own, later = split_at(room[:count], settled)
+    return settled, own, later, counted, aligned
 
 
 @native
-def _sweep(
-    ahead: np.ndarray, changes: np.ndarray, settled: int, depth: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Merges two lists of changes, and applies those before `settled` to `depth`.
-
-    Returns the ends and depths of the runs that this completes, the changes left, and the depth reached.
-    """
-    ends = np.empty(len(ahead) + len(changes), np.int64)
-    values = np.empty_like(ends)  # steps at first
-    old = new = count = 0
-    while old < len(ahead) or new < len(changes):
-        takes_old = new == len(changes) or (old < len(ahead) and ahead[old, 0] <= changes[new, 0])
-        takes_new = old == len(ahead) or (new < len(changes) and changes[new, 0] <= ahead[old, 0])
-        ends[count] = ahead[old, 0] if takes_old else changes[new, 0]
-        values[count] = (ahead[old, 1] if takes_old else 0) + (changes[new, 1] if takes_new else 0)
-        old += takes_old
-        new += takes_new
-        count += 1
-    done = np.searchsorted(ends[:count], settled)
-    for run in range(done):
-        values[run], depth = depth, depth + values[run]
-    return ends[:done], values[:done], np.column_stack((ends[done:count], values[done:count])), depth
+def _runs(changes: np.ndarray, stop: int, depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the ends and depths of the runs up to `stop`, given the depth before these sorted changes."""
+    ends = np.empty(len(changes) + 1, np.int64)
+    depths = np.empty(len(changes) + 1, np.int64)
+    for run in range(len(changes)):
+        ends[run] = position_of(changes[run])
+        depths[run] = depth
+        depth += step_of(changes[run])
+    ends[-1] = stop
+    depths[-1] = depth
+    return ends, depths

@@ -27,7 +27,7 @@ from jaxalign.output.formats import virtual_offsets
 from jaxalign.output.header import as_bytes
 from jaxalign.sink import Claim
 from jaxalign.support.atomic import writing
-from jaxalign.tracks.counted import is_counted, is_in_fragment
+from jaxalign.tracks.counted import is_counted, is_in_fragment, prefetch_record
 
 # Tn5 cuts the two strands 9 bases apart. These move a fragment's start and end to the middle of that.
 TN5_SHIFTS = 4, -5
@@ -101,12 +101,14 @@ def _fragments(
     records: np.ndarray, offsets: np.ndarray, least_mapq: int, shifts: tuple[int, int], groups: Groups
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the extent and the read group of each fragment whose leftmost mate is among the records."""
-    records = borrowed(records)
+    records, offsets = borrowed(records), borrowed(offsets)
     groups = Groups(borrowed(groups.tags), borrowed(groups.tag_starts), borrowed(groups.libraries))
     extents = np.empty(len(offsets), EXTENT)
     own_groups = np.empty(len(offsets), np.int64)
     count = group = 0
-    for record in offsets[:-1]:
+    for number in range(len(offsets) - 1):
+        prefetch_record(records, offsets, number)
+        record = offsets[number]
         length = load_signed(records, record + layout.TEMPLATE_LENGTH)
         if (
             length + shifts[1] > shifts[0]

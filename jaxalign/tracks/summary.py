@@ -1,5 +1,7 @@
 """What the metrics say of depth: its mean, its histogram, and its course along the genome."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,11 +24,15 @@ class DepthSummary:
         self._window = -(-length // MOST_WINDOWS)
         self._window_sums = np.zeros(-(-length // self._window), np.int64)
         self._histogram = np.zeros(GREATEST_DEPTH + 1, np.int64)
-        self._reached = 0
 
-    def add(self, runs: Runs) -> None:
-        _count(self._histogram, self._window_sums, self._window, self._reached, *runs)
-        self._reached = int(runs.ends[-1])
+    def take(self, start: int, runs: Runs) -> Callable[[], None]:
+        histogram, sums = np.zeros_like(self._histogram), np.zeros_like(self._window_sums)
+        _count(histogram, sums, self._window, start, *runs)
+        return partial(self._add, histogram, sums)
+
+    def _add(self, histogram: np.ndarray, window_sums: np.ndarray) -> None:
+        self._histogram += histogram
+        self._window_sums += window_sums
 
     def finish(self, reads: ReadCounts) -> None:
         self.figures = {
@@ -47,12 +53,15 @@ def _count(
 ) -> None:
     """Adds runs that start `at` a position to the histogram, and to the sums of windows of that size."""
     window = at // size
+    total = 0  # in that window
     for run in range(len(ends)):
         end, depth = ends[run], depths[run]
         histogram[min(depth, GREATEST_DEPTH)] += end - at
         while end > (window + 1) * size:
-            sums[window] += depth * ((window + 1) * size - at)
+            sums[window] = total + depth * ((window + 1) * size - at)
             window += 1
             at = window * size
-        sums[window] += depth * (end - at)
+            total = 0
+        total += depth * (end - at)
         at = end
+    sums[window] = total

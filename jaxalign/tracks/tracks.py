@@ -35,7 +35,7 @@ class Tracks:
 
         def read_depth(reader: DepthReader, whole_fragments: bool) -> None:
             if whole_fragments not in self._depths:
-                self._depths[whole_fragments] = Depth(starts, output.track_mapq, whole_fragments, self._stack)
+                self._depths[whole_fragments] = Depth(starts, output.track_mapq, whole_fragments, threads, self._stack)
             self._depths[whole_fragments].readers.append(reader)
 
         if self._coverage:
@@ -47,7 +47,7 @@ class Tracks:
         self._parts: list[FragmentsFile | Depth] = list(self._depths.values())
         if self._fragments:
             self._fragments.begin(index, read_groups)
-            self._parts.insert(0, self._fragments)
+            self._parts.append(self._fragments)
 
     def take(self, records: np.ndarray, offsets: np.ndarray) -> Callable[[], None]:
         """Works on a stretch of flagged records. `offsets` has one more item, for its end.
@@ -64,7 +64,10 @@ class Tracks:
         return add
 
     def finish(self) -> dict[str, Any] | None:
-        """Completes the files. Returns the figures of depth, if there are metrics to hold them."""
+        """Returns the figures of depth, if there are metrics to hold them.
+
+        The files are complete once the stack has closed.
+        """
         for part in self._parts:
             part.finish()
         return self._summary.figures if self._summary else None
