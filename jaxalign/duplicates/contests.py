@@ -26,7 +26,7 @@ from jaxalign.duplicates.heaps import (
     gather_entries,
     sets_with_same_ends,
 )
-from jaxalign.duplicates.umis import find_molecules
+from jaxalign.duplicates.umis import find_molecules, with_first_ends
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import borrowed, signed
 
@@ -83,14 +83,14 @@ def decide_by_molecule(
     """Decides the contests in the heaps from `first` up to `stop`, which have all their UMI_ENTRYs.
 
     Returns the ordinals in the losing entries, the spots of the pairs that had rivals, and how many of those
-    each heap has. `room` can hold all the entries.
+    each heap has. `room` can hold all the entries twice.
     """
-    losers = np.empty(len(room), np.int64)
-    spots = np.empty(len(room), ENTRY)
+    losers = np.empty(len(room) // 2, np.int64)
+    spots = np.empty(len(room) // 2, ENTRY)
     sizes = np.zeros(stop - first, np.int64)
     lost = spot_count = signed(0)
     for heap in range(first, stop):
-        entries = room[: gather_entries(sources, heap, heap + 1, room)[0]]
+        entries = with_first_ends(room, gather_entries(sources, heap, heap + 1, room)[0])
         lost, sizes[heap - first] = _decide_heap(entries, losers, lost, spots[spot_count:], counts)
         spot_count += sizes[heap - first]
     return losers[:lost], spots[:spot_count], sizes

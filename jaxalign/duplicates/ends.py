@@ -159,12 +159,13 @@ def add_entries(
                 end, other_end = min(end, other_end), max(end, other_end)
             rank = pack_rank(_score(records, first_mate) + _score(records, record), first_ordinal)
             number = _enter(entries, number, end, other_end, rank)
-            number = _enter(entries, number, end, NO_END, UNBEATABLE)
+            if umi_entries is None:  # see `umis.with_first_ends`
+                number = _enter(entries, number, end, NO_END, UNBEATABLE)
             number = _enter(entries, number, other_end, NO_END, UNBEATABLE)
             tile, point = _tile_and_point(records, first_mate, umi_entries is not None)
             if umi_entries is not None:
-                _add_umi(entries, number - 3, number, records, first_mate)
-                pair = entries[number - 3]
+                _add_umi(entries, number - 2, number, records, first_mate)
+                pair = entries[number - 2]
                 pair.group, pair.tile, pair.point = first_group, tile, point
             elif tile != NO_TILE:
                 end, other_end = spot_ends(end, other_end, first_group, tile)

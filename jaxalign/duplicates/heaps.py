@@ -38,10 +38,10 @@ class Dealt(NamedTuple):
     bounds: np.ndarray  # where each heap starts, and the last ends
 
     @classmethod
-    def of(cls, entries: np.ndarray, arena: Arena) -> "Dealt":
+    def of(cls, entries: np.ndarray, arena: Arena, by_one_end: bool = False) -> "Dealt":
         arena.room(entries.nbytes)
         dealt = arena.keep(entries.nbytes).view(entries.dtype)
-        return cls(dealt, _deal(entries, dealt))
+        return cls(dealt, _deal(entries, dealt, by_one_end))
 
     @property
     def size(self) -> int:
@@ -122,15 +122,20 @@ def _hash(entry: Any) -> int:
     return hash_of_words(entry.end, entry.other_end)
 
 
+@inlined
+def _heap(entry: Any, by_one_end: bool) -> int:
+    return hash_of_words(entry.end, 0 if by_one_end else entry.other_end) >> 32
+
+
 @native
-def _deal(entries: np.ndarray, out: np.ndarray) -> np.ndarray:
+def _deal(entries: np.ndarray, out: np.ndarray, by_one_end: bool) -> np.ndarray:
     """Copies entries to `out` in order of heap. Returns where each heap starts, and the last ends."""
     bounds = np.zeros(HEAPS + 2, np.int64)
     for number in range(len(entries)):
-        bounds[(_hash(entries[number]) >> 32) + 2] += 1
+        bounds[_heap(entries[number], by_one_end) + 2] += 1
     bounds = np.cumsum(bounds)
     for number in range(len(entries)):
-        heap = _hash(entries[number]) >> 32
+        heap = _heap(entries[number], by_one_end)
         out[bounds[heap + 1]] = entries[number]
         bounds[heap + 1] += 1
     return bounds[:-1]

@@ -82,7 +82,7 @@ class Duplicates:
             )
         rival_count, spot_count, _ = made
         return Entries(
-            Dealt.of(rivals[:rival_count], self._arena),
+            Dealt.of(rivals[:rival_count], self._arena, by_one_end=self._umis),
             Dealt.of(spots[:spot_count], self._arena),
             counts,
             np.flatnonzero(is_follower),
@@ -140,7 +140,7 @@ class Duplicates:
         return Outcome(kept.view(np.uint8).copy(), sizes, losers, counts)
 
     def _decide_by_molecule(self, sources: np.ndarray, first: int, stop: int) -> Outcome:
-        room = _room_for(self._scratch, entry_count(sources, first, stop), UMI_ENTRY)
+        room = _room_for(self._scratch, 2 * entry_count(sources, first, stop), UMI_ENTRY)
         counts = np.zeros_like(self._counts)
         losers, spots, sizes = decide_by_molecule(sources, first, stop, room, counts)
         return Outcome(room[:0], sizes[:0], losers, counts + self._count_optical(spots, sizes))

@@ -14,6 +14,7 @@ import numpy as np
 from jaxalign.bam.layout import record_end, record_parts
 from jaxalign.bam.tags import RX, TAG_HEAD_BYTES, find_tag
 from jaxalign.bam.umi_tag import LONGEST_UMI
+from jaxalign.duplicates.entries import NO_END, NO_TILE, UNBEATABLE
 from jaxalign.duplicates.heaps import EMPTY, empty_table, hash_of_words
 from jaxalign.errors import DataError
 from jaxalign.native import inlined, native
@@ -37,6 +38,27 @@ def umi_of(records: np.ndarray, record: int) -> tuple[int, int]:
     second = lanes_with(letters, 4) >> (LANES - length)
     third = lanes_with(letters, 8) >> (LANES - length)
     return first | (second << PLANE_BITS), third | (length << PLANE_BITS)
+
+
+@native
+def with_first_ends(room: np.ndarray, count: int) -> np.ndarray:
+    """Returns room[:count], a heap, with an unbeatable entry for the first end of each pair after its own.
+
+    Entries with a UMI are large, so that one is not kept. They are dealt by their first end instead, which
+    puts a pair in the heap that it would have been in.
+    """
+    pairs = 0
+    for number in range(count):
+        pairs += room[number].other_end != NO_END
+    stop = count + pairs
+    for number in range(count - 1, -1, -1):
+        if room[number].other_end != NO_END:
+            room[number + pairs] = room[number]
+            first_end = room[number + pairs]
+            first_end.other_end, first_end.rank, first_end.tile = NO_END, UNBEATABLE, NO_TILE
+            pairs -= 1
+        room[number + pairs] = room[number]
+    return room[:stop]
 
 
 @native

@@ -13,7 +13,6 @@ from jaxalign.native.instructions import BYTE, HALF, LONG, WORD, Code, instructi
 
 LANES = 32
 SPAN = 64  # the bytes that `between` tests
-PROBE = 16  # the letters that `near_matches` compares at each place
 VECTOR = ir.VectorType(BYTE, LANES)
 
 
@@ -102,22 +101,3 @@ def same_letters(code: Code, text: ir.Value, letters: ir.Value) -> ir.Value:
     """Returns a bit for each lane, set if `text` has that lane's lower-case letter in either case."""
     found = code.builder.icmp_unsigned("==", code.builder.or_(text, VECTOR(0x20)), letters)
     return code.builder.zext(code.builder.bitcast(found, ir.IntType(LANES)), LONG)
-
-
-@instruction(types.int64)
-def near_matches(
-    code: Code, text: ir.Value, at: ir.Value, letters: ir.Value, first_lane: ir.Value, least: ir.Value
-) -> ir.Value:
-    """Tries PROBE lower-case `letters`, from `first_lane` on, at SPAN places at once.
-
-    Bit i of the result says that at least `least` of them stand in the text from at + i on, in either case.
-    """
-    builder = code.builder
-    wide = ir.VectorType(BYTE, SPAN)
-    matches = wide(0)
-    for offset in map(LONG, range(PROBE)):
-        letter = builder.zext(builder.extract_element(letters, builder.add(first_lane, offset)), LONG)
-        span = builder.or_(code.load(text, builder.add(at, offset), wide, SPAN), wide(0x20))
-        found = builder.icmp_unsigned("==", span, _in_every_lane(code, letter, SPAN))
-        matches = builder.add(matches, builder.zext(found, wide))
-    return builder.bitcast(builder.icmp_unsigned(">=", matches, _in_every_lane(code, least, SPAN)), LONG)

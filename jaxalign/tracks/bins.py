@@ -77,7 +77,11 @@ def _bin_around(position: int, starts: np.ndarray, size: int) -> tuple[int, int]
 
 @native
 def _put_full_bins(
-    ends: np.ndarray, means: np.ndarray, run_ends: np.ndarray, depths: np.ndarray, bounds: tuple[int, int, int]
+    ends: np.ndarray,
+    means: np.ndarray,
+    run_ends: np.ndarray,
+    depths: np.ndarray,
+    bounds: tuple[int, int, int],
 ) -> int:
     """Writes the runs of bins from a start to a stop, all of one size. Returns their count.
 

@@ -35,7 +35,9 @@ class Tracks:
 
         def read_depth(reader: DepthReader, whole_fragments: bool) -> None:
             if whole_fragments not in self._depths:
-                self._depths[whole_fragments] = Depth(starts, output.track_mapq, whole_fragments, threads, self._stack)
+                self._depths[whole_fragments] = Depth(
+                    starts, output.track_mapq, whole_fragments, threads, self._stack
+                )
             self._depths[whole_fragments].readers.append(reader)
 
         if self._coverage:

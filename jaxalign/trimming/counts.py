@@ -20,16 +20,16 @@ TRIM_COUNTS = np.dtype(
 def count_trimming(batch: ReadBatch, alignments: Alignments) -> np.ndarray:
     """Returns one TRIM_COUNTS, of the reads whose primary records are among these alignments."""
     counts = np.zeros(1, TRIM_COUNTS)
-    records = alignments.records
-    _count(counts, batch.reads, records["read"][records["role"] == Role.PRIMARY], 2 if batch.paired else 1)
+    _count(counts, batch.reads, alignments.records, 2 if batch.paired else 1)
     return counts
 
 
 @native
-def _count(counts: np.ndarray, reads: np.ndarray, rows: np.ndarray, mates: int) -> None:
+def _count(counts: np.ndarray, reads: np.ndarray, records: np.ndarray, mates: int) -> None:
     own = counts[0]
-    for row in rows:
+    for record in records:
+        row = record.read
         read = reads[row]
-        if read.trimmed:
+        if read.trimmed and record.role == Role.PRIMARY:
             own.by_cycle[read.trim_cause, row % mates, read.length] += 1
             own.bases[read.trim_cause, row % mates] += read.trimmed

@@ -19,22 +19,20 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, load8, lowest_one, signed
 from jaxalign.native.vectors import (
     LANES,
-    PROBE,
     SPAN,
     fill_lanes,
     load_vector,
-    near_matches,
-    reverse_lanes,
     same_letters,
     store_vector,
     where_letter,
 )
 from jaxalign.options import LONGEST_READ
 from jaxalign.trimming.adapters import Cause
+from jaxalign.trimming.probes import PLACES, PROBE, near_matches, turned_probe_of
 from jaxalign.trimming.tails import low_bits, ungapped_score
 
 TURNED_BYTES = LONGEST_READ + 2 * LANES
-LEAST_PROBE_MATCHES = 12  # of PROBE
+MOST_PROBE_MISMATCHES = 4
 # A match scores 1. A mismatch costs 1 for each so many points of its lower quality, up to a limit.
 QUALITY_STEP = 5
 GREATEST_PENALTY = 4
@@ -72,12 +70,11 @@ def _turn(turned: np.ndarray, text: np.ndarray, read: Any) -> None:
 
 
 @inlined
-def _likely_ends(text: np.ndarray, read: Any, mate: Any, block: int) -> int:
-    """Looks for the mate's first bases in the read. Bit i stands for a fragment of block + i + PROBE."""
+def _likely_ends(text: np.ndarray, read: Any, probe: int, block: int) -> int:
+    """Looks for its mate's probe in a read. Bit i stands for a fragment of block + i + PROBE."""
     if block + PROBE > read.length:
         return 0
-    probe = reverse_lanes(_complement(load_vector(text, signed(mate.bases))))
-    hits = near_matches(text, signed(read.bases) + block, probe, LANES - PROBE, LEAST_PROBE_MATCHES)
+    hits = near_matches(text, signed(read.bases) + block, probe, MOST_PROBE_MISMATCHES)
     return hits & low_bits(read.length - PROBE + 1 - block)
 
 
@@ -168,9 +165,11 @@ def fragment_end(
     if min(one.length, two.length) < PROBE:
         return found, cause
     longest = signed(max(one.length, two.length))
-    for block in range(0, longest - PROBE, SPAN):
-        # Either mate's probe will do, in case the other has errors there.
-        hits = _likely_ends(text, one, two, block) | _likely_ends(text, two, one, block)
+    # Either mate's probe will do, in case the other has errors there.
+    probe_1 = turned_probe_of(load_vector(text, signed(one.bases)))
+    probe_2 = turned_probe_of(load_vector(text, signed(two.bases)))
+    for block in range(0, longest - PROBE, PLACES):
+        hits = _likely_ends(text, one, probe_2, block) | _likely_ends(text, two, probe_1, block)
         hits &= low_bits(longest - PROBE - block)
         while hits:
             fragment = block + lowest_one(hits) + PROBE

@@ -8,10 +8,10 @@ import numpy as np
 
 from jaxalign.native import native
 from jaxalign.native.instructions import borrowed, signed
-from jaxalign.native.vectors import PROBE
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.trimming.adapters import BOTH_MATES, KNOWN, Adapter, Cause, table_of
 from jaxalign.trimming.overlap import Rules
+from jaxalign.trimming.probes import PROBE
 from jaxalign.trimming.tails import adapter_at_end, adapter_within
 from jaxalign.trimming.trimmer import Trimmer
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, load8, lowest_one, signed
-from jaxalign.native.vectors import PROBE, SPAN, fill_lanes, load_vector, near_matches, same_letters
+from jaxalign.native.vectors import SPAN, fill_lanes, load_vector, same_letters
 from jaxalign.options.trimming import SHORTEST_ADAPTER
+from jaxalign.trimming.probes import PLACES, PROBE, near_matches, probe_of
 
 LOWER_CASE = 0x20
 LOWER_G = ord("g")
@@ -90,16 +91,16 @@ def _gapped_score(text: np.ndarray, at: int, room: int, adapter: Any) -> int:
 @inlined
 def adapter_within(text: np.ndarray, start: int, length: int, adapter: Any) -> tuple[int, int]:
     """Finds the adapter where PROBE or more bases are left. Returns its place and score, or a score of 0."""
-    letters = load_vector(adapter.letters, 0)
     probed = min(signed(adapter.length), PROBE)
-    least_matches = probed - (probed - 6) // 2  # 11 of 16, which lets most gaps through too
+    probe = probe_of(load_vector(adapter.letters, 0), probed)
+    most_mismatches = (probed - 6) // 2  # 5 of 16, which lets most gaps through too
     least_score = min(SURE_SCORE, signed(adapter.length))
     if adapter.common_in:  # then even a short one may have a mismatch
         least_score = min(SURE_SCORE, max(signed(adapter.length) - 1 - MISMATCH, SHORTEST_ADAPTER))
     found, best = length, 0
     # It starts before the read, since a dimer often lacks the adapter's first base.
-    for block in range(-1, length - PROBE + 1, SPAN):
-        hits = near_matches(text, start + block, letters, 0, least_matches)
+    for block in range(-1, length - PROBE + 1, PLACES):
+        hits = near_matches(text, start + block, probe, most_mismatches)
         hits &= low_bits(length - PROBE + 1 - block)
         while hits:
             hit = block + lowest_one(hits)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jaxalign.cli.outputs import refuse_overwriting
 from jaxalign.errors import UsageError
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.index.export import LINE_WIDTH, write_fasta
@@ -20,10 +21,7 @@ def inspect(given: dict[str, Any], command_line: list[str], notify: Callable[[st
     output = given.get("output", STANDARD_STREAM)
     if width < 0:
         raise UsageError(f"--across {width} is out of range: give 0 or more")
-    if output.exists() and any(
-        file.exists() and file.samefile(output) for file in index_inputs(given["index"])
-    ):
-        raise UsageError(f"-o {output} is a file of the index; choose another name")
+    refuse_overwriting([output], index_inputs(given["index"]))
     index = open_index(given["index"], usable_cores(), notify)
     with atomic_output(output) as stream:
         if "names" in given or "summary" in given:
