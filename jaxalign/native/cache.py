@@ -14,6 +14,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, config, serialize, sigutils
+from numba.core.environment import Environment
 from numba.core.runtime import rtsys
 
 from jaxalign.support.caches import code_path, read_code, write_code
@@ -31,10 +32,8 @@ class LoopCache(caching.NullCache):
         self._release = release
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if self._release:
-            context.refresh()
-        else:  # that imports all that Numba can compile, and SciPy. Our stored loops need only its allocator.
-            rtsys.initialize(context)
+        # Numba would import all that it can compile, and SciPy. A stored loop needs only its allocator.
+        rtsys.initialize(context)
         path = self._path(signature, context.codegen())
         if path and (content := read_code(path)):
             with suppress(Exception):  # whatever is wrong with it, compiling mends it
@@ -45,7 +44,8 @@ class LoopCache(caching.NullCache):
         if compiled.library.has_dynamic_globals:  # it holds addresses, which differ in the next process
             return
         if path := self._path(signature, compiled.codegen):
-            write_code(path, serialize.dumps(compiled._reduce()))
+            *parts, environments = compiled._reduce()
+            write_code(path, serialize.dumps((*parts, list(map(_without_module, environments)))))
 
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         name = self._function.__qualname__
@@ -60,6 +60,17 @@ class LoopCache(caching.NullCache):
         if self._release:
             return code_path("loop", [], (self._release, key))
         return code_path("loop", [self._function.__module__], key)
+
+
+def _without_module(environment: Any) -> Any:
+    """Copies a called function's environment but for its globals, which machine code does not use.
+
+    Loading it would import its module, and that of np.cumsum takes SciPy along: 0.2 s with the GIL held.
+    """
+    copy: Any = Environment({"__name__": "numba"})
+    copy.consts[:] = environment.consts
+    copy.env_name = environment.env_name
+    return copy
 
 
 def _described(kind: Any) -> object:

@@ -117,6 +117,15 @@ def test_a_loop_is_compiled_again_only_when_code_that_it_uses_changes(tmp_path):
     assert outcome[:2] == ["4", "compiled"] and new_digest != digest
 
 
+def test_loading_a_loop_that_calls_numpy_does_not_import_scipy():
+    code = (
+        "import sys, numpy; from jaxalign.tracks.bins import _first_past;"
+        "print(_first_past(numpy.arange(9), 3), 'scipy.linalg' in sys.modules)"
+    )
+    _, loaded = (subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2))
+    assert loaded.split() == ["4", "False"]
+
+
 @pytest.mark.parametrize("module", ["jaxalign.reads.parse", "jaxalign.runtime.programs"])
 def test_an_edit_to_a_command_keeps_compiled_code(module):
     assert "jaxalign.cli.main" not in sources.dependencies([module], caches._summaries())
