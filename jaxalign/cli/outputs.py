@@ -1,15 +1,15 @@
 """Which sinks a run has, and the files that they may write."""
 
 import os
-import stat
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from jaxalign.errors import UsageError
 from jaxalign.io.files import atomic_output
+from jaxalign.io.overwriting import refuse_overwriting
 from jaxalign.metrics.evidence import Advisor
 from jaxalign.options import Input, Output
 from jaxalign.output.file import AlignmentFile
@@ -19,23 +19,6 @@ from jaxalign.sink import Claim, Sink
 
 if TYPE_CHECKING:
     from jaxalign.sorting.file import SortedFile
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """Returns a value that is the same for all paths and links to one regular file."""
-    with suppress(OSError):
-        if stat.S_ISREG((status := path.stat()).st_mode):
-            return status.st_dev, status.st_ino
-    return None
-
-
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    existing = {identity: path for path in outputs if (identity := _identity(path))}
-    for identity in map(_identity, inputs) if existing else ():
-        if identity in existing:
-            raise UsageError(
-                f"{existing[identity]}: the output would overwrite an input; choose another name"
-            )
 
 
 def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:

@@ -16,6 +16,7 @@ from jaxalign.cli.progress import progress_bar
 from jaxalign.cli.start import Start
 from jaxalign.errors import DataError, JaxalignError, UsageError
 from jaxalign.index.cache import index_inputs
+from jaxalign.io.overwriting import refuse_overwriting
 from jaxalign.options import Input, Options, Output, Running
 from jaxalign.options.input import LANE_FIELDS
 from jaxalign.sheets.outputs import output_for, output_paths
@@ -61,8 +62,6 @@ def samples(given: dict[str, Any], command_line: list[str], notify: Callable[[st
     jobs = [_job(name, sample, given, output) for name, sample in sheet.items()]
     start = Start(running)
     with start.clock("start"):
-        from jaxalign.cli.outputs import refuse_overwriting
-
         reads = (Path(file) for job in jobs for file in job.source.files)
         inputs = [given["sample_sheet"], *index_inputs(given["index"]), *reads]
         outputs = [path for job in jobs for path in output_paths(job.output)]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jaxalign.cli.outputs import refuse_overwriting
 from jaxalign.errors import UsageError
 from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.index.export import LINE_WIDTH, write_fasta
 from jaxalign.index.layout import FORWARD, Index
 from jaxalign.io.files import atomic_output
+from jaxalign.io.overwriting import refuse_overwriting
 from jaxalign.support.descriptors import STANDARD_STREAM
 from jaxalign.support.limits import usable_cores
 
