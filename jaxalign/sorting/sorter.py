@@ -160,12 +160,12 @@ class Sorter:
             if records:
                 raise ValueError("sorting has changed the number of records; please report this")
             self._destination.finish()
+        with self._clock("finish tracks"):
+            figures.depth = self._tracks.finish()
         if self._bam_index:
             with self._clock("write index"):
                 self._index_stream.write(self._bam_index.content())
                 self._index_stream.flush()
-        with self._clock("finish tracks"):
-            figures.depth = self._tracks.finish()
 
     def _pack(self, stretch: Stretch) -> tuple[list[memoryview], Notes | None, Callable[[], None], int]:
         """Gathers, flags and compresses a stretch.

@@ -52,7 +52,7 @@ class Bins:
 @native
 def _first_past(ends: np.ndarray, position: int) -> int:
     """Returns how many of these rising positions are no greater than that one."""
-    return np.searchsorted(ends, position, "right")
+    return signed(np.searchsorted(ends, position, "right"))
 
 
 @native
@@ -69,7 +69,7 @@ def _sum_between(run_ends: np.ndarray, depths: np.ndarray, at: int, stop: int) -
 
 @inlined
 def _bin_around(position: int, starts: np.ndarray, size: int) -> tuple[int, int]:
-    """Returns the start and end of the bin that a position divides, or the position twice if it is an edge."""
+    """Returns the edges of the bin that a position divides, or the position twice if it is an edge."""
     sequence = _first_past(starts, position) - 1
     start = position - (position - starts[sequence]) % size
     return start, start if start == position else min(start + size, starts[sequence + 1])

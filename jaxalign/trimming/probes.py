@@ -44,7 +44,7 @@ def near_matches(code: Code, text: ir.Value, at: ir.Value, probe: ir.Value, most
     Each plane of SPAN letters is shifted by 0 to 7 bits, into eight words. Byte k of word s then holds the
     eight letters from place 8 k + s on, and is compared with each half of the probe:
 
-        mismatches[8 k + s] = ones(words[s][k] against the first half) + ones(words[s][k + 1] against the second)
+        mismatches[8 k + s] = ones(words[s][k] ^ first half) + ones(words[s][k + 1] ^ second half)
     """
     builder = code.builder
     bytes_, words = ir.VectorType(BYTE, SPAN), ir.VectorType(LONG, 8)

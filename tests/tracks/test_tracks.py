@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyBigWig
@@ -21,6 +22,9 @@ from jaxalign.errors import DataError
 from jaxalign.options import Output
 from jaxalign.sorting import stretches
 from jaxalign.tracks import coverage
+from jaxalign.tracks.bins import Bins
+from jaxalign.tracks.changes import LARGEST_STEP, added_up, pack_change, position_of, step_of
+from jaxalign.tracks.depth import Runs
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -102,6 +106,30 @@ def test_bins_hold_means(sample, tmp_path, size, per_million):
         assert file.stats("first") == pytest.approx([means["first"].mean()], rel=1e-4)
 
 
+@pytest.mark.parametrize("size", [1, 3, 10, 1000])
+def test_bins_do_not_depend_on_where_pieces_and_sequences_end(size):
+    rng = np.random.default_rng(size)
+    starts = np.append(0, rng.choice([0, 1, 3, 10, 20, 47], 200).cumsum())
+    depth = rng.integers(3, size=starts[-1]).repeat(7)[: starts[-1]]
+    bins = Bins(starts, size)
+    found = []
+    for start, stop in pairwise(np.unique([0, *rng.integers(starts[-1], size=300), starts[-1]])):
+        ends = np.append(start + 1 + np.flatnonzero(np.diff(depth[start:stop])), stop).repeat(2)
+        found.append(bins.add(bins.of(start, Runs(ends, depth[ends - 1]))))
+    ends, means = map(np.concatenate, zip(*found, bins.last, strict=True))
+    edges = [edge for start, stop in pairwise(starts) for edge in range(start, stop, size)]
+    expected = [np.full(len(own), own.mean(), np.float32) for own in np.split(depth, edges[1:])]
+    assert means.repeat(np.diff(ends, prepend=0)).tolist() == np.concatenate(expected).tolist()
+    assert np.diff(means).all()
+
+
+def test_a_step_too_large_for_one_change_takes_two():
+    steps = [(2**33, -LARGEST_STEP), (2**33, -1), (2**33, -1), (2**33 + 1, 3), (2**33 + 1, LARGEST_STEP)]
+    changes, total = added_up(np.array([pack_change.py_func(*step) for step in steps]))
+    found = [(position_of.py_func(change), step_of.py_func(change)) for change in changes]
+    assert (found, total) == ([steps[0], (2**33, -2), *steps[3:]], 1)
+
+
 @pytest.mark.parametrize(("skipped", "suffix"), [(0, ".tbi"), (2**29 - 2**14, ".csi")])
 def test_fragments_and_their_index(tmp_path, skipped, suffix):
     path = tmp_path / "f.tsv.gz"
@@ -153,11 +181,12 @@ def test_no_reads_give_tracks_that_open(sample, tmp_path):
         assert list(file.fetch("first")) == []
 
 
-def test_a_failure_while_the_track_is_written_leaves_no_file(sample, tmp_path, monkeypatch):
+@pytest.mark.parametrize("step", ["write", "close"])
+def test_a_failure_while_the_track_is_written_leaves_no_file(sample, tmp_path, monkeypatch, step):
     def full_disk(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(coverage.import_with_loops_cached("figwig").BigWigWriter, "write", full_disk)
+    monkeypatch.setattr(coverage.import_with_loops_cached("figwig").BigWigWriter, step, full_disk)
     with pytest.raises(DataError, match=r"s\.bw: cannot be written \(No space"):
         sample.write(tmp_path / "s.bam", sort=True, coverage=tmp_path / "s.bw", fragments=tmp_path / "f.gz")
     assert list(tmp_path.iterdir()) == []

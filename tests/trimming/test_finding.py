@@ -9,6 +9,8 @@ from samples import PLAIN, Read, random_bases, read_of, substituted
 
 from jaxalign.alignments import ALIGNMENT, Alignments, Role
 from jaxalign.errors import UsageError
+from jaxalign.native import native
+from jaxalign.native.vectors import load_vector
 from jaxalign.options import Input, Options
 from jaxalign.reads.chunks import read_chunks
 from jaxalign.reads.memory import batch_from_sequences
@@ -16,6 +18,7 @@ from jaxalign.reads.parse import parse
 from jaxalign.trimming import lanes
 from jaxalign.trimming.adapters import Cause
 from jaxalign.trimming.counts import count_trimming
+from jaxalign.trimming.probes import PLACES, near_matches, probe_of
 from jaxalign.trimming.recognition import recognise
 
 
@@ -53,6 +56,19 @@ def test_mates_end_where_their_fragment_does(rng, adapters, lengths):
     pairs = [sequenced("GGT" + fragment_of(rng, size - 3), adapters, lengths) for size in sizes]
     pairs = [tuple(with_errors(rng, read, len(read.bases) // 70) for read in pair) for pair in pairs]
     assert kept(pairs) == [min(size, length) for size in sizes for length in lengths]
+
+
+def test_a_probe_fits_where_few_letters_differ(rng):
+    @native
+    def hits(text, probe, size, most):
+        return near_matches(text, 0, probe_of(load_vector(probe, 0), size), most)
+
+    for _ in range(300):
+        text, probe = ("".join(rng.choices("ACGTacgt", k=count)) for count in (64, 32))
+        size, most = rng.randint(10, 16), rng.randint(4, 12)
+        mismatches = [sum(map(str.__ne__, text[at:].upper(), probe[:size].upper())) for at in range(PLACES)]
+        found = hits(*(np.frombuffer(own.encode(), np.uint8) for own in (text, probe)), size, most)
+        assert found == sum(1 << at for at, count in enumerate(mismatches) if count <= most)
 
 
 def test_pairs_need_no_adapter_in_common(rng):
