@@ -10,11 +10,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.extend.core import Literal, Primitive
 
 from jaxalign.backends.base import Table, Tree
 from jaxalign.backends.llvm.code import BOOL, Buffer, Code, Value, Variable, bits_of
+from jaxalign.backends.xla import XlaOps
 
 # Stands in a trace for a Python function that writes instructions.
 _WRITTEN = Primitive("written")
@@ -31,7 +32,7 @@ def written(write: Callable[..., list[Value]], dtype: Any, count: int, *argument
     return _WRITTEN.bind(*arguments, write=write, dtype=np.dtype(dtype), count=count)
 
 
-class LlvmOps:
+class LlvmOps(XlaOps):
     def load(self, table: Table | Array, index: Array) -> Array:
         [value] = self.load_run(table, index, 1)
         return value.astype(jnp.int32) if value.dtype == jnp.uint8 else value
@@ -39,15 +40,6 @@ class LlvmOps:
     def load_run(self, table: Table | Array, first: Array, count: int) -> list[Array]:
         words = table.words if isinstance(table, Table) else table
         return written(partial(Code.gather, count=count), words.dtype, count, words, first)
-
-    def load_row(self, table: Table | Array, row: Array, width: int) -> list[Array]:
-        return self.load_run(table, row * width, width)
-
-    def expect(self, table: Table, index: Array) -> None:
-        pass
-
-    def popcount(self, word: Array) -> Array:
-        return lax.population_count(word).astype(jnp.int32)
 
 
 def inline(code: Code, function: Callable, *arguments: Tree) -> Tree:
