@@ -77,29 +77,22 @@ def _run(
     lanes: int,
     outputs: Sequence[jax.ShapeDtypeStruct],
 ) -> list[Array]:
-    """Launch `body(thread, shared, item, outputs)`. The scalars of `shared` travel as one array."""
+    """Launch `body(thread, shared, item, outputs)`. Each scalar of `shared` travels as an array of one."""
     # A kernel reads only what its item needs, so it has no use for a table's real length.
     leaves, shared_tree = jax.tree.flatten(shared, is_leaf=lambda node: isinstance(node, Table))
     leaves = [leaf.words if isinstance(leaf, Table) else leaf for leaf in leaves]
     columns, item_tree = jax.tree.flatten(items)
-    tables = [leaf for leaf in leaves if leaf.ndim]
-    scalars = jnp.stack([leaf.astype(jnp.int32) for leaf in leaves if not leaf.ndim])
 
     def thread_body(thread: Array, inputs: Sequence, outputs: Sequence) -> None:
-        table_refs = iter(inputs[1 : 1 + len(tables)])
-        places = iter(range(scalars.size))
         own = [
-            next(table_refs)
-            if leaf.ndim
-            else mosaic.load(inputs[0], jnp.int32(next(places))).astype(leaf.dtype)
-            for leaf in leaves
+            ref if leaf.ndim else mosaic.load(ref, jnp.int32(0))
+            for leaf, ref in zip(leaves, inputs, strict=False)
         ]
-        item = [mosaic.load(ref, thread >> (lanes.bit_length() - 1)) for ref in inputs[1 + len(tables) :]]
+        item = [mosaic.load(ref, thread >> (lanes.bit_length() - 1)) for ref in inputs[len(leaves) :]]
         body(thread, jax.tree.unflatten(shared_tree, own), jax.tree.unflatten(item_tree, item), outputs)
 
-    return mosaic.launch(
-        thread_body, columns[0].size * lanes, count * lanes, [scalars, *tables, *columns], outputs
-    )
+    inputs = [*map(jnp.ravel, leaves), *columns]
+    return mosaic.launch(thread_body, columns[0].size * lanes, count * lanes, inputs, outputs)
 
 
 @dataclass(frozen=True)
