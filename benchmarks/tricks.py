@@ -123,7 +123,7 @@ def comparisons(plan: Plan, search: Search) -> dict[str, tuple[Callable, Callabl
 
     def banded(search: Search, hits: screen.Hit) -> Any:
         zero, reverse = jnp.zeros_like(hits.strand), hits.strand & 1
-        sequence, diagonal = home_of(search.reference, Candidates(zero, zero, hits.origin, reverse))
+        sequence, diagonal = home_of(backend, search.reference, Candidates(zero, zero, hits.origin, reverse))
         slots = Slots(zero, sequence, reverse, zero, zero, diagonal, zero + plan.band // 2, zero)
         targets = band_around(plan, search.reference, hits.strand >> 1, slots)
         return align_targets(plan, search, targets, hit_count, plan.band)[0]

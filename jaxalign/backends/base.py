@@ -132,7 +132,7 @@ class Sizes:
 
     seeded_reads: int
     hits: int
-    screened_hits: int
+    screened_hits: int  # and the marked items of `map_marked`
     bands: int
     scans: int
     windows: int
@@ -158,6 +158,11 @@ class Backend(Protocol):
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
         """Runs the kernel once for each item, and returns the results as arrays."""
+
+    def map_marked(
+        self, kernel: Callable, shared: Tree, items: Tree, count: Array, marked: Array, otherwise: Tree
+    ) -> Tree:
+        """`map` for a cheap kernel. Items that are not marked get the scalars `otherwise` for results."""
 
     def iterate(self, machine: Machine, shared: Tree, items: Tree, count: Array) -> Tree:
         """Runs the machine on each item until it stops, and returns the last states as arrays."""

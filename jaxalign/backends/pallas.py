@@ -111,6 +111,12 @@ class PallasBackend(ArrayWork):
         outputs = [jax.ShapeDtypeStruct(shape.shape, shape.dtype) for shape in shapes]
         return jax.tree.unflatten(tree, _run(body, shared, items, count, 1, outputs))
 
+    def map_marked(
+        self, kernel: Callable, shared: Tree, items: Tree, count: Array, marked: Array, otherwise: Tree
+    ) -> Tree:
+        """Running the kernel on every item costs less than the launches that would gather the marked."""
+        return jax.tree.map(partial(jnp.where, marked), self.map(kernel, shared, items, count), otherwise)
+
     def iterate(self, machine: Machine, shared: Tree, items: Tree, count: Array) -> Tree:
         def run_to_end(ops: Any, shared: Tree, item: Tree) -> Tree:
             step = partial(machine.step, ops, shared, item)

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.base import Table
+from jaxalign.backends.base import Backend, Table, Tree
 
 Carry = TypeVar("Carry")
 
@@ -91,6 +91,24 @@ def for_each(counts: Array, size: int, body: Callable[[Chunk, Carry], Carry], ca
     return lax.fori_loop(
         jnp.int32(0), chunks, lambda i, carry: body(gather_ranges(ends, i * size, size), carry), carry
     )
+
+
+def map_marked(
+    backend: Backend,
+    kernel: Callable,
+    shared: Tree,
+    items: Tree,
+    count: Array,
+    marked: Array,
+    otherwise: Tree,
+) -> Tree:
+    """Does the work of `Backend.map_marked`, by gathering the marked items into chunks."""
+
+    def run_chunk(chunk: Chunk, results: Tree) -> Tree:
+        return chunk.scatter(results, backend.map(kernel, shared, chunk.gather(items), chunk.filled))
+
+    results = jax.tree.map(lambda value: jnp.full(marked.shape, value), otherwise)
+    return backend.for_each(marked, backend.sizes.screened_hits, run_chunk, results)
 
 
 def keep_greatest(kept: Array, keys: Array, owner: Array) -> Array:

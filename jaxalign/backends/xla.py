@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
-from jaxalign.backends.work import ArrayWork, Chunk, for_each, iota, take
+from jaxalign.backends.work import ArrayWork, Chunk, for_each, iota, map_marked, take
 
 
 class XlaOps:
@@ -89,6 +89,8 @@ class XlaBackend(ArrayWork):
     # Machines advance in chunks of this many items by this many steps. Then the finished ones drop out.
     machines: int
     strides: int
+
+    map_marked = map_marked
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
         return jax.vmap(partial(kernel, XlaOps(), shared))(items)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxalign.backends.base import Ops, Table
 
@@ -13,6 +13,8 @@ PENALTY_SHIFT = 3
 BASE_MASK = (1 << PENALTY_SHIFT) - 1
 BASE_PLANES = 3  # low bit, high bit, ambiguous
 N_PLANE = 2
+# Steps of a binary search for each turn of its loop, since under XLA a GPU waits for the host at every turn.
+HALVINGS = 6
 
 
 class DeviceIndex(NamedTuple):
@@ -90,6 +92,25 @@ def low_bits(count: Array) -> Array:
 def funnel(low: Array, high: Array, shift: Array) -> Array:
     """Joins two words into 64 bits, and returns the 32 that begin at bit `shift`, which is under 32."""
     return (low >> shift) | ((high << 1) << (31 - shift))
+
+
+def last_not_above(ops: Ops, ascending: Table | Array, count: Array, value: Array) -> Array:
+    """The last of the first `count` places that holds at most this value, or place 0 if none does."""
+
+    def narrow(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        first, count = state  # of the places that are left
+        for _ in range(HALVINGS):
+            half = count >> 1
+            first = jnp.where(ops.load(ascending, first + half) <= value, first + half, first)
+            count -= half
+        return first, count
+
+    return lax.while_loop(lambda state: state[1] > 1, narrow, (jnp.int32(0), count))[0]
+
+
+def sequence_at(ops: Ops, index: DeviceIndex, position: Array) -> Array:
+    """The sequence that holds a text position; the nearest one for a position in the padding."""
+    return last_not_above(ops, index.starts, index.sequences, position)
 
 
 def text_words(ops: Ops, text: Table, word: Array) -> list[Array]:

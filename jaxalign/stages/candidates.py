@@ -10,17 +10,20 @@ In: located hits, as [hits]. Out: each read's best keys, as [slots, reads], whic
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.work import Chunk, take
+from jaxalign.backends.base import Backend, Ops
+from jaxalign.backends.work import iota, take
 from jaxalign.kernels import screen
 from jaxalign.kernels.dp import LOWEST_SCORE
-from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
+from jaxalign.kernels.tables import DeviceIndex, Layout, sequence_at, signed, unsigned
 from jaxalign.stages.bit_fields import BitFields
-from jaxalign.stages.context import Plan, Settings, sequence_at
+from jaxalign.stages.context import Plan
 from jaxalign.stages.mapping import Ranges
-from jaxalign.stages.prepare import Reads, mix, unmix
+from jaxalign.stages.prepare import mix, unmix
+from jaxalign.stages.score import Search
 
 PENALTY_BITS = 15
 NO_PENALTY = (1 << PENALTY_BITS) - 1  # stands for no alignment
@@ -71,58 +74,86 @@ def unpack(keys: Array, read_hash: Array) -> Candidates:
     )
 
 
-def _place(index: DeviceIndex, origin: Array, sequence: Array) -> tuple[Array, Array]:
+def _place(ops: Ops, index: DeviceIndex, origin: Array, sequence: Array) -> tuple[Array, Array]:
     """Returns a diagonal's place in a sequence, and the sequence's length."""
-    first, end = take(index.starts, sequence), take(index.starts, sequence + 1)
+    first, end = ops.load_run(index.starts, sequence, 2)
     return signed(origin - first), signed(end - first)
 
 
-def home_of(index: DeviceIndex, candidates: Candidates) -> tuple[Array, Array]:
+def _home(ops: Ops, index: DeviceIndex, candidate: tuple[Array, Array]) -> tuple[Array, Array]:
+    origin, ungapped = candidate
+    base = jnp.where(ungapped > HOPELESS, NO_PENALTY - ungapped, jnp.int32(0))
+    sequence = sequence_at(ops, index, origin + unsigned(base))
+    return sequence, _place(ops, index, origin, sequence)[0]
+
+
+def home_of(backend: Backend, index: DeviceIndex, candidates: Candidates) -> tuple[Array, Array]:
     """Returns the reference sequence that each candidate lies in, and its diagonal there."""
-    base = jnp.where(candidates.ungapped > HOPELESS, NO_PENALTY - candidates.ungapped, 0)
-    sequence = sequence_at(index, candidates.origin + unsigned(base))
-    return sequence, _place(index, candidates.origin, sequence)[0]
+    origin = candidates.origin
+    homes = backend.map(_home, index, (origin.ravel(), candidates.ungapped.ravel()), jnp.int32(origin.size))
+    return jax.tree.map(lambda array: array.reshape(origin.shape), homes)
 
 
-def screen_hits(
-    plan: Plan,
-    index: DeviceIndex,
-    settings: Settings,
-    reads: Reads,
-    read: Array,
-    ranges: Ranges,
-    origin: Array,
-    live: Array,
-) -> Array:
-    """Scores hits without DP, and returns each one's key.
+class Diagonals(NamedTuple):
+    """Hits, by all that the screen's verdict on them depends on."""
 
-    A hit on the diagonal of the one before is not screened again, and gets no key. A hit belongs to the
-    sequence under its read's middle; in local mode, to the one under its seed.
-    """
-    shared = screen.ScreenTables(index.text, reads.strands, settings.costs)
-    strand = 2 * read + ranges.reverse
-    seeded = (sequence_at(index, origin + unsigned(ranges.offset - ranges.direction)),) if plan.local else ()
+    strand: Array
+    origin: Array
+    sequence: Array | None  # in local mode, the one under the seed
 
-    def screen_chunk(chunk: Chunk, keys: Array) -> Array:
-        own_strand, own_origin, *home = chunk.gather((strand, origin, *seeded))
-        length, n_ceiling, read_hash = (
-            take(x, own_strand >> 1) for x in (reads.length, reads.n_ceiling, reads.hash)
-        )
-        sequence = home[0] if home else sequence_at(index, own_origin + unsigned(length >> 1))
-        start, room = _place(index, own_origin, sequence)
-        # The read's base that is nearest its middle, of those that lie in the sequence.
-        inner_base = jnp.clip(length >> 1, -start, room - 1 - start)
-        in_text = unsigned(inner_base) < unsigned(length) if plan.local else inner_base == (length >> 1)
-        hits = screen.Hit(own_strand, jnp.where(in_text, own_origin, jnp.uint32(0)), length)
-        found = plan.backend.map(partial(screen.screen, plan.layout, plan.local), shared, hits, chunk.filled)
-        fits = (start >= 0) & (start <= room - length) & (found.ambiguous <= n_ceiling)
-        ungapped = jnp.where(fits, jnp.minimum(found.ungapped, HOPELESS), NO_PENALTY - inner_base)
-        guess = jnp.minimum(settings.costs.cheapest_gap + (found.gapped_guess >> 4), HOPELESS)
-        estimate = jnp.minimum(ungapped, guess) + ALT_DEMOTION * take(index.alt, sequence)
-        estimate = jnp.where(in_text, estimate, NO_PENALTY)
-        screened = Candidates(estimate=estimate, ungapped=ungapped, origin=own_origin, reverse=own_strand & 1)
-        return chunk.scatter(keys, pack(screened, read_hash))
+    def differ_from_last(self, before: "Diagonals | None" = None) -> Array:
+        """Marks the hits that are on another diagonal than the one before, which for the first is `before`."""
+        if before is None:
+            before = jax.tree.map(lambda array: ~array[0], self)
+        changes = jax.tree.map(lambda array, first: array != jnp.append(first, array[:-1]), self, before)
+        return jax.tree.reduce(jnp.logical_or, changes)
 
-    repeats = jnp.stack([x == jnp.roll(x, 1) for x in (origin, strand, *seeded)]).all(axis=0).at[0].set(False)
-    none = jnp.zeros(origin.shape, jnp.uint64)
-    return plan.backend.for_each(live & ~repeats, plan.backend.sizes.screened_hits, screen_chunk, none)
+
+def diagonals_of(
+    plan: Plan, index: DeviceIndex, read: Array, ranges: Ranges, origin: Array, count: Array
+) -> Diagonals:
+    """A hit belongs to the sequence under its read's middle; in local mode, to the one under its seed."""
+    seed = origin + unsigned(ranges.offset - ranges.direction)
+    sequence = plan.backend.map(sequence_at, index, seed, count) if plan.local else None
+    return Diagonals(2 * read + ranges.reverse, origin, sequence)
+
+
+class _HitTables(NamedTuple):
+    reference: DeviceIndex
+    screened: screen.ScreenTables
+    length: Array  # of each read
+    n_ceiling: Array
+
+
+def _penalties(layout: Layout, ops: Ops, shared: _HitTables, hit: Diagonals) -> tuple[Array, Array]:
+    """The kernel that gives a hit the `estimate` and `ungapped` of a candidate."""
+    index = shared.reference
+    length, n_ceiling = (ops.load(table, hit.strand >> 1) for table in (shared.length, shared.n_ceiling))
+    local = hit.sequence is not None
+    sequence = (
+        sequence_at(ops, index, hit.origin + unsigned(length >> 1)) if hit.sequence is None else hit.sequence
+    )
+    start, room = _place(ops, index, hit.origin, sequence)
+    # The read's base that is nearest its middle, of those that lie in the sequence.
+    inner_base = jnp.clip(length >> 1, -start, room - 1 - start)
+    in_text = unsigned(inner_base) < unsigned(length) if local else inner_base == (length >> 1)
+    laid = screen.Hit(hit.strand, jnp.where(in_text, hit.origin, jnp.uint32(0)), length)
+    found = screen.screen(layout, local, ops, shared.screened, laid)
+    fits = (start >= 0) & (start <= room - length) & (found.ambiguous <= n_ceiling)
+    ungapped = jnp.where(fits, jnp.minimum(found.ungapped, HOPELESS), NO_PENALTY - inner_base)
+    guess = jnp.minimum(shared.screened.costs.cheapest_gap + (found.gapped_guess >> 4), HOPELESS)
+    estimate = jnp.minimum(ungapped, guess) + ALT_DEMOTION * ops.load(index.alt, sequence)
+    return jnp.where(in_text, estimate, jnp.int32(NO_PENALTY)), ungapped
+
+
+def screen_hits(plan: Plan, search: Search, hits: Diagonals, count: Array, wanted: Array) -> Array:
+    """Scores the wanted ones of the first `count` hits without DP, and returns their keys. The rest get 0."""
+    index, settings, reads = search
+    screened = screen.ScreenTables(index.text, reads.strands, settings.costs)
+    shared = _HitTables(index, screened, reads.length, reads.n_ceiling)
+    wanted &= iota(wanted.size) < count
+    none = jnp.int32(NO_PENALTY), jnp.int32(NO_PENALTY)
+    kernel = partial(_penalties, plan.layout)
+    estimate, ungapped = plan.backend.map_marked(kernel, shared, hits, count, wanted, none)
+    candidates = Candidates(estimate, ungapped, origin=hits.origin, reverse=hits.strand & 1)
+    return pack(candidates, take(reads.hash, hits.strand >> 1))

@@ -9,16 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxalign.backends.base import Backend
-from jaxalign.backends.work import take
 from jaxalign.index.filler import NO_FILLER, Filler
 from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE
 from jaxalign.kernels.strips import NARROWEST_BAND, WIDEST_BAND, widest_local_band
-from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
+from jaxalign.kernels.tables import BASE_PLANES, Costs, Layout
 from jaxalign.options.search import LONGEST_READ, Options
 from jaxalign.symbols import N_SYMBOL
 
@@ -30,8 +28,6 @@ PAIRED_SPACING = 1.2
 SEED_SHORTENING = 4
 MOST_GAPS = 255
 FEWEST_TILES = 2
-# Steps of a binary search for each turn of its loop, since a GPU waits for the host at every turn.
-HALVINGS = 6
 
 Observer = Callable[[str, dict], None]
 
@@ -244,18 +240,3 @@ def make_plan(backend: Backend, options: Options, settings: Settings, width: int
         most_gaps=min(max(16, 1 << (-lowest_score // cheapest_gap).bit_length()), MOST_GAPS),
         fits_int16=fits_int16,
     )
-
-
-def sequence_at(index: DeviceIndex, position: Array) -> Array:
-    """The sequence that holds a text position; the nearest one for a position in the padding."""
-
-    def narrow(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        first, count = state  # of the sequences that are left
-        for _ in range(HALVINGS):
-            half = count >> 1
-            first = jnp.where(take(index.starts, first + half) <= position, first + half, first)
-            count -= half
-        return first, count
-
-    everything = jnp.zeros(position.shape, jnp.int32), index.sequences
-    return lax.while_loop(lambda state: state[1] > 1, narrow, everything)[0]

@@ -55,7 +55,7 @@ class _Wave(NamedTuple):
 def ungapped_slots(plan: Plan, search: Search, candidates: Candidates) -> tuple[Slots, Array]:
     """Lays each candidate's whole read on its diagonal, and marks those that DP might better."""
     index, settings, reads = search
-    sequence, diagonal = home_of(index, candidates)
+    sequence, diagonal = home_of(plan.backend, index, candidates)
     score = jnp.where(-candidates.ungapped >= reads.min_score, -candidates.ungapped, NO_SCORE)
     zero = jnp.zeros_like(score)
     slots = Slots(

@@ -18,7 +18,7 @@ from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
 from jaxalign.stages import census, mapping
-from jaxalign.stages.candidates import Candidates, screen_hits, unpack
+from jaxalign.stages.candidates import Candidates, diagonals_of, screen_hits, unpack
 from jaxalign.stages.context import SLOTS, Plan, Settings
 from jaxalign.stages.locate import locate, select, smallest_range
 from jaxalign.stages.prepare import Reads
@@ -117,7 +117,8 @@ def _add_hits(
     place_in_queue = lax.div(hits.owner, jnp.int32(ranges.size.shape[1]))
     read = take(queue.owner, place_in_queue)
     origin = locate(plan, search, hits, own, read)
-    keys = screen_hits(plan, *search, read, own, origin, hits.live)
+    diagonals = diagonals_of(plan, search.reference, read, own, origin, hits.filled)
+    keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last())
     plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
     return plan.backend.keep_greatest(kept, keys, place_in_queue), census.tally_hits(tally, hits, keys)
 

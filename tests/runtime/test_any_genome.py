@@ -2,6 +2,7 @@
 
 import bisect
 import random
+from functools import partial
 
 import jax
 import numpy as np
@@ -14,9 +15,9 @@ from jaxalign.backends.work import take
 from jaxalign.index.build import build_index
 from jaxalign.index.layout import LONGEST_TEXT, PADDING
 from jaxalign.index.reference import Reference
+from jaxalign.kernels.tables import sequence_at
 from jaxalign.runtime import programs
 from jaxalign.runtime.transfer import as_table, compiled_shapes, flat_tables, to_device
-from jaxalign.stages.context import sequence_at
 
 RNG = random.Random(1)
 ONE = {"one": random_bases(RNG, 3000)}
@@ -71,11 +72,12 @@ def test_a_stray_index_reads_the_nearest_real_word(device):
 
 
 def test_each_position_finds_its_sequence_however_many_there_are(device):
-    find, tables = compiled(device, sequence_at), flat_tables(index_of(ONE))
+    find = compiled(device, partial(device.backend().map, sequence_at))
+    tables = flat_tables(index_of(ONE))
     for count in 1, 2, 3, 64, 65, 4097, 300_000:
         starts = PADDING + np.cumsum([0, *RNG.choices([0, 1, 2, 10_000], k=count)], dtype=np.uint32)
-        near = [int(start) + RNG.randint(-1, 1) for start in RNG.choices(starts, k=500)]
+        near = [int(start) + RNG.randint(-1, 1) for start in RNG.choices(starts, k=510)]
         positions = [0, 2**32 - 1, *near]
         own = placed(tables._replace(starts=as_table(starts), sequences=np.int32(count)), device)
         expected = [max(bisect.bisect_right(starts, position, hi=count) - 1, 0) for position in positions]
-        assert find(own, np.uint32(positions)).tolist() == expected
+        assert find(own, np.uint32(positions), np.int32(512)).tolist() == expected

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from jaxalign.backends.base import Sizes
 from jaxalign.backends.llvm import ffi, items, lanes, work
+from jaxalign.backends.work import map_marked
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class LlvmBackend:
     sizes: Sizes
 
     map = staticmethod(items.run_kernel)
+    map_marked = map_marked
     iterate = staticmethod(items.run_machine)
     sweep = staticmethod(lanes.run_lanes)
     for_each = staticmethod(work.for_each)
