@@ -153,9 +153,6 @@ class Backend(Protocol):
     def for_each(self, counts: Array, size: int, body: Callable[[Any, Tree], Tree], carry: Tree) -> Tree:
         """Does what `work.for_each` does."""
 
-    def keep_greatest(self, kept: Array, keys: Array, owner: Array) -> Array:
-        """Does what `work.keep_greatest` does."""
-
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
         """Runs the kernel once for each item, and returns the results as arrays."""
 

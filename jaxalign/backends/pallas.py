@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxalign.backends import mosaic
 from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
-from jaxalign.backends.work import ArrayWork
+from jaxalign.backends.work import for_each
 from jaxalign.backends.xla import XlaOps
 
 
@@ -96,10 +96,12 @@ def _run(
 
 
 @dataclass(frozen=True)
-class PallasBackend(ArrayWork):
+class PallasBackend:
     """Runs each kernel as one CUDA launch."""
 
     sizes: Sizes
+
+    for_each = staticmethod(for_each)
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
         def body(thread: Array, shared: Tree, item: Tree, outputs: Sequence) -> None:

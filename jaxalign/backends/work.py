@@ -109,25 +109,3 @@ def map_marked(
 
     results = jax.tree.map(lambda value: jnp.full(marked.shape, value), otherwise)
     return backend.for_each(marked, backend.sizes.screened_hits, run_chunk, results)
-
-
-def keep_greatest(kept: Array, keys: Array, owner: Array) -> Array:
-    """Merges uint64 keys into [slots, owners], which hold the greatest distinct keys in falling order."""
-
-    def next_slot(above: Array, _: None) -> tuple[Array, Array]:
-        best = jnp.where(kept < above, kept, jnp.uint64(0)).max(axis=0)
-        # Keys that cannot win are dropped, since on a GPU updates of one element queue up.
-        contends = (keys < take(above, owner)) & (keys > take(best, owner))
-        best = best.at[jnp.where(contends, owner, best.size)].max(
-            keys, mode="drop", wrap_negative_indices=False
-        )
-        return best, best
-
-    return lax.scan(next_slot, ~jnp.zeros_like(kept[0]), length=len(kept), unroll=True)[1]
-
-
-class ArrayWork:
-    """The part of a back end that these functions serve."""
-
-    for_each = staticmethod(for_each)
-    keep_greatest = staticmethod(keep_greatest)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
-from jaxalign.backends.work import ArrayWork, Chunk, for_each, iota, map_marked, take
+from jaxalign.backends.work import Chunk, for_each, iota, map_marked, take
 
 
 class XlaOps:
@@ -82,7 +82,7 @@ class XlaLanes(XlaOps):
 
 
 @dataclass(frozen=True)
-class XlaBackend(ArrayWork):
+class XlaBackend:
     """Runs kernels as array operations, with `vmap`."""
 
     sizes: Sizes
@@ -90,6 +90,7 @@ class XlaBackend(ArrayWork):
     machines: int
     strides: int
 
+    for_each = staticmethod(for_each)
     map_marked = map_marked
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:

@@ -1,10 +1,10 @@
-"""From hits to each read's few most promising diagonals, by segment maxima over keys.
+"""From hits to each read's few most promising diagonals, which are those with the greatest keys.
 
 A key is uint64: from the top, how good the screen's estimate is, the diagonal scrambled by the read's
 hash, the strand, and the ungapped penalty. So hits on one diagonal have one key, ties fall evenly
 among copies of a repeat, and the outcome does not depend on how hits were cut into chunks. 0 is none.
 
-In: located hits, as [hits]. Out: each read's best keys, as [slots, reads], which unpack to `Candidates`.
+In: located hits, as [hits]. Out: their keys. Each read's best, as [slots, reads], unpack to `Candidates`.
 """
 
 from functools import partial

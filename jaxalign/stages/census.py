@@ -4,7 +4,7 @@ Only some rows of a large range are located, as many on one strand as on the oth
 with fewer copies therefore has more than its share. So the strand is drawn first, by its estimated number of
 copies, and that strand's best candidate takes the first slot, which wins ties.
 
-In: each round's [reads, ranges] and the keys of their hits. Out: a strand for each read.
+In: what kernels/collect.py has kept of each read's hits. Out: a strand for each read.
 """
 
 from typing import NamedTuple
@@ -12,72 +12,36 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxalign.backends.work import Chunk, take, unfused
+from jaxalign.kernels.collect import COUNT_BITS, LARGEST_COUNT
 from jaxalign.kernels.tables import signed
 from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.candidates import PENALTY_BITS, promise_of, unpack
-from jaxalign.stages.mapping import Ranges
 from jaxalign.stages.prepare import mix
 
 NO_STRAND = -1
 # A sample is uint64. From the top: its hits' best promise; how small its range is; the rows that were taken
 # from the range; and how many of those had that promise. So the greatest is the most telling.
 _SIZE_BITS = 23
-_COUNT_BITS = 13
-_SAMPLE = BitFields(promise=PENALTY_BITS, smallness=_SIZE_BITS, taken=_COUNT_BITS, ties=_COUNT_BITS)
+_SAMPLE = BitFields(promise=PENALTY_BITS, smallness=_SIZE_BITS, taken=COUNT_BITS, ties=COUNT_BITS)
 _LARGEST_SIZE = (1 << _SIZE_BITS) - 1
-_LARGEST_COUNT = (1 << _COUNT_BITS) - 1
-
-
-class Tally(NamedTuple):
-    """What the hits of each of [reads, ranges] have shown so far."""
-
-    best_key: Array
-    ties: Array  # hits with as much promise as the best
 
 
 class Census(NamedTuple):
-    """The best key and the most telling range of each strand so far, as uint64 [strands, reads]."""
+    """The best key and the most telling range of each strand, as uint64 [strands, reads]."""
 
     best_key: Array
     sample: Array
 
 
-def empty_tally(shape: tuple[int, ...]) -> Tally:
-    return Tally(jnp.zeros(shape, jnp.uint64), jnp.zeros(shape, jnp.int32))
-
-
-def empty_census(reads: int) -> Census:
-    return Census(*jnp.zeros((2, 2, reads), jnp.uint64))
-
-
-def tally_hits(tally: Tally, hits: Chunk, keys: Array) -> Tally:
-    """Adds a chunk of hits. The outcome does not depend on how a range's hits were cut into chunks."""
-    shape = tally.ties.shape
-    owners = hits.targets(tally.ties.size)
-    best_key = tally.best_key.reshape(-1).at[owners].max(keys, mode="drop").reshape(shape)
-    earlier = jnp.where(promise_of(best_key) == promise_of(tally.best_key), tally.ties, 0)
-    tied = promise_of(keys) == promise_of(take(best_key, hits.owner))
-    return Tally(best_key, earlier.reshape(-1).at[owners].add(signed(tied), mode="drop").reshape(shape))
-
-
-def with_round(census: Census, tally: Tally, ranges: Ranges, taken: Array) -> Census:
-    """Adds a round's ranges, of which `taken` rows were located."""
-    sample = _SAMPLE.pack(
+def sample_of(keys: Array, size: Array, taken: Array) -> Array:
+    """Returns the sample that each hit would make of its range, before any ties are counted."""
+    return _SAMPLE.pack(
         jnp.uint64,
-        promise=promise_of(tally.best_key),
-        smallness=_LARGEST_SIZE - jnp.minimum(ranges.size, _LARGEST_SIZE),
-        taken=jnp.minimum(taken, _LARGEST_COUNT),
-        ties=jnp.minimum(tally.ties, _LARGEST_COUNT),
+        promise=promise_of(keys),
+        smallness=_LARGEST_SIZE - jnp.minimum(size, _LARGEST_SIZE),
+        taken=jnp.minimum(taken, LARGEST_COUNT),
+        ties=jnp.zeros_like(taken),
     )
-
-    reverse, best_key, sample = unfused((ranges.reverse.T, tally.best_key.T, sample.T))
-
-    def by_strand(before: Array, values: Array) -> Array:
-        greatest = [jnp.where(reverse == strand, values, 0).max(axis=0) for strand in range(2)]
-        return jnp.maximum(before, jnp.stack(greatest))
-
-    return Census(by_strand(census.best_key, best_key), by_strand(census.sample, sample))
 
 
 def draw_strand(census: Census, read_hash: Array) -> Array:

@@ -4,7 +4,7 @@ In: `Reads`. Out: `Seeded`, whose candidates are [slots, reads].
 
 It works in rounds over the reads that are still in doubt. A round maps seeds to ranges of index rows
 (mapping.py), selects some rows and locates them in the text (locate.py), and screens these *hits* to keep
-the most promising (candidates.py).
+the most promising (candidates.py, kernels/collect.py).
 """
 
 from functools import partial
@@ -14,7 +14,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.work import Chunk, take
+from jaxalign.backends.work import Chunk, iota, take
+from jaxalign.kernels import collect
 from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
 from jaxalign.stages import census, mapping
@@ -53,11 +54,10 @@ class Seeded(NamedTuple):
 class _Seeding(NamedTuple):
     """What the rounds so far have found for each read."""
 
-    keys: Array  # [slots, reads]
+    collected: Array  # the [words, reads] of kernels/collect.py
     unseen_edits: Array
     repetitive: Array  # the last round's seeds were
     counts: SeedCounts
-    copies: census.Census
 
 
 class _Round(NamedTuple):
@@ -72,6 +72,13 @@ class _Round(NamedTuple):
 
 def _unseen_penalty(reads: Reads, progress: _Seeding) -> Array:
     return (progress.unseen_edits * reads.mean_penalty) >> 4
+
+
+def _keys_and_census(progress: _Seeding) -> tuple[Array, census.Census]:
+    """Returns each read's best keys, as [slots, reads], and what its hits say of its strands."""
+    keys, leaders, samples, _ = collect.from_words(SLOTS, list(progress.collected))
+    best, *by_strand = (jnp.stack([wide.joined() for wide in rows]) for rows in (keys, leaders, samples))
+    return best, census.Census(*by_strand)
 
 
 def _count(sizes: Array) -> SeedCounts:
@@ -108,19 +115,29 @@ def _add_hits(
     search: Search,
     queue: Chunk,
     ranges: mapping.Ranges,
+    taken: Array,
     hits: Chunk,
-    state: tuple[Array, census.Tally],
-) -> tuple[Array, census.Tally]:
-    """Locates and screens a chunk of hits, and adds them to the queued reads' best keys and tally."""
-    kept, tally = state
+    collected: Array,
+) -> Array:
+    """Locates and screens a chunk of hits, and adds them to what the queued reads have collected."""
     own = hits.gather(ranges)
     place_in_queue = lax.div(hits.owner, jnp.int32(ranges.size.shape[1]))
     read = take(queue.owner, place_in_queue)
     origin = locate(plan, search, hits, own, read)
+    plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
     diagonals = diagonals_of(plan, search.reference, read, own, origin, hits.filled)
     keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last())
-    plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
-    return plan.backend.keep_greatest(kept, keys, place_in_queue), census.tally_hits(tally, hits, keys)
+    screened = collect.Hits(
+        read=place_in_queue,
+        reverse=own.reverse,
+        rank=hits.rank,
+        key=collect.Wide.of(keys),
+        sample=collect.Wide.of(census.sample_of(keys, own.size, hits.gather(taken))),
+    )
+    shared = collect.CollectTables(screened, hits.filled, collected.ravel())
+    places = queue.owner.size
+    after = plan.backend.iterate(collect.collect(SLOTS, places), shared, iota(places), queue.filled)
+    return jnp.stack(jax.tree.leaves(after.collected))
 
 
 def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progress: _Seeding) -> _Seeding:
@@ -135,26 +152,19 @@ def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progre
     counts = _count(ranges.size)
     plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
 
-    kept, copies = jax.tree.map(lambda array: array[:, queue.owner], (progress.keys, progress.copies))
-    add_hits = partial(_add_hits, plan, search, queue, ranges)
-    kept, tally = plan.backend.for_each(
-        taken, plan.backend.sizes.hits, add_hits, (kept, census.empty_tally(taken.shape))
-    )
-    keys, copies = jax.tree.map(
-        lambda array, own: array.at[:, queue.targets(search.reads.length.size)].set(own, mode="drop"),
-        (progress.keys, progress.copies),
-        (kept, census.with_round(copies, tally, ranges, taken)),
-    )
+    add_hits = partial(_add_hits, plan, search, queue, ranges, taken)
+    own = plan.backend.for_each(taken, plan.backend.sizes.hits, add_hits, progress.collected[:, queue.owner])
     repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
     first_round = queue._replace(filled=jnp.where(round_.number == 0, queue.filled, 0))
     return _Seeding(
-        keys=keys,
+        collected=progress.collected.at[:, queue.targets(search.reads.length.size)].set(
+            own, mode="drop", unique_indices=True
+        ),
         unseen_edits=queue.scatter(
             progress.unseen_edits, jnp.maximum(queue.gather(progress.unseen_edits), edits)
         ),
         repetitive=queue.scatter(progress.repetitive, repetitive),
         counts=first_round.scatter(progress.counts, counts),
-        copies=copies,
     )
 
 
@@ -174,7 +184,7 @@ def _run_round(plan: Plan, search: Search, number: Array, progress: _Seeding) ->
     )
 
     # Reseed unless whatever was missed should lose to the best found by most of a mismatch.
-    best = unpack(progress.keys[0], reads.hash).estimate
+    best = unpack(_keys_and_census(progress)[0][0], reads.hash).estimate
     unseen = _unseen_penalty(reads, progress)
     in_doubt = jnp.where(
         kind == WHOLE_READS,
@@ -198,17 +208,17 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
     effort = settings.effort
     zero = jnp.zeros_like(reads.length)
     nothing = _Seeding(
-        keys=jnp.zeros((SLOTS, zero.size), jnp.uint64),
+        collected=jnp.zeros((collect.word_count(SLOTS), zero.size), jnp.uint32),
         unseen_edits=zero,
         repetitive=zero != 0,
         counts=SeedCounts(*[zero] * 4),
-        copies=census.empty_census(zero.size),
     )
     rounds = effort.reseeds + (3 if plan.mismatch_seeds else 2)
     run_round = partial(_run_round, plan, Search(index, settings, reads))
     progress = lax.fori_loop(jnp.int32(0), rounds, run_round, nothing)
-    strand = census.draw_strand(progress.copies, reads.hash)
+    keys, copies = _keys_and_census(progress)
+    strand = census.draw_strand(copies, reads.hash)
     strand = jnp.where(effort.random_rows != 0, strand, census.NO_STRAND)
-    candidates = unpack(census.drawn_strand_first(progress.keys, progress.copies, strand), reads.hash)
+    candidates = unpack(census.drawn_strand_first(keys, copies, strand), reads.hash)
     unseen = jnp.minimum(_unseen_penalty(reads, progress), candidates.estimate[-1])
     return Seeded(candidates=candidates, unseen_penalty=unseen, counts=progress.counts, drawn_strand=strand)

@@ -3,14 +3,17 @@
 from dataclasses import replace
 from functools import partial
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from harness import LAYOUT, SETTINGS, compiled, plan_for, strands_of
+from harness import ITEMS, LAYOUT, SETTINGS, columns, compiled, plan_for, strands_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import Read
 
 from jaxalign.alignments import Filter
-from jaxalign.backends.work import gather_ranges
+from jaxalign.backends.work import gather_ranges, iota
+from jaxalign.kernels import collect
 from jaxalign.stages.candidates import NO_PENALTY, Candidates, pack, unpack
 from jaxalign.stages.locate import select
 from jaxalign.stages.prepare import prepare
@@ -87,20 +90,46 @@ def test_select_serves_the_smallest_ranges_first_but_starves_no_strand(device):
     check()
 
 
-def test_keep_greatest_holds_the_greatest_distinct_keys_however_they_arrive(device):
-    run = compiled(device, device.backend().keep_greatest)
-    keys = st.integers(0, 6) | st.integers(0, 2**63 - 1)
+def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(device):
+    slots, size = 4, 64
+
+    @partial(compiled, device)
+    def run(hits, filled, words):
+        hits = hits._replace(key=collect.Wide.of(hits.key), sample=collect.Wide.of(hits.sample))
+        shared = collect.CollectTables(hits, filled, words.ravel())
+        after = device.backend().iterate(collect.collect(slots, ITEMS), shared, iota(ITEMS), jnp.int32(ITEMS))
+        return jnp.stack(jax.tree.leaves(after.collected))
+
+    halves = st.sampled_from([0, 1, 2, 2**31, 2**32 - 1])
+    hit = st.tuples(st.builds(lambda high, low: high << 32 | low, halves, halves), halves)
+    range_ = st.tuples(
+        st.integers(0, 3), st.integers(0, 1), st.integers(0, 3), st.lists(hit, min_size=1, max_size=8)
+    )
 
     @settings(max_examples=40)
-    @given(exactly(3, exactly(10, st.tuples(keys, st.integers(0, 2)))))
-    def check(chunks):
-        kept = np.zeros((4, 3), np.uint64)
-        for chunk in chunks:
-            own_keys, owners = zip(*chunk, strict=True)
-            kept = run(kept, np.array(own_keys, np.uint64), np.array(owners, np.int32))
-        for read in range(3):
-            distinct = {key for chunk in chunks for key, owner in chunk if owner == read}
-            assert kept[:, read].tolist() == sorted([*distinct, 0, 0, 0, 0], reverse=True)[:4]
+    @given(st.lists(range_, min_size=1, max_size=8), st.integers(1, size))
+    def check(ranges, chunk):
+        rows = [
+            (read, reverse, rank, key, promise << 32 | smallness << collect.COUNT_BITS)
+            for read, reverse, smallness, hits in sorted(ranges)
+            for rank, (key, promise) in enumerate(hits)
+        ]
+        words = np.zeros((collect.word_count(slots), ITEMS), np.uint32)
+        for first in range(0, len(rows), chunk):
+            own = rows[first : first + chunk]
+            hits = columns(collect.Hits, own + own[-1:] * (size - len(own)), key=np.uint64, sample=np.uint64)
+            words = run(hits, np.int32(len(own)), words)
+        for read in range(5):
+            found = collect.from_words(slots, words[:, read].tolist())
+            keys, leaders, samples = ([high << 32 | low for high, low in wides] for wides in found[:3])
+            expected = [[0], [0]], [[0], [0]]
+            for _, reverse, smallness, hits in (own for own in ranges if own[0] == read):
+                own_keys, promises = zip(*hits, strict=True)
+                ties = promises.count(max(promises))
+                expected[0][reverse].extend(own_keys)
+                expected[1][reverse].append(max(promises) << 32 | smallness << collect.COUNT_BITS | ties)
+            assert keys == sorted([*set().union(*expected[0]), *[0] * slots], reverse=True)[:slots]
+            assert [leaders, samples] == [list(map(max, by_strand)) for by_strand in expected]
 
     check()
 

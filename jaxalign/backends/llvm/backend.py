@@ -18,7 +18,6 @@ class LlvmBackend:
     iterate = staticmethod(items.run_machine)
     sweep = staticmethod(lanes.run_lanes)
     for_each = staticmethod(work.for_each)
-    keep_greatest = staticmethod(work.keep_greatest)
 
     def __post_init__(self) -> None:
         ffi.register()

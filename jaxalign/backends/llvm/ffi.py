@@ -190,11 +190,8 @@ def entry_point(function: str, inputs: int, outputs: int) -> str:
 
 
 def call(
-    object_file: bytes,
-    inputs: Sequence[Array],
-    outputs: Sequence[jax.ShapeDtypeStruct],
-    aliases: dict[int, int],
+    object_file: bytes, inputs: Sequence[Array], outputs: Sequence[jax.ShapeDtypeStruct]
 ) -> Sequence[Array]:
-    """Calls a routine from a program that is being traced. `aliases` gives outputs their inputs' memory."""
+    """Calls a routine from a program that is being traced."""
     code = hashlib.sha256(object_file).hexdigest()[:_KEY_DIGITS] + object_file.hex()
-    return jax.ffi.ffi_call(TARGET, outputs, input_output_aliases=aliases)(*inputs, code=code)
+    return jax.ffi.ffi_call(TARGET, outputs)(*inputs, code=code)

@@ -21,7 +21,6 @@ class Routine(Code):
         super().__init__()
         self._inputs: list[Array] = []
         self._outputs: list[jax.ShapeDtypeStruct] = []
-        self._aliases: dict[int, int] = {}
 
     def inputs(self, arrays: Tree) -> Tree:
         """Returns a `Buffer` for each array of the tree, and a `Value` for each scalar."""
@@ -44,12 +43,6 @@ class Routine(Code):
         jax.tree.map(lambda output, value: self.store(output, 0, value), outputs, scalars)
         return outputs
 
-    def updated(self, array: Array) -> Buffer:
-        """Returns an output that starts as this array, in the same memory if nothing else needs that."""
-        self._aliases[len(self._inputs)] = len(self._outputs)
-        self._inputs.append(array)
-        return self.output(array.dtype, *array.shape)
-
     def call(self, wanted: Tree) -> Tree:
         """Compiles and calls the routine. Returns the array of each output in `wanted`."""
         inputs = [f"%in{number}" for number in range(len(self._inputs))]
@@ -57,7 +50,7 @@ class Routine(Code):
         parameters = ", ".join(f"ptr noalias {name}" for name in inputs + outputs)
         module = self.module(f"define internal void @body({parameters}) nounwind")
         machine_code = _compiled(module + ffi.entry_point("body", len(inputs), len(outputs)))
-        arrays: Sequence[Array] = ffi.call(machine_code, self._inputs, self._outputs, self._aliases)
+        arrays: Sequence[Array] = ffi.call(machine_code, self._inputs, self._outputs)
         return jax.tree.map(lambda table: arrays[outputs.index(table.name)], wanted)
 
 

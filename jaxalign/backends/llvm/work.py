@@ -1,11 +1,10 @@
-"""What `backends.work.ArrayWork` does with sums, searches and scatters, a CPU does faster in one pass."""
+"""What `backends.work.for_each` does with a sum and a search, a CPU does faster in one pass."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxalign.backends.llvm.code import INT32, Buffer, Value, Variable
@@ -86,33 +85,3 @@ def _deal(turn: Callable, counts: Array, size: int, start: _Cursor) -> tuple[Chu
         (dealer.owner_of, dealer.rank_of, code.results((filled.get(), cursor.get())))
     )
     return Chunk(owner, rank, scalars[0]), scalars[1]
-
-
-def keep_greatest(kept: Array, keys: Array, owner: Array) -> Array:
-    slots, owners = kept.shape
-    code = Routine()
-    own_keys, owner_of = code.inputs((keys, owner))
-    columns = code.updated(kept)
-    # The slots of the latest key's owner are one vector.
-    rows = [code.from_index(columns, slot * owners) for slot in range(slots)]
-    staging = code.on_stack(np.dtype(np.uint64), slots)
-    highest = code.spread(code.constant(-1, staging.dtype), slots)
-    number = Variable(code, code.constant(0))
-    with code.forever() as end:
-        code.leave_unless(number.get() < keys.size, end)
-        column = code.load(owner_of, number.get())
-        held = Variable(code, code.joined([code.load(row, column) for row in rows]))
-        with code.forever() as end_of_run:
-            at = number.get()
-            code.leave_unless(at < keys.size, end_of_run)
-            code.leave_unless(code.compare("eq", code.load(owner_of, at), column), end_of_run)
-            key, before = code.load(own_keys, at), held.get()
-            above = code.shuffle(before, highest, [slots, *range(slots - 1)])
-            after = code.intrinsic("umax", before, code.intrinsic("umin", above, key))
-            is_known = code.compare("ne", code.as_bits(code.compare("eq", before, key)), 0)
-            held.set(code.select(is_known, before, after))
-            number.set(at + 1)
-        code.store(staging, 0, held.get())
-        for slot, row in enumerate(rows):
-            code.store(row, column, code.load(staging, slot))
-    return code.call(columns)

@@ -1,0 +1,140 @@
+"""A read takes in its hits one after another, and keeps the best. stages/census.py says what a sample is.
+
+    keys      the greatest distinct keys of all its hits, in falling order
+    leaders   the greatest key on each strand
+    tally     the greatest sample of the range so far, to which is added how many of its hits have that one
+    samples   the greatest tally on each strand
+
+None of these depends on how the hits were cut into chunks. Between chunks they lie in uint32 [words, reads].
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxalign.backends.base import Machine, Ops
+from jaxalign.kernels.tables import last_not_above, signed, unsigned
+
+COUNT_BITS = 13  # the lowest of a sample, which are 0 in a hit's own
+LARGEST_COUNT = (1 << COUNT_BITS) - 1
+
+
+class Wide(NamedTuple):
+    """A uint64 as two uint32, since kernels have no more bits."""
+
+    high: Array
+    low: Array
+
+    @staticmethod
+    def of(number: Array) -> "Wide":
+        return Wide(unsigned(number >> 32), unsigned(number))
+
+    def joined(self) -> Array:
+        return (self.high.astype(jnp.uint64) << 32) | self.low.astype(jnp.uint64)
+
+    def above(self, other: "Wide") -> Array:
+        return (self.high > other.high) | ((self.high == other.high) & (self.low > other.low))
+
+    def equals(self, other: "Wide") -> Array:
+        return (self.high == other.high) & (self.low == other.low)
+
+
+class Collected(NamedTuple):
+    keys: list[Wide]
+    leaders: list[Wide]
+    samples: list[Wide]
+    tally: Wide
+
+
+class Hits(NamedTuple):
+    """A chunk of hits, in the order of their reads and ranges."""
+
+    read: Array
+    reverse: Array
+    rank: Array  # within its range
+    key: Wide  # 0 is none
+    sample: Wide
+
+
+class CollectTables(NamedTuple):
+    hits: Hits
+    filled: Array  # how many of the hits are real
+    before: Array  # the flattened [words, reads]
+
+
+class Collecting(NamedTuple):
+    collected: Collected
+    hit: Array  # the next
+    is_own: Array  # whether that is the read's too
+
+
+def word_count(slots: int) -> int:
+    return _structure(slots).num_leaves
+
+
+def from_words(slots: int, words: list[Array]) -> Collected:
+    return jax.tree.unflatten(_structure(slots), words)
+
+
+def _structure(slots: int) -> jax.tree_util.PyTreeDef:
+    wide = Wide(*[...] * 2)  # type: ignore[arg-type]
+    return jax.tree.structure(Collected([wide] * slots, [wide] * 2, [wide] * 2, wide))
+
+
+def _choose(condition: Array, chosen: Wide, other: Wide) -> Wide:
+    return Wide(*map(partial(jnp.where, condition), chosen, other))
+
+
+def _inserted(keys: list[Wide], key: Wide) -> list[Wide]:
+    """Each slot that the key beats takes the key, or what stood in the slot before if it beats that too."""
+    is_new = ~key.equals(keys[0])
+    for kept in keys[1:]:
+        is_new &= ~key.equals(kept)
+    beats = [is_new & key.above(kept) for kept in keys]
+    arrivals = [key, *(_choose(beaten, kept, key) for beaten, kept in zip(beats, keys[:-1], strict=False))]
+    return list(map(_choose, beats, arrivals, keys))
+
+
+def _tallied(tally: Wide, hit: Hits) -> Wide:
+    """A range's samples differ only in their high words."""
+    tally = _choose((hit.rank == 0) | (hit.sample.high > tally.high), hit.sample, tally)
+    counts = (hit.sample.high == tally.high) & ((tally.low & LARGEST_COUNT) != LARGEST_COUNT)
+    return tally._replace(low=jnp.where(counts, tally.low + 1, tally.low))
+
+
+def _by_strand(greatest: list[Wide], reverse: Array, value: Wide) -> list[Wide]:
+    return [
+        _choose((reverse == strand) & value.above(own), value, own) for strand, own in enumerate(greatest)
+    ]
+
+
+def collect(slots: int, reads: int) -> Machine:
+    """Returns the machine that adds a read's hits to what it has collected. Its item is the read's number."""
+
+    def arrive(ops: Ops, shared: CollectTables, read: Array, collected: Collected, hit: Array) -> Collecting:
+        inside = jnp.minimum(hit, shared.filled - 1)
+        is_own = (hit == inside) & (ops.load(shared.hits.read, inside) == read)
+        return Collecting(collected, inside, signed(is_own))
+
+    def start(ops: Ops, shared: CollectTables, read: Array) -> Collecting:
+        words = [ops.load(shared.before, word * reads + read) for word in range(word_count(slots))]
+        hit = last_not_above(ops, shared.hits.read, shared.filled, read - 1)
+        hit += signed(ops.load(shared.hits.read, hit) < read)
+        return arrive(ops, shared, read, from_words(slots, words), hit)
+
+    def step(ops: Ops, shared: CollectTables, read: Array, state: Collecting) -> Collecting:
+        hit = jax.tree.map(lambda column: ops.load(column, state.hit), shared.hits)
+        keys, leaders, samples, tally = state.collected
+        tally = _tallied(tally, hit)
+        collected = Collected(
+            keys=_inserted(keys, hit.key),
+            leaders=_by_strand(leaders, hit.reverse, hit.key),
+            samples=_by_strand(samples, hit.reverse, tally),
+            tally=tally,
+        )
+        return arrive(ops, shared, read, collected, state.hit + 1)
+
+    return Machine(start, lambda state: state.is_own != 0, step)
