@@ -101,12 +101,14 @@ class Diagonals(NamedTuple):
     origin: Array
     sequence: Array | None  # in local mode, the one under the seed
 
-    def differ_from_last(self, before: "Diagonals | None" = None) -> Array:
-        """Marks the hits that are on another diagonal than the one before, which for the first is `before`."""
-        if before is None:
-            before = jax.tree.map(lambda array: ~array[0], self)
+    def differ_from_last(self, before: "Diagonals") -> Array:
+        """Marks the hits that differ from the one before, which for the first is `before`."""
         changes = jax.tree.map(lambda array, first: array != jnp.append(first, array[:-1]), self, before)
         return jax.tree.reduce(jnp.logical_or, changes)
+
+
+def no_diagonal(plan: Plan) -> Diagonals:
+    return Diagonals(jnp.int32(-1), jnp.uint32(0), jnp.int32(0) if plan.local else None)
 
 
 def diagonals_of(

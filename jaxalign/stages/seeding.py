@@ -19,7 +19,7 @@ from jaxalign.kernels import collect
 from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
 from jaxalign.stages import census, mapping
-from jaxalign.stages.candidates import Candidates, diagonals_of, screen_hits, unpack
+from jaxalign.stages.candidates import Candidates, Diagonals, diagonals_of, no_diagonal, screen_hits, unpack
 from jaxalign.stages.context import SLOTS, Plan, Settings
 from jaxalign.stages.locate import locate, select, smallest_range
 from jaxalign.stages.prepare import Reads
@@ -117,16 +117,20 @@ def _add_hits(
     ranges: mapping.Ranges,
     taken: Array,
     hits: Chunk,
-    collected: Array,
-) -> Array:
-    """Locates and screens a chunk of hits, and adds them to what the queued reads have collected."""
+    state: tuple[Array, Diagonals],
+) -> tuple[Array, Diagonals]:
+    """Locates and screens a chunk of hits, and adds them to what the queued reads have collected.
+
+    A hit on the diagonal of the one before is passed over, so each chunk hands its last on to the next.
+    """
+    collected, last = state
     own = hits.gather(ranges)
     place_in_queue = lax.div(hits.owner, jnp.int32(ranges.size.shape[1]))
     read = take(queue.owner, place_in_queue)
     origin = locate(plan, search, hits, own, read)
     plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
     diagonals = diagonals_of(plan, search.reference, read, own, origin, hits.filled)
-    keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last())
+    keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last(last))
     screened = collect.Hits(
         read=place_in_queue,
         reverse=own.reverse,
@@ -137,7 +141,7 @@ def _add_hits(
     shared = collect.CollectTables(screened, hits.filled, collected.ravel())
     places = queue.owner.size
     after = plan.backend.iterate(collect.collect(SLOTS, places), shared, iota(places), queue.filled)
-    return jnp.stack(jax.tree.leaves(after.collected))
+    return jnp.stack(jax.tree.leaves(after.collected)), jax.tree.map(lambda array: array[-1], diagonals)
 
 
 def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progress: _Seeding) -> _Seeding:
@@ -153,7 +157,8 @@ def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progre
     plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
 
     add_hits = partial(_add_hits, plan, search, queue, ranges, taken)
-    own = plan.backend.for_each(taken, plan.backend.sizes.hits, add_hits, progress.collected[:, queue.owner])
+    before = progress.collected[:, queue.owner], no_diagonal(plan)
+    own, _ = plan.backend.for_each(taken, plan.backend.sizes.hits, add_hits, before)
     repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
     first_round = queue._replace(filled=jnp.where(round_.number == 0, queue.filled, 0))
     return _Seeding(

@@ -21,7 +21,7 @@ from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import PENALTY_SHIFT, signed, unsigned
 from jaxalign.stages import mapping, reduce
 from jaxalign.stages.bit_fields import BitFields
-from jaxalign.stages.candidates import diagonals_of, screen_hits, unpack
+from jaxalign.stages.candidates import diagonals_of, no_diagonal, screen_hits, unpack
 from jaxalign.stages.context import FEWEST_TILES, SLOTS, Plan
 from jaxalign.stages.extension import compare_with_dp, ungapped_slots
 from jaxalign.stages.locate import locate, select
@@ -165,7 +165,7 @@ def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[A
     read = strand >> 1
     count = jnp.int32(origin.size)
     diagonals = diagonals_of(plan, index, read, own, origin, count)
-    keys = screen_hits(plan, search, diagonals, count, diagonals.differ_from_last())
+    keys = screen_hits(plan, search, diagonals, count, diagonals.differ_from_last(no_diagonal(plan)))
 
     reads = reads.of(read)._replace(min_score=take(tiles.min_score, read))
     search = search._replace(reads=reads)
