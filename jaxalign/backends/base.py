@@ -151,7 +151,7 @@ class Backend(Protocol):
     def sizes(self) -> Sizes: ...
 
     def for_each(self, counts: Array, size: int, body: Callable[[Any, Tree], Tree], carry: Tree) -> Tree:
-        """Does what `work.for_each` does."""
+        """Does what `work.for_each` does, but may take flags in another order."""
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
         """Runs the kernel once for each item, and returns the results as arrays."""

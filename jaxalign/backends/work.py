@@ -15,6 +15,7 @@ from jax import Array, lax
 from jaxalign.backends.base import Backend, Table, Tree
 
 Carry = TypeVar("Carry")
+WORD_BITS = 32
 
 
 def take(array: Table | Array, index: Array) -> Array:
@@ -84,8 +85,41 @@ def gather_ranges(ends: Array, first: Array, size: int) -> Chunk:
     )
 
 
+def as_bits(flags: Array) -> Array:
+    """Returns a uint32 for each column of [rows, columns] flags, with a bit for each row."""
+    if len(flags) > WORD_BITS:
+        raise ValueError(f"{len(flags)} flags do not fit a word")
+    bits = jnp.uint32(1) << jnp.arange(len(flags), dtype=jnp.uint32)
+    return unfused(jnp.where(flags, bits[:, None], jnp.uint32(0))).sum(axis=0, dtype=jnp.uint32)
+
+
+def _set_bit(bits: Array, rank: Array) -> Array:
+    """The place of the set bit that has `rank` others below it."""
+    place = jnp.zeros_like(bits)
+    for step in 16, 8, 4, 2, 1:
+        below = lax.population_count(bits & ((1 << (place + step)) - 1)).astype(jnp.int32)
+        place = jnp.where(below <= rank, place + step, place)
+    return place.astype(jnp.int32)
+
+
+def _for_each_flag(flags: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry) -> Carry:
+    """A prefix sum over whole columns is many times shorter than one over their flags."""
+    bits = as_bits(flags)
+
+    def by_flag(chunk: Chunk, carry: Carry) -> Carry:
+        owner = _set_bit(chunk.gather(bits), chunk.rank) * bits.size + chunk.owner
+        return body(Chunk(owner, jnp.zeros_like(owner), chunk.filled), carry)
+
+    return for_each(lax.population_count(bits), size, by_flag, carry)
+
+
 def for_each(counts: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry) -> Carry:
-    """Fold `body` over as many chunks as it takes to give element i of `counts` that many units."""
+    """Fold `body` over as many chunks as it takes to give element i of `counts` that many units.
+
+    Flags count 0 or 1. Those of a [rows, columns] array are taken column by column.
+    """
+    if counts.dtype == bool and counts.ndim == 2:
+        return _for_each_flag(counts, size, body, carry)
     ends = jnp.cumsum(counts.reshape(-1), dtype=jnp.int32)
     chunks = (ends[-1] + (size - 1)) // size
     return lax.fori_loop(

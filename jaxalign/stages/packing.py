@@ -38,10 +38,10 @@ def pack_rows(filled: Array, rows_at: Callable[[Array, Array], Array]) -> Packed
 
     def fill(chunk: Chunk, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         done, blocks = carry
-        column, slot = jnp.divmod(chunk.owner, len(filled))
+        slot, column = jnp.divmod(chunk.owner, filled.shape[1])
         return done + chunk.filled, blocks.at[done // size].set(rows_at(slot, column))
 
     block = jax.eval_shape(rows_at, iota(size), iota(size))
     empty = jnp.zeros((BLOCKS, *block.shape), jnp.int32)
-    rows, blocks = for_each(filled.T, size, fill, (jnp.int32(0), empty))
+    rows, blocks = for_each(filled, size, fill, (jnp.int32(0), empty))
     return Packed(rows, list(blocks))

@@ -65,6 +65,16 @@ def test_for_each_visits_every_unit_once(device):
     check()
 
 
+def test_for_each_visits_every_flag_of_up_to_32_rows_once(device):
+    def visit(chunk, visits):
+        return visits.at[chunk.targets(visits.size)].add(1, mode="drop")
+
+    run = compiled(device, lambda flags, visits: device.backend().for_each(flags, 8, visit, visits))
+    for share in 0, 0.1, 0.6, 1:
+        flags = np.random.default_rng(0).random((32, 5)) < share
+        assert run(flags, np.zeros(flags.size, np.int32)).tolist() == flags.ravel().tolist()
+
+
 def test_select_serves_the_smallest_ranges_first_but_starves_no_strand(device):
     run = compiled(device, select)
     strands = [0, 0, 0, 1, 1, 1, 1]
