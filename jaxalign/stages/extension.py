@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.tree_util import Partial
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.work import iota
+from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.alt_contigs import has_primary_place, without_needless_alts
 from jaxalign.stages.candidates import ALT_DEMOTION, NO_PENALTY, Candidates, home_of
@@ -85,16 +87,15 @@ def compare_with_dp(plan: Plan, slots: Slots, found: Slots, length: Array) -> tu
     return better, ((slots.diagonal < low) | (slots.diagonal > high)) & (slots.score > NO_SCORE)
 
 
-def _near_a_mate(slots: Slots, exists: Array, fragments: reduce.Fragments, slack: Array) -> Array:
+def _near_a_mate(plan: Plan, slots: Slots, exists: Array, fragments: reduce.Fragments, slack: Array) -> Array:
     """Marks the slots that have one of their mate's in reach, on the strand that would make a pair."""
-    side = jnp.where(exists, 2 * slots.sequence + (slots.reverse ^ reduce.turns(fragments, exists)), -1)
 
-    def nearness(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
-        (first_side, first_diagonal), (second_side, second_diagonal) = first, second
-        distance = jnp.abs(first_diagonal - second_diagonal)
-        return jnp.where(first_side == (second_side ^ 1), -distance, jnp.iinfo(jnp.int32).min)
+    def face_each_other(turned: Array, first: Slots, second: Slots) -> Array:
+        opposite = (first.reverse ^ (turned & 1)) != (second.reverse ^ (turned >> 1))
+        return signed(opposite & (first.sequence == second.sequence))
 
-    return reduce.best_with_any_mate(nearness, (side, slots.diagonal)) >= -(fragments.longest + slack)
+    merit = Partial(face_each_other, fragments.turned)
+    return reduce.best_with_any_mate(plan.backend, merit, slots, exists, fragments.longest + slack) > 0
 
 
 def _with_shadowed(plan: Plan, search: Search, progress: _Extending, exists: Array) -> Slots:
@@ -105,7 +106,7 @@ def _with_shadowed(plan: Plan, search: Search, progress: _Extending, exists: Arr
     """
     slots = progress.slots
     length = search.reads.length
-    best, _ = reduce.best_two(slots, length)
+    best, _ = reduce.best_two(plan.backend, slots, length)
     low, high = reduce.diagonal_span(best, length)
     apart = jnp.maximum(low - slots.diagonal, slots.diagonal - high)
     on_strand = (slots.sequence == best.sequence) & (slots.reverse == best.reverse) & (best.score > NO_SCORE)
@@ -122,7 +123,7 @@ def _next_to_extend(plan: Plan, search: Search, prospects: _Prospects, progress:
     _, settings, reads = search
     reach = settings.costs.reach
     slots, pending, tries, free = progress
-    best, second_score = reduce.best_two(slots, reads.length)
+    best, second_score = reduce.best_two(plan.backend, slots, reads.length)
     may_lead = prospects.promise >= jnp.maximum(best.score, reads.min_score)
     may_be_second = prospects.may_improve & (prospects.promise >= jnp.maximum(second_score, reads.min_score))
     on_best_strand = (
@@ -147,11 +148,11 @@ def _extend_wave(plan: Plan, search: Search, prospects: _Prospects, wave: _Wave)
     _, settings, reads = search
     chosen = wave.chosen
     slots, pending, tries, free = wave.progress
-    best, second_score = reduce.best_two(slots, reads.length)
+    best, second_score = reduce.best_two(plan.backend, slots, reads.length)
     found = score_bands(plan, search, slots, chosen)
     better, strays = compare_with_dp(plan, slots, found, reads.length)
     slots = reduce.choose(better & ~(strays & (found.score <= best.score)), found, slots)
-    new_best, new_second_score = reduce.best_two(slots, reads.length)
+    new_best, new_second_score = reduce.best_two(plan.backend, slots, reads.length)
     improved = (new_best.score > best.score) | (new_second_score > second_score)
     free -= chosen.sum(axis=0, dtype=jnp.int32)
     tries = jnp.where(improved, settings.effort.tries, tries + jnp.minimum(free, 0))
@@ -187,9 +188,9 @@ def extend_candidates(
     )
     if fragments is not None:
         slack = 2 * settings.costs.reach + (reads.length if plan.local else 0)
-        prospects = prospects._replace(may_pair=_near_a_mate(ungapped, exists, fragments, slack))
+        prospects = prospects._replace(may_pair=_near_a_mate(plan, ungapped, exists, fragments, slack))
 
-    best, second_score = reduce.best_two(ungapped, reads.length)
+    best, second_score = reduce.best_two(plan.backend, ungapped, reads.length)
     plan.note("candidates", candidates=candidates, slots=ungapped, best=best, second=second_score)
     start = _Extending(
         slots=ungapped,

@@ -117,7 +117,7 @@ def _found_slots(done: dict) -> Slots:
 
 def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
     search = search_of(inputs, done)
-    choice = choose_best(search, _found_slots(done), inputs.fragments)
+    choice = choose_best(plan.backend, search, _found_slots(done), inputs.fragments)
     return report(plan, search, choice, done["seed"].counts, inputs.fragments is not None)
 
 

@@ -63,8 +63,8 @@ def search_mates(
     reads = search.reads
 
     # 1. Choose the anchors. The first, the *leader*, is the read's part of the best pair.
-    merits = reduce.pair_merits(slots, fragments)
-    best = reduce.best_two_pairs(slots, merits, reads.length, fragments)
+    merits = reduce.pair_merits(plan.backend, slots, fragments)
+    best = reduce.best_two_pairs(plan.backend, slots, merits, reads.length, fragments)
     anchors = reduce.joined(reduce.one_slot(best.mates), _lonely_anchors(plan, search, slots, merits))
     windows = windows_beside(search, anchors, fragments)
     possible = (anchors.score > NO_SCORE) & (windows.length > 0) & (fragments.shortest <= fragments.longest)
@@ -121,7 +121,7 @@ def _lonely_anchors(plan: Plan, search: Search, slots: Slots, merits: Array) -> 
     if plan.split:  # a pair with a worse anchor would lose to no pair at all
         least = slots.score.max(axis=0) - settings.splitting.unpaired_penalty
         lonely &= slots.score >= jnp.maximum(least, settings.reportable_scores[reads.length])
-    return reduce.best_distinct(reduce.only(lonely, slots), reads.length, len(ANCHOR_WAVES) - 1)
+    return reduce.best_distinct(plan.backend, reduce.only(lonely, slots), reads.length, len(ANCHOR_WAVES) - 1)
 
 
 def _may_lead(search: Search, ceiling: Array, best_score: Array) -> Array:
@@ -251,10 +251,11 @@ def _align_in_bands(plan: Plan, search: Search, beside: Slots, promised: Array, 
 
 def _with_rescued(best: BestPair, anchors: Slots, found: Slots, fragments: Fragments) -> BestPair:
     """Replaces the best pair wherever an anchor and the mate found beside it score more."""
-    first_anchors, second_anchors = reduce.mates_apart(anchors)
-    first_found, second_found = reduce.mates_apart(found)
-    first, second = reduce.joined(first_anchors, first_found), reduce.joined(second_found, second_anchors)
-    scores = unfused(reduce.score_of(reduce.pair_merit(first, second, fragments)))
-    mates = reduce.mates_together(*reduce.pick((first, second), reduce.best_slot(scores)))
-    rescued = BestPair(mates=mates, score=jnp.repeat(scores.max(axis=0), 2), second_score=best.second_score)
+    read = iota(best.score.size)
+    pairs = reduce.in_order(read, anchors, reduce.of_mate(found))
+    scores = unfused(reduce.score_of(reduce.pair_merit(*pairs, fragments)))
+    slot, score = reduce.best_slot(scores), scores.max(axis=0)
+    has_anchor = score >= reduce.of_mate(score) + (read & 1)  # mate 1's wins a tie
+    mates = reduce.choose(has_anchor, reduce.pick(anchors, slot), reduce.pick(found, reduce.of_mate(slot)))
+    rescued = BestPair(mates=mates, score=reduce.greater_of_mates(score), second_score=best.second_score)
     return reduce.choose(rescued.score > best.score, rescued, best)

@@ -4,21 +4,24 @@ In: `Slots`, as [slots, reads]. Out: arrays of [reads]. Columns 2 p and 2 p + 1 
 The helpers take an array, or any tuple of arrays.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.tree_util import Partial
 
 from jaxalign.alignments import NO_SCORE
+from jaxalign.backends.base import Backend
 from jaxalign.backends.work import iota, take, unfused
+from jaxalign.stages.columns import Column, map_reads, map_slots
 from jaxalign.stages.score import Slots
 
 Tree = TypeVar("Tree")
 _LIKENESS_BITS = 16
 MOST_LIKENESS = (1 << _LIKENESS_BITS) - 1
+NO_MERIT = NO_SCORE << _LIKENESS_BITS
 
 
 class Fragments(NamedTuple):
@@ -35,9 +38,6 @@ class Fragments(NamedTuple):
     overlap: Array
     # The limit where one mate lies within the other, so that the pair spans no more than that read does.
     longest_nested: Array
-
-
-Merit = Callable[..., Array]  # takes what `pair_merit` does
 
 
 class BestPair(NamedTuple):
@@ -68,8 +68,9 @@ def first_flags(flags: Array, count: Array | int) -> Array:
 
 
 def pick(arrays: Tree, slot: Array) -> Tree:
-    """Takes the given slot of each column from [slots, n] arrays."""
-    return jax.tree.map(lambda array: take(array, slot * slot.size + iota(slot.size)), arrays)
+    """Takes the given slots of each column from [slots, n] arrays. `slot` is [n] or [count, n]."""
+    columns = slot.shape[-1]
+    return jax.tree.map(lambda array: take(array, slot * columns + iota(columns)), arrays)
 
 
 def one_slot(arrays: Tree) -> Tree:
@@ -88,19 +89,15 @@ def best_slot(score: Array) -> Array:
     return unfused(jnp.where(score == score.max(axis=0), iota(slots)[:, None], slots)).min(axis=0)
 
 
-def mates_apart(arrays: Tree) -> tuple[Tree, Tree]:
-    """Splits [..., reads] arrays into those of the first mates and those of the second, as [..., pairs]."""
-    return jax.tree.map(lambda x: x[..., 0::2], arrays), jax.tree.map(lambda x: x[..., 1::2], arrays)
-
-
-def mates_together(first: Tree, second: Tree) -> Tree:
-    """Interleaves the first and second mates' columns, which undoes `mates_apart`."""
-    return jax.tree.map(lambda a, b: jnp.stack([a, b], axis=-1).reshape(*a.shape[:-1], -1), first, second)
-
-
 def of_mate(arrays: Tree) -> Tree:
     """Swaps the two columns of each pair, so that each read has its mate's value."""
-    return mates_together(*reversed(mates_apart(arrays)))
+    return jax.tree.map(lambda array: array.reshape(-1, 2)[:, ::-1].reshape(array.shape), arrays)
+
+
+def in_order(read: Array, own: Tree, mates: Tree) -> tuple[Tree, Tree]:
+    """Given a read's values and its mate's, returns those of mate 1 and those of mate 2."""
+    is_first = (read & 1) == 0
+    return choose(is_first, own, mates), choose(is_first, mates, own)
 
 
 def greater_of_mates(values: Array) -> Array:
@@ -128,25 +125,53 @@ def same_placement(one: Slots, other: Slots, length: Array) -> Array:
     return same_strand & (low <= other_high) & (other_low <= high)
 
 
-def best_other_score(slots: Slots, chosen: Slots, length: Array) -> Array:
+def _placed(slots: Slots) -> Slots:
+    """Drops the fields that play no part in choosing, so that a kernel is not given them."""
+    nothing: Any = None
+    return slots._replace(diagonal=nothing, reach=nothing, gapped=nothing)
+
+
+def _elsewhere(column: Column, among: Array, chosen: Slots, length: Array) -> Array:
+    return column.where(among, lambda own: ~same_placement(own, chosen, length))
+
+
+def _best_scoring(column: Column, among: Array) -> tuple[Array, Array]:
+    return column.best(among, lambda own: own.score, NO_SCORE)
+
+
+def best_other_score(backend: Backend, slots: Slots, chosen: Slots, length: Array) -> Array:
     """Returns each read's best score at another placement than the chosen one."""
-    return unfused(jnp.where(same_placement(slots, chosen, length), NO_SCORE, slots.score)).max(axis=0)
+
+    def kernel(column: Column, shared: tuple[Slots, Array]) -> Array:
+        return _best_scoring(column, _elsewhere(column, column.filled, *jax.tree.map(column.load, shared)))[1]
+
+    return map_reads(backend, kernel, _placed(slots), slots.score > NO_SCORE, (_placed(chosen), length))
 
 
-def best_two(slots: Slots, length: Array) -> tuple[Slots, Array]:
+def _rank_distinct(backend: Backend, slots: Slots, length: Array, count: int) -> list[tuple[Array, Array]]:
+    """Returns the slot and score of each read's best alignment, then of its best elsewhere, and so on."""
+
+    def kernel(column: Column, length: Array) -> list[tuple[Array, Array]]:
+        left = column.filled
+        ranked = [_best_scoring(column, left)]
+        while len(ranked) < count:
+            left = _elsewhere(column, left, column.at(ranked[-1][0]), column.load(length))
+            ranked.append(_best_scoring(column, left))
+        return ranked
+
+    return map_reads(backend, kernel, _placed(slots), slots.score > NO_SCORE, length)
+
+
+def best_two(backend: Backend, slots: Slots, length: Array) -> tuple[Slots, Array]:
     """Returns each read's best alignment, and its best score at any other placement."""
-    best = pick(slots, best_slot(slots.score))
-    return best, best_other_score(slots, best, length)
+    (slot, score), (_, second_score) = _rank_distinct(backend, slots, length, 2)
+    return pick(slots, slot)._replace(score=score), second_score
 
 
-def best_distinct(slots: Slots, length: Array, count: int) -> Slots:
+def best_distinct(backend: Backend, slots: Slots, length: Array, count: int) -> Slots:
     """Returns each read's best alignments at so many different placements, as [count, reads]."""
-
-    def next_best(score: Array, _: None) -> tuple[Array, Slots]:
-        best = pick(slots._replace(score=score), best_slot(score))
-        return jnp.where(same_placement(slots, best, length), NO_SCORE, score), best
-
-    return lax.scan(next_best, slots.score, length=count)[1]
+    slot, score = map(jnp.stack, zip(*_rank_distinct(backend, slots, length, count), strict=True))
+    return pick(slots, slot)._replace(score=score)
 
 
 def concordant_span(first: Slots, second: Slots, fragments: Fragments) -> Array:
@@ -172,27 +197,22 @@ def concordant_span(first: Slots, second: Slots, fragments: Fragments) -> Array:
     return xp.where(concordant, span, -1)
 
 
-def best_with_any_mate(merit: Callable[[Tree, Tree], Array], arrays: Tree) -> Array:
-    """For each of [slots, reads], the greatest int32 `merit(mate 1, mate 2)` with a slot of its mate."""
-    first, second = lax.optimization_barrier(mates_apart(arrays))
+def best_with_any_mate(backend: Backend, merit: Partial, slots: Slots, filled: Array, reach: Array) -> Array:
+    """For each of [slots, reads], the greatest `merit(mate 1, mate 2)` with a slot of its mate, or NO_MERIT.
 
-    # The merits are worked out twice, since an array that both maxima read would be written to memory.
-    def all_at_once() -> tuple[Array, Array]:
-        down_first, down_second = jax.tree.map(lambda array: array[:, None], (first, second))
-        return merit(one_slot(first), down_second).max(axis=0), merit(down_first, one_slot(second)).max(
-            axis=0
-        )
+    Only the filled slots count, and only those whose starts lie within the read's `reach` of each other.
+    """
 
-    # An array of all combinations would not stay in a CPU's cache. Unrolled, this would not be vectorised.
-    def slot_by_slot() -> tuple[Array, Array]:
-        def add_slot(best_of_first: Array, slot_of_second: Tree) -> tuple[Array, Array]:
-            merits = unfused(merit(first, slot_of_second))
-            return jnp.maximum(best_of_first, merits), merits.max(axis=0)
+    def kernel(column: Column, slot: Array, shared: tuple[Partial, Array]) -> Array:
+        merit, reach = shared[0], column.load(shared[1])
+        mate, is_filled = column.of(column.read ^ 1), column.has(slot)
+        own = column.at(jnp.where(is_filled, slot, jnp.int32(0)))  # that is already in the cache
+        among = jnp.where(is_filled, mate.filled, jnp.uint32(0))
+        near = mate.where(among, lambda other: jnp.abs(other.start - own.start) <= reach)
+        return mate.best(near, lambda other: merit(*in_order(column.read, own, other)), NO_MERIT)[1]
 
-        least = jnp.full(jax.tree.leaves(first)[0].shape, jnp.iinfo(jnp.int32).min, jnp.int32)
-        return lax.scan(add_slot, least, second)
-
-    return mates_together(*lax.platform_dependent(cpu=slot_by_slot, default=all_at_once))
+    shared = merit, jnp.broadcast_to(reach, filled.shape[1:])
+    return map_slots(backend, kernel, _placed(slots), filled, shared, NO_MERIT)
 
 
 def pair_merit(first: Slots, second: Slots, fragments: Fragments) -> Array:
@@ -209,7 +229,7 @@ def merit_of(score: Array, span: Array, fragments: Fragments) -> Array:
     xp = span.__array_namespace__()
     likeness = xp.maximum(MOST_LIKENESS - xp.abs(span - fragments.typical), 0)
     merit = (score << _LIKENESS_BITS) | likeness
-    return xp.where(span >= 0, merit, NO_SCORE << _LIKENESS_BITS)
+    return xp.where(span >= 0, merit, NO_MERIT)
 
 
 def score_of(merit: Array) -> Array:
@@ -217,24 +237,42 @@ def score_of(merit: Array) -> Array:
     return merit >> _LIKENESS_BITS
 
 
-def pair_merits(slots: Slots, fragments: Fragments, merit: Merit = pair_merit) -> Array:
-    """For each of [slots, reads], the merit of the best pair that it is part of."""
-    return best_with_any_mate(partial(merit, fragments=fragments), slots)
+def pair_merits(backend: Backend, slots: Slots, fragments: Fragments, merit: Partial | None = None) -> Array:
+    """For each of [slots, reads], the merit of the best pair that it is part of.
+
+    `merit` may take the place of `pair_merit`. It holds its own arguments, the fragments included.
+    """
+    reach = jnp.maximum(fragments.longest, fragments.longest_nested)
+    merit = merit or Partial(pair_merit, fragments=fragments)
+    return best_with_any_mate(backend, merit, slots, slots.score > NO_SCORE, reach)
 
 
 def best_two_pairs(
-    slots: Slots, merits: Array, length: Array, fragments: Fragments, merit: Merit = pair_merit
+    backend: Backend,
+    slots: Slots,
+    merits: Array,
+    length: Array,
+    fragments: Fragments,
+    merit: Partial | None = None,
 ) -> BestPair:
     """Finds the best concordant pair, and the score of the second best.
 
     `merits` are from `pair_merits`. search/lists/ranking.py ranks whole lists in the same order.
     """
-    first_mates, second_mates = mates_apart(slots)
-    first = pick(first_mates, best_slot(mates_apart(merits)[0]))
-    second = pick(second_mates, best_slot(merit(first, second_mates, fragments)))
-    mates = mates_together(first, second)
-    score = score_of(merits.max(axis=0))
-    # Another pair is one in which either mate has another placement.
-    elsewhere = best_other_score(slots._replace(score=score_of(merits)), mates, length)
-    mates = only(score > NO_SCORE, mates)
+
+    def kernel(column: Column, shared: tuple[Partial, Array]) -> tuple[Array, Array, Array]:
+        merit, length = shared[0], column.load(shared[1])
+        firsts, seconds = column.of(column.read & -2), column.of(column.read | 1)
+        first_slot, best = firsts.best(firsts.filled, lambda own: own[1], NO_MERIT)
+        first, _ = firsts.at(first_slot)
+        second_slot, _ = seconds.best(seconds.filled, lambda own: merit(first, own[0]), NO_MERIT)
+        slot = jnp.where((column.read & 1) == 0, first_slot, second_slot)
+        chosen, _ = column.at(slot)
+        # Another pair is one in which either mate has another placement.
+        others = column.where(column.filled, lambda own: ~same_placement(own[0], chosen, length))
+        return slot, score_of(best), score_of(column.best(others, lambda own: own[1], NO_MERIT)[1])
+
+    shared = merit or Partial(pair_merit, fragments=fragments), length
+    slot, score, elsewhere = map_reads(backend, kernel, (_placed(slots), merits), merits > NO_MERIT, shared)
+    mates = only(score > NO_SCORE, pick(slots, slot))
     return BestPair(mates=mates, score=score, second_score=greater_of_mates(elsewhere))

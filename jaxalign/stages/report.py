@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.alignments import ALIGNMENT, NO_SCORE, Kind, Role
+from jaxalign.backends.base import Backend
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
@@ -31,8 +32,8 @@ class Choice(NamedTuple):
     role: Array
 
 
-def _choose_singly(search: Search, slots: Slots, kind: Kind) -> Choice:
-    best, second_score = reduce.best_two(slots, search.reads.length)
+def _choose_singly(backend: Backend, search: Search, slots: Slots, kind: Kind) -> Choice:
+    best, second_score = reduce.best_two(backend, slots, search.reads.length)
     return Choice(
         winner=best,
         second_score=second_score,
@@ -42,16 +43,16 @@ def _choose_singly(search: Search, slots: Slots, kind: Kind) -> Choice:
     )
 
 
-def _choose_in_pairs(search: Search, slots: Slots, fragments: reduce.Fragments) -> Choice:
+def _choose_in_pairs(backend: Backend, search: Search, slots: Slots, fragments: reduce.Fragments) -> Choice:
     length = search.reads.length
-    mixed = _choose_singly(search, slots, Kind.UP)
-    merits = reduce.pair_merits(slots, fragments)
-    pair = reduce.best_two_pairs(slots, merits, length, fragments)
+    mixed = _choose_singly(backend, search, slots, Kind.UP)
+    merits = reduce.pair_merits(backend, slots, fragments)
+    pair = reduce.best_two_pairs(backend, slots, merits, length, fragments)
     # Under --no-mixed, a place with no concordant mate is no alignment, and so gives no XS.
     reportable = (reduce.score_of(merits) > NO_SCORE) | (search.settings.reporting.mixed != 0)
     concordant = Choice(
         winner=pair.mates,
-        second_score=reduce.best_other_score(reduce.only(reportable, slots), pair.mates, length),
+        second_score=reduce.best_other_score(backend, reduce.only(reportable, slots), pair.mates, length),
         rival_score=pair.second_score,
         kind=jnp.full_like(length, Kind.CP),
         role=mixed.role,
@@ -59,11 +60,11 @@ def _choose_in_pairs(search: Search, slots: Slots, fragments: reduce.Fragments) 
     return reduce.choose(pair.score > NO_SCORE, concordant, mixed)
 
 
-def choose_best(search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Choice:
+def choose_best(backend: Backend, search: Search, slots: Slots, fragments: reduce.Fragments | None) -> Choice:
     """Chooses the best concordant pair if there is one, and else each read's own best alignment."""
     if fragments is None:
-        return _choose_singly(search, slots, Kind.UU)
-    return _choose_in_pairs(search, slots, fragments)
+        return _choose_singly(backend, search, slots, Kind.UU)
+    return _choose_in_pairs(backend, search, slots, fragments)
 
 
 def _classify_mates(search: Search, choice: Choice) -> Choice:

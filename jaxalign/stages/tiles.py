@@ -56,11 +56,11 @@ def _place_tiles(plan: Plan, search: Search) -> tuple[Array, Array]:
     return end, end - begin
 
 
-def _score_to_beat(slots: Slots, fragments: reduce.Fragments | None) -> Array:
+def _score_to_beat(plan: Plan, slots: Slots, fragments: reduce.Fragments | None) -> Array:
     """Returns the score of the best alignment, or pair. Each mate of a better pair scores more."""
     if fragments is None:
         return slots.score.max(axis=0)
-    return reduce.score_of(reduce.pair_merits(slots, fragments).max(axis=0))
+    return reduce.score_of(reduce.pair_merits(plan.backend, slots, fragments).max(axis=0))
 
 
 def _breakable(plan: Plan, search: Search, min_score: Array) -> Array:
@@ -96,7 +96,9 @@ def match_tiles(plan: Plan, search: Search, slots: Slots, fragments: reduce.Frag
     most_listed = settings.reporting.most_listed
     exact = most_listed == 0
     count = reads.length.size
-    min_score = jnp.maximum(reads.min_score, jnp.where(exact, _score_to_beat(slots, fragments) + 1, NO_SCORE))
+    min_score = jnp.maximum(
+        reads.min_score, jnp.where(exact, _score_to_beat(plan, slots, fragments) + 1, NO_SCORE)
+    )
 
     # Match the tiles, and beside them the first round's seeds.
     tile_end, tile_length = _place_tiles(plan, search)

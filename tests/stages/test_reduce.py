@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import oracles
 import pytest
-from harness import compiled
+from harness import ITEMS, compiled
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jax.tree_util import Partial
 
 from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.options import Options
@@ -18,10 +19,10 @@ from jaxalign.search.lists.ranking import Ranker
 from jaxalign.stages import reduce
 from jaxalign.stages.census import NO_STRAND
 from jaxalign.stages.mapq import mapping_quality
-from jaxalign.stages.reduce import Fragments, best_two, best_two_pairs, mates_apart, pair_merit, pair_merits
+from jaxalign.stages.reduce import NO_MERIT, Fragments, best_two, best_two_pairs, pair_merit, pair_merits
 from jaxalign.stages.score import Slots
 
-SLOTS, READS = 5, 64
+SLOTS, READS = 5, ITEMS
 RANDOMS = st.randoms(use_true_random=True)
 
 
@@ -56,7 +57,7 @@ def concordant_span(one, other, shortest, longest):
 
 
 def test_the_best_two_distinct_alignments_of_a_read(device):
-    run = compiled(device, best_two)
+    run = compiled(device, partial(best_two, device.backend()))
 
     @settings(max_examples=20)
     @given(RANDOMS)
@@ -72,21 +73,27 @@ def test_the_best_two_distinct_alignments_of_a_read(device):
     check()
 
 
-@pytest.mark.parametrize("schedule", ["cpu", "default"])
-def test_each_schedule_finds_each_slot_s_best_with_any_mate(monkeypatch, schedule):
-    monkeypatch.setattr(reduce, "unfused", lambda arrays: arrays)
-    monkeypatch.setattr(reduce.lax, "platform_dependent", lambda **schedules: schedules[schedule]())
-    values = np.random.default_rng(0).integers(0, 99, (3, 4), np.int32)
-    found = reduce.best_with_any_mate(lambda first, second: first * second % 7 - second, values)
-    for slot, read in np.ndindex(values.shape):
-        pairs = [(values[slot, read], other)[:: -1 if read % 2 else 1] for other in values[:, read ^ 1]]
-        assert found[slot, read] == max(first * second % 7 - second for first, second in pairs)
+def test_each_filled_slot_gets_its_best_with_any_mate_in_reach(device):
+    @partial(compiled, device)
+    def run(slots, filled, reach):
+        merit = Partial(lambda first, second: (first.score * second.score & 7) - second.score)
+        return reduce.best_with_any_mate(device.backend(), merit, slots, filled, reach)
+
+    rng, shape = np.random.default_rng(0), (32, READS)
+    slots, filled = Slots(*rng.integers(0, 99, (8, *shape), np.int32)), rng.random(shape) < 0.3
+    reach = rng.integers(0, 30, READS, np.int32)
+    for (slot, read), found in np.ndenumerate(run(slots, filled, reach)):
+        near = abs(slots.start[:, read ^ 1] - slots.start[slot, read]) <= reach[read]
+        others = slots.score[near & filled[:, read ^ 1] & filled[slot, read], read ^ 1]
+        pairs = [(slots.score[slot, read], other)[:: -1 if read % 2 else 1] for other in others]
+        assert found == max((first * second % 8 - second for first, second in pairs), default=NO_MERIT)
 
 
 def test_the_best_two_concordant_pairs(device):
     @partial(compiled, device)
     def run(slots, lengths, fragments):
-        return best_two_pairs(slots, pair_merits(slots, fragments), lengths, fragments)
+        merits = pair_merits(device.backend(), slots, fragments)
+        return best_two_pairs(device.backend(), slots, merits, lengths, fragments)
 
     @settings(max_examples=30)
     @given(RANDOMS, st.integers(0, 20), st.integers(20, 40), st.integers(10, 30))
@@ -129,7 +136,8 @@ def test_the_hosts_ranking_begins_with_the_devices_best_two_pairs(device, longes
 
     @partial(compiled, device)
     def on_device(slots, lengths, fragments):
-        return best_two_pairs(slots, pair_merits(slots, fragments), lengths, fragments)
+        merits = pair_merits(device.backend(), slots, fragments)
+        return best_two_pairs(device.backend(), slots, merits, lengths, fragments)
 
     best = on_device(slots, lengths, fragments)
 
@@ -146,7 +154,7 @@ def test_the_hosts_ranking_begins_with_the_devices_best_two_pairs(device, longes
     assert (choice.rival_score == best.second_score)[paired].all()
     # The two break exact ties by different lots, so it is the winners' merits that must agree.
     merits = [
-        pair_merit(*mates_apart(Slots(*np.int32(winner[:-1]))), fragments)
+        pair_merit(*(Slots(*np.int32(winner[:-1])[:, mate::2]) for mate in (0, 1)), fragments)
         for winner in (choice.winner, best.mates)
     ]
     assert (merits[0] == merits[1])[paired[::2]].all()

@@ -4,14 +4,15 @@ In: `Slots`, as [slots, reads]. Out: a `Verdict`. Unlike the other stages' score
 from 0 and charge nothing for a clip, as the AS tag does.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.tree_util import Partial
 
 from jaxalign.alignments import NO_SCORE, Kind
+from jaxalign.backends.base import Backend
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
@@ -51,11 +52,11 @@ def choose_split(plan: Plan, search: Search, slots: Slots, fragments: Fragments 
     winner = reduce.pick(slots, reduce.best_slot(slots.score))
     reported = winner.score >= settings.splitting.least_reported
     if fragments is not None:
-        pairing = _pair_up(search, slots, winner.score, fragments)
+        pairing = _pair_up(plan.backend, search, slots, winner.score, fragments)
         winner = reduce.choose(pairing.proper, pairing.mates, winner)
         reported |= pairing.proper
 
-    rivals = _rivals_of(winner, slots, reads.length)
+    rivals = _rivals_of(plan.backend, winner, slots, reads.length)
     contenders = _clips_counted(search, rivals, winner)
     mapq = _own_quality(search, winner, contenders)
     kind = jnp.full_like(mapq, Kind.UU)
@@ -115,14 +116,14 @@ def _part_of_read(slots: Slots, length: Array) -> tuple[Array, Array]:
     return jnp.where(forward, left, right), length - jnp.where(forward, right, left)
 
 
-def _rivals_of(winner: Slots, slots: Slots, length: Array) -> Slots:
+def _rivals_of(backend: Backend, winner: Slots, slots: Slots, length: Array) -> Slots:
     """The best other placements of the winner's part of the read: those that share half the shorter one."""
     begin, end = _part_of_read(slots, length)
     own_begin, own_end = _part_of_read(winner, length)
     shared = jnp.minimum(end, own_end) - jnp.maximum(begin, own_begin)
     same_part = 2 * shared >= jnp.minimum(end - begin, own_end - own_begin)
     others = reduce.only(same_part & ~reduce.same_placement(slots, winner, length), slots)
-    return reduce.best_distinct(others, length, MOST_ALTERNATIVES + 1)
+    return reduce.best_distinct(backend, others, length, MOST_ALTERNATIVES + 1)
 
 
 def _own_quality(search: Search, winner: Slots, rivals: Slots) -> Array:
@@ -145,12 +146,8 @@ def _sliding_cap(search: Search, winner: Slots, rivals: Slots, fragments: Fragme
 
     Only its lead in score counts here, since a likelier fragment length says little in a tandem repeat.
     """
-    first, second = reduce.mates_apart(winner)
-    first_rivals, second_rivals = reduce.mates_apart(rivals)
-    spans = reduce.mates_together(
-        reduce.concordant_span(first_rivals, second, fragments),
-        reduce.concordant_span(first, second_rivals, fragments),
-    )
+    pairs = reduce.in_order(search.reads.number, rivals, reduce.of_mate(winner))
+    spans = reduce.concordant_span(*pairs, fragments)
     rival = reduce.only(spans >= 0, rivals).score.max(axis=0)
     return pair_quality(winner.score, rival, jnp.zeros_like(rival), search.settings.costs.match)
 
@@ -166,15 +163,19 @@ def _crowded_cap(search: Search, winner: Slots, rivals: Slots) -> Array:
     return pair_quality(lead + reduce.of_mate(lead), none, none, search.settings.costs.match)
 
 
-def _pair_up(search: Search, slots: Slots, best_alone: Array, fragments: Fragments) -> _Pairing:
+def _pair_up(
+    backend: Backend, search: Search, slots: Slots, best_alone: Array, fragments: Fragments
+) -> _Pairing:
     _, settings, reads = search
-    merit = partial(_pair_merit, settings.costs.match)
-    merits = reduce.pair_merits(slots, fragments, merit)
-    pair = reduce.best_two_pairs(slots, merits, reads.length, fragments, merit)
+    merit = Partial(_pair_merit, settings.costs.match, fragments=fragments)
+    merits = reduce.pair_merits(backend, slots, fragments, merit)
+    pair = reduce.best_two_pairs(backend, slots, merits, reads.length, fragments, merit)
     unpaired = best_alone + reduce.of_mate(best_alone) - settings.splitting.unpaired_penalty
     has_rival = pair.second_score > NO_SCORE
     in_best_pairs = _clips_counted(search, slots._replace(score=reduce.score_of(merits)), pair.mates)
-    second_score = reduce.greater_of_mates(reduce.best_other_score(in_best_pairs, pair.mates, reads.length))
+    second_score = reduce.greater_of_mates(
+        reduce.best_other_score(backend, in_best_pairs, pair.mates, reads.length)
+    )
     close = in_best_pairs.score + settings.costs.cheapest_gap >= second_score
     close &= has_rival & ~reduce.same_placement(slots, pair.mates, reads.length)
     quality = pair_quality(
