@@ -60,15 +60,15 @@ class Chunk(NamedTuple):
         """Takes each unit's owner's element from the flattened arrays."""
         return jax.tree.map(lambda array: take(array, self.owner), arrays)
 
-    def targets(self, size: int) -> Array:
-        """The owners, with the padding sent past the end of an array of this size."""
-        return jnp.where(self.live, self.owner, size + iota(self.owner.size))
+    def targets(self, size: int, only: Array | bool = True) -> Array:
+        """The owners, with the padding and the units not marked in `only` sent past an array of this size."""
+        return jnp.where(self.live & only, self.owner, size + iota(self.owner.size))
 
-    def scatter(self, arrays: Carry, values: Carry) -> Carry:
+    def scatter(self, arrays: Carry, values: Carry, only: Array | bool = True) -> Carry:
         """Write to the owners, which must have one unit each."""
 
         def put(array: Array, value: Array) -> Array:
-            places = array.reshape(-1).at[self.targets(array.size)]
+            places = array.reshape(-1).at[self.targets(array.size, only)]
             flat = places.set(value, mode="drop", unique_indices=True, wrap_negative_indices=False)
             return flat.reshape(array.shape)
 

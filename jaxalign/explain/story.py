@@ -117,10 +117,9 @@ class Story:
             yield mate, f"candidate {slot + 1} at {place}: {scores}"
         yield from self._changes(best, second)
 
-    def _extended(self, chosen: Any, found: Any, best: Any, second: Any) -> Lines:
-        for slot, mate in self._where(chosen):
-            yield mate, f"extended candidate {slot + 1}: {self._alignment(mate, _at(found, slot, mate))}"
-        yield from self._changes(best, second)
+    def _extended(self, chunk: Any, slot: Any, read: Any, found: Any) -> Lines:
+        for at, mate in enumerate(read[: chunk.filled].tolist()):
+            yield mate, f"extended candidate {slot[at] + 1}: {self._alignment(mate, _at(found, at))}"
 
     def _stopped(self, pending: Any, tries: Any) -> Lines:
         """Tells why no more candidates were extended."""

@@ -12,13 +12,13 @@ from jax import Array, lax
 from jax.tree_util import Partial
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import iota
+from jaxalign.backends.work import iota, take
 from jaxalign.kernels.tables import signed
 from jaxalign.stages import reduce
 from jaxalign.stages.alt_contigs import has_primary_place, without_needless_alts
 from jaxalign.stages.candidates import ALT_DEMOTION, NO_PENALTY, Candidates, home_of
 from jaxalign.stages.context import Plan
-from jaxalign.stages.score import Search, Slots, score_bands
+from jaxalign.stages.score import Realigned, Search, Slots, realign
 
 # By how many mismatches the screen's estimate may be over the penalty that DP then finds.
 ESTIMATE_SLACK = 2
@@ -27,10 +27,12 @@ LAST_RESORTS = 8
 
 
 class _Extending(NamedTuple):
-    """The alignments so far and the candidates that await DP, as [slots, reads], and each read's budget."""
+    """The alignments so far and the candidates that await DP, as [slots, reads]; the rest is [reads]."""
 
     slots: Slots
     pending: Array
+    best: Slots
+    second_score: Array
     tries: Array
     free: Array  # extensions left that cost no try
 
@@ -113,17 +115,15 @@ def _with_shadowed(plan: Plan, search: Search, progress: _Extending, exists: Arr
     hidden = progress.pending | reduce.same_placement(slots, best, length)
     shadowed = exists & on_strand & hidden & (apart > 0) & (apart <= search.settings.costs.reach)
     ungapped = search.with_costs(gap_barrier=jnp.int32(plan.layout.width))
-    alone = slots._replace(reach=jnp.zeros_like(slots.reach))
-    found = score_bands(replace(plan, narrowed=True), ungapped, alone, shadowed)
-    return reduce.joined(reduce.one_slot(best), reduce.choose(shadowed, found, slots))
+    aligned = realign(replace(plan, narrowed=True), ungapped, slots, shadowed, reach=jnp.int32(0))
+    return reduce.joined(reduce.one_slot(best), aligned)
 
 
 def _next_to_extend(plan: Plan, search: Search, prospects: _Prospects, progress: _Extending) -> Array:
     """Marks the pending candidates that may pair, and as many of the possible best two as there are tries."""
     _, settings, reads = search
     reach = settings.costs.reach
-    slots, pending, tries, free = progress
-    best, second_score = reduce.best_two(plan.backend, slots, reads.length)
+    slots, pending, best, second_score, tries, free = progress
     may_lead = prospects.promise >= jnp.maximum(best.score, reads.min_score)
     may_be_second = prospects.may_improve & (prospects.promise >= jnp.maximum(second_score, reads.min_score))
     on_best_strand = (
@@ -147,17 +147,27 @@ def _extend_wave(plan: Plan, search: Search, prospects: _Prospects, wave: _Wave)
     """Runs DP on the chosen candidates, keeps what it improves, and chooses the next wave."""
     _, settings, reads = search
     chosen = wave.chosen
-    slots, pending, tries, free = wave.progress
-    best, second_score = reduce.best_two(plan.backend, slots, reads.length)
-    found = score_bands(plan, search, slots, chosen)
-    better, strays = compare_with_dp(plan, slots, found, reads.length)
-    slots = reduce.choose(better & ~(strays & (found.score <= best.score)), found, slots)
+    slots, pending, best, second_score, tries, free = wave.progress
+
+    def improves(dp: Realigned) -> Array:
+        plan.note("extended", chunk=dp.chunk, slot=dp.chunk.owner // tries.size, read=dp.read, found=dp.new)
+        better, strays = compare_with_dp(plan, dp.old, dp.new, take(reads.length, dp.read))
+        return better & ~(strays & (dp.new.score <= take(best.score, dp.read)))
+
+    slots = realign(plan, search, slots, chosen, improves)
     new_best, new_second_score = reduce.best_two(plan.backend, slots, reads.length)
     improved = (new_best.score > best.score) | (new_second_score > second_score)
     free -= chosen.sum(axis=0, dtype=jnp.int32)
     tries = jnp.where(improved, settings.effort.tries, tries + jnp.minimum(free, 0))
-    progress = _Extending(slots=slots, pending=pending & ~chosen, tries=tries, free=jnp.maximum(free, 0))
-    plan.note("extended", chosen=chosen, found=found, best=new_best, second=new_second_score)
+    progress = _Extending(
+        slots=slots,
+        pending=pending & ~chosen,
+        best=new_best,
+        second_score=new_second_score,
+        tries=tries,
+        free=jnp.maximum(free, 0),
+    )
+    plan.note("changes", best=new_best, second=new_second_score)
     chosen = _next_to_extend(plan, search, prospects, progress)
     return _Wave(goes_on=chosen.any(), chosen=chosen, progress=progress)
 
@@ -195,6 +205,8 @@ def extend_candidates(
     start = _Extending(
         slots=ungapped,
         pending=pending,
+        best=best,
+        second_score=second_score,
         tries=jnp.full_like(reads.length, settings.effort.first_tries),
         free=jnp.full_like(reads.length, settings.effort.free_extensions),
     )

@@ -24,7 +24,7 @@ from jaxalign.stages import reduce
 from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.context import Plan
 from jaxalign.stages.reduce import BestPair, Fragments
-from jaxalign.stages.score import Search, Slots, Target, align_targets, ambiguous_bases, score_bands
+from jaxalign.stages.score import Search, Slots, Target, align_targets, ambiguous_bases, realign
 from jaxalign.stages.windows import FEWEST_RUNS, Windows, scan_windows, telling_runs, windows_beside
 
 # The wave of full DP in which each anchor has its turn. A wave's sure finds spare later ones their work.
@@ -238,8 +238,8 @@ def _align_in_bands(plan: Plan, search: Search, beside: Slots, promised: Array, 
 
     def shift_band(state: tuple[Array, Array, Slots]) -> tuple[Array, Array, Slots]:
         turn, wanted, best = state
-        found = score_bands(wide, search, beside._replace(diagonal=beside.diagonal + shifts[turn]), wanted)
-        best = reduce.choose(found.score > best.score, found, best)
+        shifted = beside.diagonal + shifts[turn]
+        best = realign(wide, search, best, wanted, lambda dp: dp.new.score > dp.old.score, diagonal=shifted)
         return turn + 1, best.score < promised, best
 
     def unfinished(state: tuple[Array, Array, Slots]) -> Array:

@@ -3,14 +3,15 @@
 In: `Slots` that name diagonals, as [slots, reads]. Out: the same with the best alignment near each.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.base import Sweep
-from jaxalign.backends.work import Chunk, iota, take
+from jaxalign.backends.work import Chunk, iota, take, unfused
 from jaxalign.kernels import dp
 from jaxalign.kernels.strips import NARROWEST_BAND, WINDOW, Found, Shape, Strip, unpack
 from jaxalign.kernels.tables import BASE_PLANES, N_PLANE, DeviceIndex, low_bits, signed, unsigned
@@ -132,26 +133,62 @@ def ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Arra
     return lax.population_count(flags & covered).sum(axis=0, dtype=jnp.int32)
 
 
-def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slots:
-    """Finds the best alignment in the band round each wanted slot's diagonal, and empties the rest."""
-
-    def score_chunk(chunk: Chunk, results: tuple) -> tuple:
-        read = lax.rem(chunk.owner, jnp.int32(wanted.shape[-1]))
-        targets = band_around(plan, search.reference, read, chunk.gather(slots))
-        found, _ = align_targets(plan, search, targets, chunk.filled, plan.band)
-        start = jnp.where(chunk.live, found.first_diagonal + found.first_row, targets.first)
-        end = found.last_diagonal + found.end_row
-        ambiguous = ambiguous_bases(plan, search.reference, targets.sequence, start, end)
-        score = jnp.where(ambiguous > take(search.reads.n_ceiling, read), NO_SCORE, found.score)
-        clips = (found.first_row, take(search.reads.length, read) - found.end_row) if plan.local else ()
-        return chunk.scatter(results, (score, start, end, clips))
-
-    empty = jnp.full_like(slots.score, NO_SCORE), slots.start, slots.end, slots.clips
-    score, start, end, clips = plan.backend.for_each(wanted, plan.backend.sizes.bands, score_chunk, empty)
+def _best_in_bands(plan: Plan, search: Search, chunk: Chunk, read: Array, own: Slots) -> Slots:
+    """Returns the best alignment in the band round the diagonal of each of a chunk's slots."""
     costs = search.settings.costs
-    length = search.reads.length
+    length = take(search.reads.length, read)
+    targets = band_around(plan, search.reference, read, own)
+    found, _ = align_targets(plan, search, targets, chunk.filled, plan.band)
+    start = jnp.where(chunk.live, found.first_diagonal + found.first_row, targets.first)
+    end = found.last_diagonal + found.end_row
+    ambiguous = ambiguous_bases(plan, search.reference, targets.sequence, start, end)
+    score = jnp.where(ambiguous > take(search.reads.n_ceiling, read), NO_SCORE, found.score)
+    clips = (found.first_row, length - found.end_row) if plan.local else ()
     clipped = sum(clips)
     # To leave a diagonal and come back to it takes a gap of each kind.
     may_return = -score - costs.match * clipped >= costs.insertion_first + costs.deletion_first
     may_gap = ((end - start != length - clipped) | may_return) & (2 * costs.gap_barrier < length)
-    return slots._replace(score=score, start=start, end=end, gapped=signed(may_gap), clips=clips)
+    return own._replace(score=score, start=start, end=end, gapped=signed(may_gap), clips=clips)
+
+
+class Realigned(NamedTuple):
+    """A chunk of slots, and what the DP has found for them."""
+
+    chunk: Chunk
+    read: Array
+    old: Slots
+    new: Slots
+
+
+def realign(
+    plan: Plan,
+    search: Search,
+    slots: Slots,
+    wanted: Array,
+    accept: Callable[[Realigned], Array | bool] = lambda _: True,
+    **band: Array,
+) -> Slots:
+    """Finds the best alignment in each wanted slot's band, and puts those that are accepted in their slots.
+
+    `band` may give another `diagonal` or `reach`, as a scalar or for each slot. Only the wanted slots are
+    read and written, since they are few.
+    """
+
+    def realign_chunk(chunk: Chunk, changing: dict) -> dict:
+        read = lax.rem(chunk.owner, jnp.int32(wanted.shape[-1]))
+        old = chunk.gather(slots._replace(**changing))
+        own_band: dict[str, Any] = {
+            name: chunk.gather(value) if value.ndim else jnp.full_like(read, value)
+            for name, value in band.items()
+        }
+        new = _best_in_bands(plan, search, chunk, read, old._replace(**own_band))
+        accepted = unfused(accept(Realigned(chunk, read, old, new)))
+        return chunk.scatter(changing, {name: getattr(new, name) for name in changing}, accepted)
+
+    changing = {name: getattr(slots, name) for name in ("score", "start", "end", "gapped", "clips", *band)}
+    return slots._replace(**plan.backend.for_each(wanted, plan.backend.sizes.bands, realign_chunk, changing))
+
+
+def score_bands(plan: Plan, search: Search, slots: Slots, wanted: Array) -> Slots:
+    """Finds the best alignment in the band round each wanted slot's diagonal, and empties the rest."""
+    return realign(plan, search, slots._replace(score=jnp.full_like(slots.score, NO_SCORE)), wanted)

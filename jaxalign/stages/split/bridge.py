@@ -4,11 +4,13 @@ In and out: `Slots`, as [slots, reads].
 """
 
 import jax.numpy as jnp
+from jax import Array
 
 from jaxalign.alignments import NO_SCORE
+from jaxalign.backends.work import take
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
-from jaxalign.stages.score import Search, Slots, score_bands
+from jaxalign.stages.score import Realigned, Search, Slots, realign
 
 MOST_BRIDGED = 4  # of one read's alignments
 
@@ -24,8 +26,11 @@ def bridge_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
     twin = reduce.same_placement(slots, reduce.pick(slots, jnp.zeros_like(length)), length).at[0].set(False)
     wanted = reduce.first_flags((slots.score > NO_SCORE) & could_pay & near_best & ~twin, MOST_BRIDGED)
 
-    wide = slots._replace(reach=jnp.full_like(slots.reach, plan.mate_band // 2))
-    found = score_bands(plan.for_long_gaps(), search, wide, wanted)
-    bridged = (found.score > slots.score) & reduce.same_placement(found, slots, length)
-    plan.note("bridged", bridged=bridged, found=found)
-    return reduce.choose(bridged, found, slots)
+    def bridges(dp: Realigned) -> Array:
+        return (dp.new.score > dp.old.score) & reduce.same_placement(dp.new, dp.old, take(length, dp.read))
+
+    bridged = realign(
+        plan.for_long_gaps(), search, slots, wanted, bridges, reach=jnp.int32(plan.mate_band // 2)
+    )
+    plan.note("bridged", bridged=bridged.score > slots.score, found=bridged)
+    return bridged
