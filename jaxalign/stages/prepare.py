@@ -51,6 +51,21 @@ def unmix(word: Array) -> Array:
     return word ^ (word >> 16)
 
 
+def _bit_planes(codes: Array, count: int) -> Array:
+    """Returns uint32 [..., words, planes], with which a kernel compares 32 bases at once.
+
+    Plane p holds bit p of each code. One product gathers that bit from four codes.
+    """
+    planes = []
+    for first in range(0, count, 8):
+        own_bytes = (codes >> first if first else codes).astype(jnp.uint8)
+        fours = lax.bitcast_convert_type(own_bytes.reshape(*codes.shape[:-1], -1, 1, 8, 4), jnp.uint32)
+        lowest_bits = (fours >> unsigned(iota(min(count - first, 8)))[:, None]) & 0x01010101
+        nibbles = (lowest_bits * 0x10204080) >> 28
+        planes.append((nibbles << unsigned(4 * iota(8))).sum(axis=-1, dtype=jnp.uint32))
+    return jnp.concatenate(planes, axis=-1)
+
+
 def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name_hashes: Array) -> Reads:
     """Encodes both strands of each read, and filters the reads that are too short or have too many Ns."""
     reads, width = symbols.shape
@@ -64,10 +79,7 @@ def prepare(plan: Plan, settings: Settings, symbols: Array, lengths: Array, name
     reverse = jax.vmap(lambda row, length: lax.dynamic_slice(row, [width - length], [width]))(turned, lengths)
     codes = jnp.stack([forward, reverse], axis=1)
 
-    # Bit planes let a kernel compare 32 bases at once: plane p holds bit p of each code.
-    by_word = unsigned(codes).reshape(reads, 2, plan.layout.words, 1, 32)
-    bits = (by_word >> unsigned(iota(plan.layout.planes))[:, None]) & 1
-    planes = (bits << unsigned(iota(32))).sum(axis=-1, dtype=jnp.uint32)
+    planes = _bit_planes(codes, plan.layout.planes)
 
     # Words past the read's end are 0 and add nothing, so the hash does not depend on the batch's width.
     words = planes[:, 0].reshape(reads, -1)
