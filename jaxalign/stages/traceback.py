@@ -1,6 +1,6 @@
 """Traceback: the gaps of the winners that may have any, from a recorded sweep of their band.
 
-In: each read's winner, as `Slots` of [reads]. Out: counts as [reads], and gaps as [reads, most gaps].
+In: `Slots` of any shape that ends in [reads]. Out: counts of that shape, and gaps as [slots, most gaps].
 """
 
 from dataclasses import replace
@@ -86,7 +86,7 @@ def _cross_gap(
 
 
 def trace_gaps(plan: Plan, search: Search, winners: Slots) -> tuple[Array, Array]:
-    """Returns each read's number of gaps, which is past the plan's most if they do not fit, and the gaps."""
+    """Returns each one's number of gaps, which is past the plan's most if they do not fit, and the gaps."""
     results = jnp.zeros_like(winners.score), jnp.zeros((winners.score.size, plan.most_gaps), jnp.int32)
     wanted = (winners.gapped != 0) & (winners.score > NO_SCORE)
     fits = winners.reach <= plan.band // 2
@@ -102,7 +102,8 @@ def _trace(
     """Adds to the results those of the wanted winners, whose bands are of this plan's width."""
 
     def trace_chunk(chunk: Chunk, results: tuple[Array, Array]) -> tuple[Array, Array]:
-        targets = band_around(plan, search.reference, chunk.owner, chunk.gather(winners))
+        read = lax.rem(chunk.owner, jnp.int32(wanted.shape[-1]))
+        targets = band_around(plan, search.reference, read, chunk.gather(winners))
         found, record = align_targets(plan, search, targets, chunk.filled, plan.band, recording=True)
         assert record is not None
         last_row = jnp.where(chunk.live, found.end_row - 1, -1)

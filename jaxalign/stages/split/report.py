@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE, Kind, Role
-from jaxalign.backends.work import Chunk, for_each, iota, take
+from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels import screen
 from jaxalign.kernels.tables import signed, unsigned
 from jaxalign.stages import reduce
@@ -35,7 +35,8 @@ def report_split(
 ) -> SplitReport:
     _, settings, reads = search
     winner, alternatives = verdict.winner, verdict.alternatives
-    gap_counts, gaps = _trace_all(plan, search, reduce.joined(reduce.one_slot(winner), alternatives))
+    both = reduce.joined(reduce.one_slot(winner), alternatives)
+    gap_counts, gaps = trace_gaps(plan, search, _without_false_gaps(plan, search, both))
     aligned = (winner.score > NO_SCORE) & (gap_counts[0] <= plan.most_gaps)
     kind = (
         jnp.where(aligned & reduce.of_mate(aligned), verdict.kind, int(Kind.UP)) if paired else verdict.kind
@@ -52,25 +53,20 @@ def report_split(
         **counts._asdict(),
     )
 
+    def rows_at(slot: Array, read: Array) -> Array:
+        place = (slot + 1) * aligned.size + read
+        own, gap_count = jax.tree.map(lambda array: take(array, place), (both, gap_counts))
+        words = pack_fields(
+            read=take(reads.number, read),
+            **place_fields(own, own.score, gap_count, jnp.bool_(True)),
+            second_score=jnp.int32(NO_SCORE),
+            kind=take(kind, read),
+            role=jnp.int32(Role.ALTERNATIVE),
+        )
+        return jnp.concatenate([words, gaps[place, :MOST_GAPS_LISTED]], axis=-1)
+
     listed = aligned & (alternatives.score > NO_SCORE) & (gap_counts[1:] <= MOST_GAPS_LISTED)
-    words = pack_fields(
-        read=jnp.broadcast_to(reads.number, listed.shape),
-        **place_fields(alternatives, alternatives.score, gap_counts[1:], listed),
-        second_score=jnp.int32(NO_SCORE),
-        kind=kind,
-        role=jnp.int32(Role.ALTERNATIVE),
-    )
-    rows = jnp.concatenate([words, gaps[1:, :, :MOST_GAPS_LISTED]], axis=-1)
-    return SplitReport(records, gaps[0], pack_rows(listed, lambda slot, read: rows[slot, read]))
-
-
-def _trace_all(plan: Plan, search: Search, slots: Slots) -> tuple[Array, Array]:
-    """`trace_gaps` for [slots, reads]."""
-    shape = slots.score.shape
-    repeated = search._replace(reads=search.reads.of(jnp.tile(iota(shape[1]), shape[0])))
-    flat = _without_false_gaps(plan, repeated, jax.tree.map(jnp.ravel, slots))
-    counts, gaps = trace_gaps(plan, repeated, flat)
-    return counts.reshape(shape), gaps.reshape(*shape, -1)
+    return SplitReport(records, gaps[: aligned.size], pack_rows(listed, rows_at))
 
 
 def _without_false_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
@@ -82,7 +78,8 @@ def _without_false_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
     tables = screen.ScreenTables(index.text, reads.strands, settings.costs)
 
     def screen_chunk(chunk: Chunk, gapped: Array) -> Array:
-        own, number, length = chunk.gather((slots, reads.number, reads.length))
+        own, read = chunk.gather(slots), lax.rem(chunk.owner, jnp.int32(reads.length.size))
+        number, length = take(reads.number, read), take(reads.length, read)
         origin = take(index.starts, own.sequence) + unsigned(own.start)
         hits = screen.Hit(2 * number + own.reverse, origin, length)
         found = plan.backend.map(partial(screen.screen, plan.layout, plan.local), tables, hits, chunk.filled)
@@ -90,4 +87,6 @@ def _without_false_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
 
     whole = (slots.end - slots.start == reads.length) & (sum(slots.clips) == 0)
     wanted = (slots.score > NO_SCORE) & (slots.gapped != 0) & whole
-    return slots._replace(gapped=for_each(wanted, plan.backend.sizes.scans, screen_chunk, slots.gapped))
+    return slots._replace(
+        gapped=plan.backend.for_each(wanted, plan.backend.sizes.scans, screen_chunk, slots.gapped)
+    )
