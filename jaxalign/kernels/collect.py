@@ -85,7 +85,7 @@ def _structure(slots: int) -> jax.tree_util.PyTreeDef:
 
 
 def _choose(condition: Array, chosen: Wide, other: Wide) -> Wide:
-    return Wide(*map(partial(jnp.where, condition), chosen, other))
+    return jax.tree.map(partial(jnp.where, condition), chosen, other)
 
 
 def _inserted(keys: list[Wide], key: Wide) -> list[Wide]:
