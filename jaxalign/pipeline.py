@@ -105,7 +105,7 @@ def align_chunks(
         sink.begin(run)
     reads_in = 0
     # A thread that waits for a GPU to compress uses no core.
-    workers = aligner.workers + (0 if run.gpu is None else BESIDE_THE_SEARCH.deflaters)
+    workers = aligner.workers + (0 if run.gpu is None else BESIDE_THE_SEARCH.threads)
     with closing(in_order(work, _then_any_fault(chunks), workers)) as results:
         for aligned in results:
             reads_in += aligned.reads

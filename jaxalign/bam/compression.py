@@ -22,7 +22,7 @@ from jaxalign.native.instructions import load16, store16
 # The defaults keep a file within 15% of the size that samtools makes. Sorted records have more to gain from a
 # careful search for repeats, as neighbours overlap.
 FASTEST_LEVEL = 1
-SORTED_LEVEL = 5
+SORTED_LEVEL = 4
 DEFLATERS_BY_LEVEL = [
     (libdeflate_deflater, 0),
     (isal_deflater, 0),

@@ -24,6 +24,12 @@ class Share(NamedTuple):
 
     blocks: int
     deflaters: int
+    queue: int = 0  # so many more threads wait for a deflater, before the next compresses its own load
+    thorough: int = 0  # so many of the deflaters may use the slow algorithm at once
+
+    @property
+    def threads(self) -> int:
+        return self.deflaters + self.queue
 
     @property
     def load(self) -> int:
@@ -37,11 +43,11 @@ class Share(NamedTuple):
 
 # A load holds up the search for several milliseconds however small it is, so there they are few and large.
 BESIDE_THE_SEARCH = Share(blocks=704, deflaters=1)
-WHILE_SORTING = Share(blocks=192, deflaters=8)
+WHILE_SORTING = Share(blocks=192, deflaters=8, queue=8, thorough=1)
 
 
 class GpuCompressor:
-    """Takes a load if a deflater is idle, and else leaves it to the host. So the two share the work."""
+    """Takes a load if it has a place for it, and else leaves it to the host. So the two share the work."""
 
     def __init__(self, card: Card, layout: Layout, share: Share) -> None:
         self.share = share
@@ -49,13 +55,24 @@ class GpuCompressor:
         self._layout = layout
         # None stands for one that is yet to be made, and is taken only when all the others are busy.
         self._idle: deque[GpuDeflater | None] = deque([None] * share.deflaters)
+        self._places = threading.Semaphore(share.threads)
+        self._thorough_places = threading.Semaphore(share.thorough)
+        self._turn = threading.Semaphore(share.deflaters)
         self._making = threading.Lock()
         self._first_failure = threading.Lock()
 
     def put_blocks(self, out: np.ndarray, at: int, data: np.ndarray, thorough: bool = False) -> int | None:
         """Writes at most a load as blocks from out[at] on. Returns where they end, or None if it declines."""
-        if len(data) < self.share.least_load:
+        places = self._thorough_places if thorough else self._places
+        if len(data) < self.share.least_load or not places.acquire(blocking=False):
             return None
+        try:
+            with self._turn:
+                return self._deflate(out, at, data, thorough)
+        finally:
+            places.release()
+
+    def _deflate(self, out: np.ndarray, at: int, data: np.ndarray, thorough: bool) -> int | None:
         try:
             deflater = self._idle.pop()
         except IndexError:

@@ -87,17 +87,17 @@ class Blocks(Format):
         if self._gpu:
             self._budget = SizeBudget() if is_sorted and compression_level is None else None
             self.slice_bytes = self._gpu.share.load
-            self.waiting_threads = self._gpu.share.deflaters
+            self.waiting_threads = self._gpu.share.threads
         super().__init__(room_for(self.slice_bytes))
 
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
         some = records[done : done + self.slice_bytes]
-        thorough = self._budget is not None and not self._budget.has_room
+        thorough = self._budget is not None and not self._budget.allows_quick(len(some))
         end = self._gpu.put_blocks(out, at, some, thorough) if self._gpu else None
         if end is None:
             end = self._compressor.put_blocks(out, at, some.data)
         if self._budget:
-            self._budget.count(some, end - at)
+            self._budget.count(some, end - at, was_quick=not thorough)
         return end, done + len(some)
 
 

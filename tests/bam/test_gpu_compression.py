@@ -14,7 +14,7 @@ import pytest
 from harness import DEVICES
 from sorting_samples import SortingSample, lines_of
 
-from jaxalign.bam import gpu_compression, size_budget
+from jaxalign.bam import gpu_compression
 from jaxalign.bam.compression import room_for
 from jaxalign.bam.gpu_compression import (
     BESIDE_THE_SEARCH,
@@ -68,7 +68,6 @@ def card_with(free):
 @pytest.fixture(params=["stand-in", pytest.param("gpu", marks=needs_gpu)])
 def card_number(request, monkeypatch):
     monkeypatch.setattr(Share, "least_load", 1)
-    monkeypatch.setattr(size_budget, "RESERVE", 20_000)
     if request.param == "stand-in":
         monkeypatch.setattr(gpu_compression, "GpuDeflater", StandIn)
         compressor = GpuCompressor(card_with(2**40), SimpleNamespace(card_bytes=2**28), WHILE_SORTING)
