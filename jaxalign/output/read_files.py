@@ -15,16 +15,23 @@ import xopen
 from jaxalign.alignments import Alignments, Kind, Role
 from jaxalign.bam.compression import FASTEST_LEVEL
 from jaxalign.options import Output, ReadFile
+from jaxalign.output.encoder import SLICE
 from jaxalign.output.formats import PIECE, Blocks, Format
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.records import Records
 from jaxalign.sink import Claim, Run
 
-# A codec turns texts into pieces that may follow each other in a file; and has something to end a file with.
-Compress = Callable[[Iterable[np.ndarray]], Sequence[Any]]
-Codec = tuple[Compress, bytes]
 # Reads are copied and compressed so many at a time, in memory that is used again and stays in the cache.
 READS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class _Codec:
+    """Turns texts into pieces that may follow each other in a file."""
+
+    compress: Callable[[Iterable[np.ndarray]], Sequence[Any]]
+    ending: bytes
+    reads_at_once: int = READS_AT_ONCE
 
 
 @dataclass(frozen=True)
@@ -33,8 +40,7 @@ class _Target:
 
     aligned: bool  # for pairs, concordantly
     streams: list[BinaryIO]  # one for each mate
-    compress: Compress
-    ending: bytes
+    compression: str | None
 
 
 class _Plain(Format):
@@ -62,7 +68,7 @@ class ReadFiles:
             (output.al_conc, True, True, "al-conc-mate"),
         ]
         self._targets = [
-            _Target(aligned, [claim(path) for path in _paths(file, paired, default)], *_codec(file))
+            _Target(aligned, [claim(path) for path in _paths(file, paired, default)], file.compression)
             for file, aligned, paired, default in kinds
             if file
         ]
@@ -71,7 +77,7 @@ class ReadFiles:
         stack.callback(self._second_mates.shutdown, wait=False)
 
     def begin(self, run: Run) -> None:
-        pass
+        self._codecs = {target.compression: _codec(target.compression, run.gpu) for target in self._targets}
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         mates = len(batch.as_read)
@@ -82,7 +88,9 @@ class ReadFiles:
         for target in self._targets:
             rows = records["read"][primary & (aligned == target.aligned)] // mates
             if len(target.streams) == mates and len(rows):
-                parts.append((target, [target.compress(_texts(reads, rows)) for reads in batch.as_read]))
+                codec = self._codecs[target.compression]
+                texts = (_texts(reads, rows, codec.reads_at_once) for reads in batch.as_read)
+                parts.append((target, list(map(codec.compress, texts))))
 
         def write() -> None:
             for target, contents in parts:
@@ -92,7 +100,7 @@ class ReadFiles:
 
     def finish(self) -> None:
         for target in self._targets:
-            self._write(target, [[target.ending]] * len(target.streams))
+            self._write(target, [[self._codecs[target.compression].ending]] * len(target.streams))
 
     def _write(self, target: _Target, contents: list) -> None:
         first, *others = zip(target.streams, contents, strict=True)
@@ -102,9 +110,9 @@ class ReadFiles:
             future.result()
 
 
-def _texts(reads: Records, rows: np.ndarray) -> Iterator[np.ndarray]:
-    for start in range(0, len(rows), READS_AT_ONCE):
-        lines = reads.lines.take(rows[start : start + READS_AT_ONCE], axis=0)
+def _texts(reads: Records, rows: np.ndarray, at_once: int) -> Iterator[np.ndarray]:
+    for start in range(0, len(rows), at_once):
+        lines = reads.lines.take(rows[start : start + at_once], axis=0)
         yield reads.layout.copied(replace(reads, lines=lines))
 
 
@@ -123,13 +131,14 @@ def _paths(file: ReadFile, paired: bool, default_name: str) -> list[Path]:
     return [path.with_name(f"{path.stem}.{mate}{path.suffix}") for mate in "12"]
 
 
-def _codec(file: ReadFile) -> Codec:
-    if file.compression == "gz":
-        return Blocks(FASTEST_LEVEL).pieces, Blocks.closing
-    if file.compression is None:
-        return _Plain().pieces, b""
-    compress = bz2.compress if file.compression == "bz2" else _zstd_frame
-    return lambda texts: [compress(text.data) for text in texts], compress(memoryview(b""))
+def _codec(compression: str | None, gpu: int | None) -> _Codec:
+    if compression == "gz":
+        blocks = Blocks(FASTEST_LEVEL, gpu)
+        return _Codec(blocks.pieces, blocks.closing, READS_AT_ONCE * (blocks.slice_bytes // SLICE))
+    if compression is None:
+        return _Codec(_Plain().pieces, b"")
+    compress = bz2.compress if compression == "bz2" else _zstd_frame
+    return _Codec(lambda texts: [compress(text.data) for text in texts], compress(memoryview(b"")))
 
 
 def _zstd_frame(content: memoryview) -> bytes:

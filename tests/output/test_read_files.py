@@ -6,6 +6,7 @@ import os
 import threading
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -46,6 +47,7 @@ def sorted_out(options, batches):
     output = gathered(Output, parse_arguments(["align", "-x", "index", *options.split()]))
     with ExitStack() as stack:
         sink = ReadFiles(output, claims(stack, []), stack)
+        sink.begin(SimpleNamespace(gpu=None))
         for batch in batches:
             for alignments in every_other_aligned(batch):
                 sink.take(batch, alignments)()
