@@ -72,20 +72,26 @@ class Runner:
         self._notify = notify
         self._observer = observer
         self._may_fall_back = may_fall_back
-        # The tables travel while the first reads are parsed and the programs loaded, which need only shapes.
         self.table_shapes = compiled_shapes(tables, device.jax_device)
-        mover = ThreadPoolExecutor(1)
-        self.tables = mover.submit(to_device, tables, self.table_shapes, device.jax_device)
-        if device.is_gpu:
-            mover.submit(release_pages, index)
-        mover.shutdown(wait=False)
+        self._host_tables = tables
         self._programs: dict[tuple, Programs] = {}
         self._lock = threading.Lock()
 
+    def send_index(self) -> None:
+        """Sets the tables on their way, before the first `run`. Later copies to the device queue behind them.
+
+        Meanwhile the first reads are parsed and the programs loaded, which need only shapes.
+        """
+        mover = ThreadPoolExecutor(1)
+        self._tables = mover.submit(to_device, self._host_tables, self.table_shapes, self.device.jax_device)
+        if self.device.is_gpu:
+            mover.submit(release_pages, self.index)
+        mover.shutdown(wait=False)
+
     def place(self, arrays: Any) -> Any:
-        """Copies arrays to the device."""
+        """Starts copying arrays to the device. They must not be changed until the copies are ready."""
         with self.clock("to device"), jax.enable_x64():
-            return jax.block_until_ready(jax.device_put(arrays, self.device.jax_device))
+            return jax.device_put(arrays, self.device.jax_device)
 
     def fetch(self, arrays: Any) -> Any:
         """Returns the device's arrays as NumPy's."""
@@ -106,7 +112,9 @@ class Runner:
         """
         programs = self._programs_for(device, flow, inputs, done)
         with self.clock("wait for index"):
-            inputs = inputs._replace(reference=self.tables.result())
+            inputs = inputs._replace(reference=self._tables.result())
+        with self.clock("to device"):  # or else the batches that have their turn would wait too
+            jax.block_until_ready(inputs.symbols)
         with self._turn, jax.enable_x64():
             for name, program in programs.items():
                 with self.clock(name):

@@ -6,7 +6,9 @@ claims the length which it would have for the longest text. No memory stands beh
 """
 
 import ctypes
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import jax
@@ -18,6 +20,7 @@ from jaxalign.index.layout import Index
 from jaxalign.kernels.tables import BASE_PLANES, DeviceIndex
 from jaxalign.runtime.devices import is_cuda
 from jaxalign.runtime.gpu_memory import card_bytes, expected_index_bytes
+from jaxalign.support.buffers import BufferPool
 
 FULL_TEXT = 2**32
 TEXT_STEP = 2**24
@@ -122,15 +125,36 @@ class _Claim:
 def to_device(tables: DeviceIndex, shapes: DeviceIndex, jax_device: Any) -> DeviceIndex:
     """Places all tables at once, and returns views of these shapes. A CPU uses a mapped file in place."""
 
-    def place(leaf: np.ndarray, shape: jax.ShapeDtypeStruct) -> jax.Array:
-        array = jax.device_put(leaf, jax_device).block_until_ready()
+    def place(leaf: np.ndarray) -> jax.Array:
+        return jax.device_put(leaf, jax_device).block_until_ready()
+
+    def view(array: jax.Array, shape: jax.ShapeDtypeStruct) -> jax.Array:
         if array.shape == shape.shape:
             return array
         return jax.dlpack.from_dlpack(_Claim(array, shape.size), copy=False)
 
     leaves, structure = jax.tree.flatten(tables)
     with ThreadPoolExecutor(len(tables)) as pool:
-        return jax.tree.unflatten(structure, list(pool.map(place, leaves, jax.tree.leaves(shapes))))
+        placed = list(pool.map(place, leaves))
+    # Only now, since making a view holds the GIL, and would wait for the other copies.
+    return jax.tree.unflatten(structure, list(map(view, placed, jax.tree.leaves(shapes))))
+
+
+class SendingPool(BufferPool):
+    """Lends buffers that a card reads where they are. Of any others, JAX first makes a copy."""
+
+    def __init__(self, size: int, jax_device: Any) -> None:
+        super().__init__(size)
+        self._client = jax_device.client if is_cuda(jax_device) else None
+
+    def _new(self) -> np.ndarray:
+        memory = super()._new()
+        if self._client:
+            with suppress(jax.errors.JaxRuntimeError):  # the system may limit how much memory is pinned
+                self._client.dma_map(memory.ctypes.data, memory.nbytes)
+                unpin: Any = weakref.finalize(memory, self._client.dma_unmap, memory.ctypes.data)
+                unpin.atexit = False
+        return memory
 
 
 def to_host(arrays: Any, jax_device: Any) -> Any:

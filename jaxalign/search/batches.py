@@ -15,6 +15,7 @@ from jaxalign.index.filler import filler_of
 from jaxalign.reads.batch import ReadBatch, pack_symbols
 from jaxalign.runtime.devices import Device
 from jaxalign.runtime.runner import Runner
+from jaxalign.runtime.transfer import SendingPool
 from jaxalign.search.fragments.limit import apart
 from jaxalign.search.fragments.spans import outer_spans
 from jaxalign.search.lists.listing import list_alignments
@@ -25,7 +26,6 @@ from jaxalign.stages.context import Settings, make_settings
 from jaxalign.stages.flow import Inputs, best_flow
 from jaxalign.stages.reduce import Fragments
 from jaxalign.stages.split.report import SplitReport
-from jaxalign.support.buffers import BufferPool
 
 # The pieces of split reads are few, and so are stray long reads. They go in batches that are smaller by this
 # factor, or of this size.
@@ -56,11 +56,13 @@ class BatchSearch:
         )
         # A further part of a read may lie on either strand, whichever the read was held to.
         self._pieces = self._single._replace(open_strands=runner.place(np.full(2, BOTH_STRANDS, np.int32)))
+        jax.block_until_ready((self._single, self._paired, self._learning, self._pieces))
+        runner.send_index()
         # Pairs, single reads and pieces each have programs of their own.
         self._widths: dict[tuple[bool, bool], Widths] = defaultdict(
             partial(Widths, runner.device.batch_reads)
         )
-        self._symbols = BufferPool(runner.device.batch_reads * SHORT_WIDTHS[-1])
+        self._symbols = SendingPool(runner.device.batch_reads * SHORT_WIDTHS[-1], runner.device.jax_device)
 
     def align(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
         """Yields the batch's alignments in parts, in the reads' order. Only pairs need `fragments`."""

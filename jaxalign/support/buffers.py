@@ -18,11 +18,14 @@ class BufferPool:
         try:
             memory = self._free.pop()
         except IndexError:
-            memory = np.empty(self._size, np.uint8)
+            memory = self._new()
         # Views of an array made from a memoryview refer to that array, not to `memory`.
         buffer = np.frombuffer(memory.data, np.uint8)
         weakref.finalize(buffer, self._free.append, memory)
         return buffer
+
+    def _new(self) -> np.ndarray:
+        return np.empty(self._size, np.uint8)
 
     def clear(self) -> None:
         """Frees the arrays that are not lent out."""
