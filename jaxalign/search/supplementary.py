@@ -134,8 +134,7 @@ def _arranged(
     joined = joined.take(np.lexsort((-heads["score"], precedence, heads["read"])))
 
     leads = np.diff(joined.records["read"], prepend=-1) != 0
-    result = Alignments.concatenate([primaries, joined.take(rows[:0])])  # a copy, with gaps as wide as any
-    _promote(result, rows, joined.take(np.flatnonzero(leads)), paired)
+    result = _promoted(primaries, rows, joined.take(np.flatnonzero(leads)), paired)
     extras = joined.take(np.flatnonzero(~leads))
     own_primary = result.records[extras.records["read"] - first_read]
     extras.records["kind"] = own_primary["kind"]
@@ -145,9 +144,14 @@ def _arranged(
     return result._replace(extras=extras)
 
 
-def _promote(primaries: Alignments, rows: np.ndarray, leaders: Alignments, paired: bool) -> None:
+def _promoted(primaries: Alignments, rows: np.ndarray, leaders: Alignments, paired: bool) -> Alignments:
     """Makes each leader the primary in its row, where it is not that already."""
     promoted = np.flatnonzero(leaders.records["role"] == Role.SUPPLEMENTARY)
+    if not len(promoted):
+        return primaries
+    primaries = Alignments.concatenate(
+        [primaries, leaders.take(rows[:0])]
+    )  # a copy, with gaps as wide as any
     rows = rows[promoted]
     records = primaries.records
     for name in (
@@ -166,3 +170,4 @@ def _promote(primaries: Alignments, rows: np.ndarray, leaders: Alignments, paire
     if paired:  # it was the other part that made the pair proper
         mates = np.concatenate([rows, rows ^ 1])
         records["kind"][mates[records["kind"][mates] == Kind.CP]] = Kind.DP
+    return primaries
