@@ -1,6 +1,7 @@
 """Takes records in input order, and writes them sorted, marked and indexed."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
@@ -139,15 +140,12 @@ class Sorter:
             self._spill()
             self.arena.release()
             ordered = self._spiller.merge([spill for spills in reversed(self._spills) for spill in spills])
+            self._find_duplicates(figures)
         else:
-            ordered = self._sort_held()
-        if self._duplicates:
-            with self._clock("find duplicates"):
-                self._duplicates.finish(self._entries)
-            figures.duplicates = self._duplicates.counts_of_libraries()
-            if self._metrics:
-                name = self._output.destination.name
-                self._metrics.write(as_bytes(metrics_text(name, figures.duplicates)))
+            with ThreadPoolExecutor(1) as beside:  # a sort begins on one thread, and leaves the others idle
+                sorting = beside.submit(self._sort_held)
+                self._find_duplicates(figures)
+            ordered = sorting.result()
         with self._clock("write sorted"):
             packed = map_stretches(self._pack, ordered, self._threads, self._destination.format)
             for pieces, notes, add_to_tracks, count in packed:
@@ -166,6 +164,15 @@ class Sorter:
             with self._clock("write index"):
                 self._index_stream.write(self._bam_index.content())
                 self._index_stream.flush()
+
+    def _find_duplicates(self, figures: SortedFigures) -> None:
+        if not self._duplicates:
+            return
+        with self._clock("find duplicates"):
+            self._duplicates.finish(self._entries)
+        figures.duplicates = self._duplicates.counts_of_libraries()
+        if self._metrics:
+            self._metrics.write(as_bytes(metrics_text(self._output.destination.name, figures.duplicates)))
 
     def _pack(self, stretch: Stretch) -> tuple[list[memoryview], Notes | None, Callable[[], None], int]:
         """Gathers, flags and compresses a stretch.
