@@ -1,6 +1,8 @@
 """Histograms of primary records' edits. They are kept as records are encoded, when the edits are at hand."""
 
 import threading
+from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,11 +24,11 @@ class EditTally:
     """Gives each thread a TALLY of its own to add to, and sums them at the end."""
 
     def __init__(self) -> None:
-        self._by_thread: dict[int, np.ndarray] = {}
+        self._by_thread: dict[int, np.ndarray] = defaultdict(partial(np.zeros, 1, TALLY))
 
     def own(self) -> np.ndarray:
         """Returns the calling thread's TALLY, as an array of one."""
-        return self._by_thread.setdefault(threading.get_ident(), np.zeros(1, TALLY))
+        return self._by_thread[threading.get_ident()]
 
     def total(self, name: str) -> np.ndarray:
         """Returns one of TALLY's histograms, summed over the threads."""

@@ -41,7 +41,7 @@ from jaxalign.duplicates.flow_cell import location
 from jaxalign.duplicates.libraries import Groups, group_of
 from jaxalign.duplicates.umis import umi_of
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, load8, load16, load32, signed
+from jaxalign.native.instructions import borrowed, load8, load16, load32, prefetch_ahead, signed
 from jaxalign.options import LONGEST_READ
 
 # A read's score is the sum of its base qualities from LEAST_QUALITY up, capped at HIGHEST_SCORE.
@@ -133,6 +133,7 @@ def add_entries(
     record = group = first_ordinal = first_group = 0
     first_mate = NO_RECORD  # of the mapped pair whose second mate is yet to come
     while record < len(records):
+        prefetch_ahead(records, record, record_end(records, record))
         flag = load16(records, record + layout.FLAG)
         group = group_of(records, record, groups, group)
         library = groups.libraries[group]

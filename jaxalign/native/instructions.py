@@ -14,6 +14,10 @@ from numba import types
 from numba.core import cgutils, typing
 from numba.extending import intrinsic
 
+from jaxalign.native import inlined
+
+CACHE_LINE = 64
+LOOK_AHEAD = 4096  # bytes
 BYTE, HALF, WORD, LONG = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 # Numba widens unsigned fields to uint64, and makes a float of that plus a signed number.
@@ -27,14 +31,19 @@ class Code(NamedTuple):
     builder: ir.IRBuilder
     argument_types: tuple
 
+    def _array(self, memory: ir.Value) -> Any:
+        return self.context.make_array(self.argument_types[0])(self.context, self.builder, memory)
+
+    def address(self, memory: ir.Value, at: ir.Value) -> ir.Value:
+        return self.builder.gep(self.builder.bitcast(self._array(memory).data, BYTE.as_pointer()), [at])
+
     def pointer(self, memory: ir.Value, at: ir.Value, item: ir.Type, size: int) -> ir.Value:
-        array = self.context.make_array(self.argument_types[0])(self.context, self.builder, memory)
         if self.context.enable_boundscheck:
+            array = self._array(memory)
             for byte in at, self.builder.add(at, LONG(size - 1)):
                 limit = self.builder.mul(array.nitems, array.itemsize)
                 cgutils.do_boundscheck(self.context, self.builder, byte, limit)
-        first = self.builder.bitcast(array.data, BYTE.as_pointer())
-        return self.builder.bitcast(self.builder.gep(first, [at]), item.as_pointer())
+        return self.builder.bitcast(self.address(memory, at), item.as_pointer())
 
     def load(self, memory: ir.Value, at: ir.Value, item: ir.Type, size: int) -> ir.Value:
         return self.builder.load(self.pointer(memory, at, item, size), align=1)
@@ -74,11 +83,27 @@ def borrowed(code: Code, memory: ir.Value) -> ir.Value:
 
 @instruction(types.void)
 def prefetch(code: Code, memory: ir.Value, at: ir.Value) -> None:
-    address = code.pointer(memory, at, BYTE, 1)
+    """Starts loading a byte into the second-level cache. This never faults, even outside the array."""
+    address = code.address(memory, at)
     kind = ir.FunctionType(ir.VoidType(), [address.type, WORD, WORD, WORD])
     function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
-    for_reading, keep_close, data_cache = WORD(0), WORD(3), WORD(1)
-    code.builder.call(function, [address, for_reading, keep_close, data_cache])
+    for_reading, second_level, data_cache = WORD(0), WORD(2), WORD(1)
+    code.builder.call(function, [address, for_reading, second_level, data_cache])
+
+
+@inlined
+def prefetch_span(memory: np.ndarray, start: int, end: int) -> None:
+    for at in range(signed(start), signed(end), CACHE_LINE):
+        prefetch(memory, at)
+
+
+@inlined
+def prefetch_ahead(memory: np.ndarray, start: int, end: int) -> None:
+    """Serves a loop that goes through memory in order, and is now at these bytes.
+
+    A batch is far larger than the cache, and the processor's own look-ahead stops at the end of each page.
+    """
+    prefetch_span(memory, signed(start) + LOOK_AHEAD, signed(end) + LOOK_AHEAD)
 
 
 def _loader(item: ir.IntType, result: types.Type = types.int64) -> Any:

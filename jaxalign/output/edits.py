@@ -38,7 +38,7 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, load8, load32, lowest_one, prefetch, signed, store8
 from jaxalign.native.vectors import LANES, lanes_with, load_vector
 from jaxalign.options import LONGEST_READ
-from jaxalign.reads.batch import ReadBatch, whole_length
+from jaxalign.reads.batch import ReadBatch, prefetch_following, whole_length
 
 CARET = ord("^")
 # A row of the text holds 32 bases, as three words with a bit for each. These are the words' byte offsets.
@@ -248,6 +248,7 @@ def harden_clips(edits: Any, length: int) -> int:
 def orient_read(edits: Any, read_text: np.ndarray, read: Any, reverse: bool) -> None:
     """Fills `edits.codes` with the read, or with its reverse complement."""
     length = whole_length(read)
+    prefetch_following(read_text, read)
     put_oriented(edits.codes, signed(0), read_text, signed(read.bases), length, reverse, signed(0))
     letters_to_codes(edits.codes, length, reverse)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import signed
+from jaxalign.native.instructions import CACHE_LINE, prefetch_ahead, signed
 from jaxalign.reads.records import Records
 from jaxalign.symbols import N_SYMBOL
 
@@ -71,6 +71,12 @@ def whole_length(read: Any) -> int:
     return signed(read.length) + signed(read.trimmed)
 
 
+@inlined
+def prefetch_following(text: np.ndarray, read: Any) -> None:
+    """Asks for as much text as this READ and its name take, some records further on."""
+    prefetch_ahead(text, signed(read.bases) - CACHE_LINE, signed(read.qualities) + signed(read.length))
+
+
 def pack_symbols(batch: ReadBatch, rows: np.ndarray, out: np.ndarray) -> None:
     """Writes the symbols of read rows[i] to out[i], as far as they fit. The rest of that row is arbitrary."""
     _pack_symbols(batch.text, batch.reads, rows, out[: len(rows)])
@@ -92,6 +98,7 @@ def _pack_symbols(text: np.ndarray, reads: np.ndarray, rows: np.ndarray, out: np
     for row in range(len(out)):
         read = reads[rows[row]]
         bases, qualities = np.uint64(read["bases"]), np.uint64(read["qualities"])
+        prefetch_following(text, read)
         # Whole vectors are quicker than a tail of single bytes, and the text has bytes to spare.
         rounded_length = (read["length"] + 31) & ~31  # up to a multiple of 32
         for column in range(np.uint64(min(rounded_length, out.shape[1]))):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, lowest_one, signed
+from jaxalign.native.instructions import borrowed, lowest_one, prefetch_ahead, signed
 from jaxalign.native.vectors import SPAN, between
 from jaxalign.options import LONGEST_READ, Input
 from jaxalign.reads.batch import READ, ReadBatch
@@ -215,6 +215,7 @@ def _parse(
         bases = lines[record, BASES]
         qualities = lines[record, QUALITIES]
 
+        prefetch_ahead(text, name, lines[record, END])
         name_length = name_end(text, name) - name
         if not is_blank(text[name + name_length]):
             return index, BAD_NAME

@@ -17,10 +17,11 @@ from jaxalign.reads.records import END, HEADER, LONGEST_RECORD, ReadLayout, Reco
 from jaxalign.support.buffers import BufferPool
 from jaxalign.support.descriptors import STANDARD_STREAM
 
-FILE_READ_BYTES = 1 << 24  # large, since this thread waits for the GIL after each read and each search
+FILE_READ_BYTES = 1 << 27  # a whole load, since this thread waits for the GIL after each read and each search
+SLACK_BYTES = 1 << 24  # in a region, so that even a load of few records can be long
 SPARE_READ_BYTES = 1 << 16  # beyond what a load should need; what is left over must be copied to the next
 BYTES_PER_RECORD = 1024  # room that is set aside; what is never filled takes no memory
-WAITING_LOADS = 2  # no fewer: a stopped thread may still put a load and its end
+WAITING_LOADS = 4  # no fewer than 2: a stopped thread may still put a load and its end
 PATIENCE_SECONDS = 0.4
 
 PoolFor = Callable[[int], BufferPool]  # gives a pool of buffers of that size
@@ -35,7 +36,7 @@ class Shelves:
     def __init__(self, files: int, load_records: int, most_records: int, pool_for: PoolFor) -> None:
         self.load_records = load_records
         self.most_records = most_records
-        self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + FILE_READ_BYTES
+        self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + SLACK_BYTES
         self._files = files
         self._pool = pool_for(LONGEST_RECORD + files * (self._region_bytes + SPAN))
         self._half_taken: dict[int, np.ndarray] = {}

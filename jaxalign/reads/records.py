@@ -14,7 +14,7 @@ from jaxalign.bam.fields import put_bytes
 from jaxalign.errors import DataError
 from jaxalign.io.files import input_name, open_input
 from jaxalign.native import native
-from jaxalign.native.instructions import borrowed
+from jaxalign.native.instructions import borrowed, prefetch_ahead
 from jaxalign.native.vectors import SPAN
 from jaxalign.options import LONGEST_READ
 from jaxalign.reads.scanning import BLANKS
@@ -189,5 +189,6 @@ def _join(text: np.ndarray, spans: np.ndarray, out: np.ndarray) -> int:
     text, out = borrowed(text), borrowed(out)
     at = 0
     for span in range(len(spans)):
+        prefetch_ahead(text, spans[span, 0], spans[span, 1])
         at = put_bytes(out, at, text, spans[span, 0], spans[span, 1] - spans[span, 0])
     return at

@@ -11,12 +11,13 @@ import numpy as np
 
 from jaxalign.bam.layout import POSITION, REVERSE, SEQUENCE, has_flag, load_signed, record_end
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import signed
+from jaxalign.native.instructions import CACHE_LINE, prefetch_span, signed
 from jaxalign.support.ordered import in_order
 
 SLOT_BITS = 31
 SLOT_MASK = (1 << SLOT_BITS) - 1
 UNPLACED = 2**32 - 1  # the position of a record that has none, so that it sorts last
+RECORDS_AHEAD = 12
 FEWEST_TO_SHARE = 2**16  # fewer keys are not worth a second thread
 
 
@@ -44,7 +45,11 @@ def add_keys(
         place = 2 * position + has_flag(records, record, REVERSE)
         keys[slot] = pack_key(place, slot)
         addresses[slot] = signed(records.ctypes.data) + record
-        record = record_end(records, record)
+        size = record_end(records, record) - record
+        # Records are of much the same size, so this is about where a later one begins.
+        later = record + RECORDS_AHEAD * size
+        prefetch_span(records, later - CACHE_LINE, later + 2 * CACHE_LINE)
+        record += size
         slot += 1
     return slot
 

@@ -9,7 +9,7 @@ from jaxalign.bam.arena import Scratch, bytes_at
 from jaxalign.bam.fields import put_bytes
 from jaxalign.bam.layout import NAME, record_end
 from jaxalign.native import native
-from jaxalign.native.instructions import borrowed, prefetch
+from jaxalign.native.instructions import CACHE_LINE, borrowed, prefetch, prefetch_span
 from jaxalign.native.vectors import LANES
 from jaxalign.output.formats import Format
 from jaxalign.support.ordered import in_order
@@ -18,7 +18,6 @@ from jaxalign.support.ordered import in_order
 STRETCH_RECORDS = 2**15
 PREFETCH_AHEAD = 8
 SIZES_AHEAD = 32
-CACHE_LINE = 64
 
 Result = TypeVar("Result")
 
@@ -43,7 +42,7 @@ def map_stretches(
     """Loads stretches and packs them into a format, on enough threads to keep so many cores busy."""
     workers = threads + form.waiting_threads
     # A GPU packs many stretches in the time that the host takes for one, and the results are small.
-    ahead = 2 + 12 * form.waiting_threads
+    ahead = 2 + 6 * form.waiting_threads
     return in_order(lambda load: pack(load()), ordered, workers, ahead)
 
 
@@ -73,7 +72,6 @@ def _copy(out: np.ndarray, offsets: np.ndarray, addresses: np.ndarray, margin: i
     for number in range(len(addresses)):
         soon = min(number + PREFETCH_AHEAD, len(addresses) - 1)
         size = offsets[soon + 1] - offsets[soon] - margin
-        for line in range(0, size + LANES, CACHE_LINE):
-            prefetch(bytes_at(addresses[soon], size + LANES), line)
+        prefetch_span(bytes_at(addresses[soon], size), 0, size + CACHE_LINE)
         size = offsets[number + 1] - offsets[number] - margin
         put_bytes(out, offsets[number] + margin, bytes_at(addresses[number], size + LANES), 0, size)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed
+from jaxalign.native.instructions import borrowed, prefetch_ahead
 from jaxalign.native.vectors import SPAN
 from jaxalign.reads.records import (
     BASES,
@@ -74,6 +74,7 @@ def _find(text: np.ndarray, start: int, end: int, lines: np.ndarray) -> tuple[in
         following = after_next(text, qualities, limit, NEWLINE)
         if following > limit:
             return count, start, TOO_LONG if limit < end else NO_FAULT
+        prefetch_ahead(text, start, following)
         lines[count, HEADER] = start
         lines[count, BASES] = bases
         lines[count, SEPARATOR] = separator
