@@ -11,13 +11,16 @@ from jaxalign.native.vectors import SPAN
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.trimming.adapters import Adapter, Cause, table_of
 from jaxalign.trimming.overlap import TURNED_BYTES, Rules, fragment_end
-from jaxalign.trimming.tails import SURE_SCORE_AT_END, adapter_at_end, adapter_within, before_poly_g
+from jaxalign.trimming.tails import MISMATCH, SURE_SCORE_AT_END, adapter_at_end, adapter_within, before_poly_g
 
 # Fewer bases than this would align somewhere by chance, so a read that is left with them is trimmed whole.
 SHORTEST_KEPT = 15
 # A read may end in a few of an adapter's bases by chance. Such a *doubtful* match needs this many.
 DOUBTFUL_BASES = 3
-# A read of this length loses no more than those. It aligns just as well with the rest, even if it is adapter.
+# So many bases with one mismatch are doubtful too. Where the adapter is common, more are sure.
+MISMATCHED_BASES = 10
+# A read of this length loses only DOUBTFUL_BASES of such a match, as it mostly aligns with the rest.
+# Even 8 bases of Nextera's adapter end 1 human read in 11,000.
 LONG_READ = 120
 PREFETCH_READS = 16
 
@@ -51,10 +54,13 @@ def _cut(read: Any, kept: int, cause: int) -> None:
 def _before_last_bases(text: np.ndarray, start: int, length: int, adapter: Any) -> int:
     """Returns how much to keep of a single read that may end in the adapter's first few bases."""
     place, score = adapter_at_end(text, start, length, adapter)
-    if score >= SURE_SCORE_AT_END:
+    is_common = adapter.common_in & 1
+    room = length - place
+    least_sure = SURE_SCORE_AT_END - 1 if is_common and room > MISMATCHED_BASES else SURE_SCORE_AT_END
+    if score >= least_sure:
         return place
-    is_exact = score == length - place
-    if adapter.common_in & 1 and is_exact and score >= DOUBTFUL_BASES and place >= SHORTEST_KEPT:
+    is_close = score == room or (room == MISMATCHED_BASES and score == room - 1 - MISMATCH)
+    if is_common and is_close and score >= DOUBTFUL_BASES and place >= SHORTEST_KEPT:
         return length - DOUBTFUL_BASES if length >= LONG_READ else place
     return length
 

@@ -147,6 +147,14 @@ def test_a_few_last_bases_count_only_where_the_adapter_is_common(rng):
     assert kept([*ends, whole], UNKNOWN[0].lower()) == [150, 147, 147, 141, 100]
 
 
+@pytest.mark.parametrize(("length", "lost"), [(150, [0, 3, 11]), (75, [0, 10, 11])])
+def test_ten_last_bases_may_have_a_mismatch_where_the_adapter_is_common(rng, length, lost):
+    ends = [read_of(fragment_of(rng, length - n) + substituted(UNKNOWN[0][:n], [1])) for n in (9, 10, 11)]
+    assert kept(ends, UNKNOWN[0]) == [length] * 3
+    whole = read_of(fragment_of(rng, 100) + UNKNOWN[0])
+    assert kept([*ends, whole], UNKNOWN[0])[:3] == [length - own for own in lost]
+
+
 def test_reads_without_adapter_keep_their_bases():
     pairs = [sequenced(PLAIN[start : start + 150 + start % 300]) for start in range(0, 19_000, 4)]
     assert set(kept(pairs)) == set(kept([one for one, _ in pairs])) == {150}
