@@ -17,8 +17,10 @@ from jaxalign.runtime.devices import Device, choose_devices, why_not_pallas
 from jaxalign.runtime.gpu_memory import BATCHES_AT_ONCE
 from jaxalign.runtime.runner import Runner
 from jaxalign.search.batches import BatchSearch
+from jaxalign.search.fragments.joint import JointSearch
 from jaxalign.search.fragments.limit import Learnt, learn_fragments
 from jaxalign.search.fragments.sample import LEADING_PAIRS, sample_pairs
+from jaxalign.search.fragments.spans import outer_spans
 from jaxalign.search.self_check import check_kernels
 from jaxalign.stages.reduce import Fragments
 from jaxalign.support.buffers import BufferPool
@@ -62,7 +64,10 @@ class Aligner:
                 notify(f"Aligning on {device}")
         for runner in runners:
             check_kernels(runner)
-        self._searches = itertools.cycle([BatchSearch(runner) for runner in runners])
+        searches = [BatchSearch(runner) for runner in runners]
+        self._searches = itertools.cycle(searches)
+        place_apart = searches[0].place_apart
+        self._place_apart = JointSearch(place_apart) if self.devices[0].is_gpu else place_apart
         sizes = [runner.device.batch_reads for runner in runners]
         if self.options.most_listed >= LONG_LIST:
             sizes.append(LONG_LIST_BATCH)
@@ -159,7 +164,9 @@ class Aligner:
     def learn_fragments(self, batches: Iterable[ReadBatch]) -> Learnt:
         """Learns from one lane's batches of pairs. It takes no more of them than it needs."""
         with self._clock("learn fragments"):
-            return learn_fragments(next(self._searches).outer_spans(sample_pairs(batches)), self.options)
+            sample = sample_pairs(batches)
+            spans = outer_spans(self._place_apart(sample), sample.reads["length"], self.options)
+            return learn_fragments(spans, self.options)
 
     def align_batch(self, batch: ReadBatch, fragments: Fragments | None) -> Iterator[Alignments]:
         """Aligns a batch on the device whose turn it is, and yields its alignments in parts."""

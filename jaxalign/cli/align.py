@@ -8,6 +8,7 @@ from jaxalign.cli.arguments import gathered
 from jaxalign.cli.progress import progress_bar
 from jaxalign.cli.start import Start
 from jaxalign.index.cache import index_inputs
+from jaxalign.io.overwriting import Inputs
 from jaxalign.options import Input, Options, Output, Running
 
 
@@ -25,7 +26,7 @@ def align(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
             from jaxalign.reads.lanes import checked_files
 
             inputs = [*index_inputs(given["index"]), *checked_files(source), *given.get("header_files", [])]
-            sinks = open_sinks(source, output, claims(stack, inputs), stack, running.threads)
+            sinks = open_sinks(source, output, claims(stack, Inputs(inputs)), stack, running.threads)
         aligner = start.aligner(given["index"], options, notify)
         from jaxalign.cli.one_sample import Reporter, align_sample
 

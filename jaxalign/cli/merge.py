@@ -7,6 +7,7 @@ from typing import Any
 from jaxalign.cli.arguments import gathered
 from jaxalign.cli.outputs import claims
 from jaxalign.index.cache import index_inputs, open_index
+from jaxalign.io.overwriting import Inputs
 from jaxalign.metrics.files import claim_files
 from jaxalign.metrics.whole_sample import describe_merge, sample_name
 from jaxalign.options import Common, Output
@@ -22,7 +23,7 @@ def merge(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
     output = gathered(Output, given | {"sort": True})
     threads = gathered(Common, given).threads
     with ExitStack() as stack:
-        claim = claims(stack, [*index_inputs(given["index"]), *given["shards"]])
+        claim = claims(stack, Inputs([*index_inputs(given["index"]), *given["shards"]]))
         sorter = Sorter(output, claim, stack)
         write_metrics = claim_files(output, claim)
         index = open_index(given["index"], threads, notify)

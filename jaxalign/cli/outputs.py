@@ -1,7 +1,6 @@
 """Which sinks a run has, and the files that they may write."""
 
 import os
-from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from jaxalign.errors import UsageError
 from jaxalign.io.files import atomic_output
-from jaxalign.io.overwriting import refuse_overwriting
+from jaxalign.io.overwriting import Inputs
 from jaxalign.metrics.evidence import Advisor
 from jaxalign.options import Input, Output
 from jaxalign.output.file import AlignmentFile
@@ -21,16 +20,15 @@ if TYPE_CHECKING:
     from jaxalign.sorting.file import SortedFile
 
 
-def claims(stack: ExitStack, inputs: Iterable[Path]) -> Claim:
+def claims(stack: ExitStack, inputs: Inputs) -> Claim:
     """Returns the function by which sinks open their files. It refuses an input's name, or one used twice.
 
     The outputs get their names when `stack` closes without an error.
     """
-    sources = list(inputs)
     claimed = set()
 
     def claim(path: Path) -> BinaryIO:
-        refuse_overwriting([path], sources)
+        inputs.refuse_overwriting(path)
         if (real := os.path.realpath(path)) in claimed and real != os.devnull:
             raise UsageError(f"{path}: two outputs have this name; give each its own")
         claimed.add(real)

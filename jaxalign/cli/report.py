@@ -8,6 +8,7 @@ from typing import Any
 from jaxalign.cli.arguments import gathered
 from jaxalign.cli.outputs import claims
 from jaxalign.errors import DataError, UsageError
+from jaxalign.io.overwriting import Inputs
 from jaxalign.metrics.document import Document, add_documents, missing_shards, options_of, read_document
 from jaxalign.metrics.files import claim_files
 from jaxalign.metrics.whole_sample import MERGE_FORMAT, with_merge
@@ -38,7 +39,7 @@ def _total(paths: Sequence[Path]) -> Document:
 
 def report(given: dict[str, Any], command_line: list[str], notify: Callable[[str], None]) -> None:
     with ExitStack() as stack:
-        write = claim_files(gathered(Output, given), claims(stack, given["parts"]))
+        write = claim_files(gathered(Output, given), claims(stack, Inputs(given["parts"])))
         total = _total(given["parts"])
         if missing := missing_shards(total):
             notify(f"Warning: the total lacks the shards {', '.join(missing)}")

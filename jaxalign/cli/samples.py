@@ -16,7 +16,7 @@ from jaxalign.cli.progress import progress_bar
 from jaxalign.cli.start import Start
 from jaxalign.errors import DataError, JaxalignError, UsageError
 from jaxalign.index.cache import index_inputs
-from jaxalign.io.overwriting import refuse_overwriting
+from jaxalign.io.overwriting import Inputs
 from jaxalign.options import Input, Options, Output, Running
 from jaxalign.options.input import LANE_FIELDS
 from jaxalign.sheets.outputs import output_for, output_paths
@@ -63,9 +63,10 @@ def samples(given: dict[str, Any], command_line: list[str], notify: Callable[[st
     start = Start(running)
     with start.clock("start"):
         reads = (Path(file) for job in jobs for file in job.source.files)
-        inputs = [given["sample_sheet"], *index_inputs(given["index"]), *reads]
+        inputs = Inputs([given["sample_sheet"], *index_inputs(given["index"]), *reads])
         outputs = [path for job in jobs for path in output_paths(job.output)]
-        refuse_overwriting(outputs, inputs)
+        for path in outputs:
+            inputs.refuse_overwriting(path)
         for folder in {path.parent for path in outputs}:
             with writing(folder):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -99,7 +100,7 @@ class _SideBySide:
         self,
         aligner: "Aligner",
         running: Running,
-        inputs: list[Path],
+        inputs: Inputs,
         command_line: list[str],
         clock: Clock,
         notify: Callable[[str], None],

@@ -16,7 +16,7 @@ from isal import igzip, isal_zlib
 
 from jaxalign.io import bgzf
 from jaxalign.support.ahead import Ahead
-from jaxalign.support.buffers import BufferPool
+from jaxalign.support.buffers import shared_pool
 
 CODEC_ERRORS: tuple[type[Exception], ...] = (
     EOFError,
@@ -119,7 +119,7 @@ def _inflate_ahead(content: io.RawIOBase) -> Generator[memoryview, None, None]:
     """Yields a small gzip file's content, which one thread inflates ahead of its use."""
 
     def parts() -> Generator[memoryview, None, None]:
-        buffers = BufferPool(GZIP_PART_BYTES)
+        buffers = shared_pool(GZIP_PART_BYTES)
         while size := content.readinto(part := buffers.take().data):
             yield part[:size]
 
@@ -136,8 +136,8 @@ def _inflate_blocks(head: bytes, file: io.RawIOBase, threads: int) -> Generator[
     """Yields, in order, the content of a BGZF stream that begins with `head` and goes on in `file`."""
     from jaxalign.io.inflate import inflate_run, leading_run  # Numba is slow to import, and --help needs none
 
-    runs = BufferPool(bgzf.LARGEST_BLOCK + RUN_BYTES)
-    contents = BufferPool(RUN_CONTENT_BYTES)
+    runs = shared_pool(bgzf.LARGEST_BLOCK + RUN_BYTES)
+    contents = shared_pool(RUN_CONTENT_BYTES)
     inflating: deque[Future[memoryview]] = deque()
     arrivals = select.poll()
     arrivals.register(file, select.POLLIN)

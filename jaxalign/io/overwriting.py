@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from jaxalign.errors import UsageError
@@ -16,10 +17,16 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    existing = {identity: path for path in outputs if (identity := _identity(path))}
-    for identity in map(_identity, inputs) if existing else ():
-        if identity in existing:
-            raise UsageError(
-                f"{existing[identity]}: the output would overwrite an input; choose another name"
-            )
+class Inputs:
+    """A run's input files, of which there may be thousands. They are looked at once, if an output exists."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths = list(paths)
+
+    @cached_property
+    def _identities(self) -> set[tuple[int, int] | None]:
+        return set(map(_identity, self._paths))
+
+    def refuse_overwriting(self, output: Path) -> None:
+        if (identity := _identity(output)) and identity in self._identities:
+            raise UsageError(f"{output}: the output would overwrite an input; choose another name")

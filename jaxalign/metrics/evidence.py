@@ -1,5 +1,6 @@
 """The sink that every run has: it gathers what advice rests on, at a few nanoseconds a read."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -61,10 +62,9 @@ class Advisor:
         if batch.paired:
             limit = self._run.fragment_limits[batch.lane].longest
             spans = spans_past(limit, batch, records, self._run.options)
-        drawn = [
-            _Drawn(int(lots[n]), _unaligned_reads(batch, records[places[n] :][:mates]), limit)
-            for n in lots.argsort()[:SAMPLE_SIZE]
-        ]
+        lowest = lots.argsort()[:SAMPLE_SIZE]
+        unaligned = _unaligned_reads(batch, records[places[lowest, None] + np.arange(mates)])
+        drawn = [_Drawn(*each, limit) for each in zip(lots[lowest].tolist(), unaligned, strict=True)]
         return partial(self._add, tally, drawn, histogram_of(spans), count_read_through(batch, records))
 
     def _add(
@@ -129,13 +129,15 @@ class Advisor:
         return found, np.array(spans, np.int64)
 
 
-def _unaligned_reads(batch: ReadBatch, records: np.ndarray) -> list[np.ndarray]:
-    """Returns the symbols of those reads of `records` that are unaligned but were not filtered."""
-    rows = records["read"][(records["sequence"] < 0) & (records["filter"] == Filter.NONE)]
+def _unaligned_reads(batch: ReadBatch, records: np.ndarray) -> list[list[np.ndarray]]:
+    """Returns, for each row of [fragments, mates] records, the symbols of its unaligned, unfiltered reads."""
+    wanted = (records["sequence"] < 0) & (records["filter"] == Filter.NONE)
+    rows = records["read"][wanted]
     lengths = batch.reads["length"][rows]
-    symbols = np.empty((len(rows), lengths.max()), np.uint8)
+    symbols = np.empty((len(rows), lengths.max(initial=0)), np.uint8)
     pack_symbols(batch, rows, symbols)
-    return [row[:length] for row, length in zip(symbols, lengths, strict=True)]
+    reads = (row[:length] for row, length in zip(symbols, lengths.tolist(), strict=True))
+    return [list(itertools.islice(reads, count)) for count in wanted.sum(axis=1).tolist()]
 
 
 def _span(one: ProbeMatch, two: ProbeMatch) -> int:

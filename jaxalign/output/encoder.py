@@ -20,6 +20,7 @@ from jaxalign.output.parts import supplementaries_of_split_reads
 from jaxalign.output.records import LARGEST_RECORD, Style, put_records
 from jaxalign.output.split_records import EDITS_NEEDED, put_split_records
 from jaxalign.reads.batch import ReadBatch
+from jaxalign.support.buffers import shared_pool
 from jaxalign.tally import EditTally
 
 # Records are encoded this many bytes at a time: few enough to stay in the processor's cache, and
@@ -98,5 +99,5 @@ class _Scratch(threading.local):
     def records(self, size: int) -> np.ndarray:
         """Returns the buffer for records, having made it anew if it was under `size` bytes."""
         if len(self._records) < size:
-            self._records = np.zeros(size, np.uint8)
+            self._records = shared_pool(size).take()
         return self._records

@@ -26,7 +26,7 @@ from jaxalign.native.vectors import LANES
 from jaxalign.output.encoder import SLICE
 from jaxalign.output.header import as_bytes, bam_header
 from jaxalign.output.records import LARGEST_RECORD
-from jaxalign.support.buffers import BufferPool
+from jaxalign.support.buffers import shared_pool
 
 PIECE = 2**22  # pieces are about this large
 
@@ -41,7 +41,7 @@ class Format(ABC):
     waiting_threads = 0  # so many may be waiting for a GPU, and using no core
 
     def __init__(self, overshoot: int) -> None:
-        self._buffers = BufferPool(PIECE + overshoot)
+        self._buffers = shared_pool(PIECE + overshoot)
 
     @abstractmethod
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:

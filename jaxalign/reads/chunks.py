@@ -5,7 +5,6 @@ from bisect import bisect
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from jaxalign.options import Input
 from jaxalign.reads.batch import ReadBatch
 from jaxalign.reads.lanes import Mates, checked_files, read_lane
 from jaxalign.reads.records import END, HEADER
-from jaxalign.support.buffers import BufferPool
 
 MOST_READS = 2_000_000  # in a chunk; keeps the positions in its buffer under 2^31
 MOST_REWRITTEN_BYTES = 1 << 27  # of each mate; does the same for a text that grows as it is parsed
@@ -74,11 +72,10 @@ def read_chunks(source: Input, batch_reads: int, threads: int) -> Generator[Read
     to_skip = source.skip
     wanted = source.upto or sys.maxsize
     taken = 0
-    pool_for = lru_cache(1)(BufferPool)  # a lane fills the buffers of the one before it
     for lane in range(len(source.lanes)):
         most = to_skip + wanted - taken
         has_had_pairs = False
-        with closing(read_lane(source, lane, batch_reads, most, threads, pool_for)) as stretches:
+        with closing(read_lane(source, lane, batch_reads, most, threads)) as stretches:
             for mates, in_pairs in stretches:
                 start = min(to_skip, len(in_pairs))
                 to_skip -= start

@@ -18,7 +18,7 @@ from jaxalign.options import Input
 from jaxalign.reads.layouts import layout_of
 from jaxalign.reads.neighbours import paired_by_name
 from jaxalign.reads.qualities import refuse_phred64
-from jaxalign.reads.readahead import PoolFor, ReadAhead, Shelves
+from jaxalign.reads.readahead import ReadAhead, Shelves
 from jaxalign.reads.records import BASES, SAMPLED_RECORDS, Records
 
 # Single reads; or first mates and second mates, equally many.
@@ -54,7 +54,7 @@ def _is_empty(status: os.stat_result) -> bool:
 
 
 def read_lane(
-    source: Input, lane: int, batch_reads: int, most: int, threads: int, pool_for: PoolFor
+    source: Input, lane: int, batch_reads: int, most: int, threads: int
 ) -> Generator[Stretch, None, None]:
     """Yields a lane's records in stretches, most of which fill a whole number of batches.
 
@@ -70,7 +70,7 @@ def read_lane(
         chunk_records = max(batch_reads // len(names), 1)
         most_records = most
     load_records = chunk_records * math.ceil(SMALLEST_LOAD / chunk_records)
-    shelves = Shelves(len(names), load_records, most_records, pool_for)
+    shelves = Shelves(len(names), load_records, most_records)
     undeclared = not (source.qualities or source.integer_qualities)
     with ExitStack() as stack:
         readers: list[ReadAhead] = []

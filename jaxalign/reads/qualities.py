@@ -20,8 +20,10 @@ def refuse_phred64(leading: Records) -> None:
     """Refuses a file whose first records look like Phred+64, which would pass for excellent Phred+33."""
     sample = leading.sample()
     qualities = sample.layout.qualities(sample)
+    if int(qualities.max(initial=0)) not in BEST_PHRED64:
+        return
     qualities = qualities[qualities > SPACE]
-    if len(qualities) and qualities.min() >= LOWEST_PHRED64 and int(qualities.max()) in BEST_PHRED64:
+    if qualities.min() >= LOWEST_PHRED64:
         option = "--phred64" if qualities.min() >= OFFSET else "--solexa-quals"
         raise DataError(
             f"{sample.source}: records 1 to {len(sample):,}: qualities run from {chr(qualities.min())!r} to "

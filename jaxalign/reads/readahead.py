@@ -3,7 +3,7 @@
 import os
 import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from io import BufferedIOBase
 from pathlib import Path
@@ -14,7 +14,7 @@ from jaxalign.errors import DataError
 from jaxalign.io.files import PIPE_BYTES
 from jaxalign.native.vectors import SPAN
 from jaxalign.reads.records import END, HEADER, LONGEST_RECORD, ReadLayout, Records
-from jaxalign.support.buffers import BufferPool
+from jaxalign.support.buffers import shared_pool
 from jaxalign.support.descriptors import STANDARD_STREAM
 
 FILE_READ_BYTES = 1 << 27  # a whole load, since this thread waits for the GIL after each read and each search
@@ -24,8 +24,6 @@ BYTES_PER_RECORD = 1024  # room that is set aside; what is never filled takes no
 WAITING_LOADS = 4  # no fewer than 2: a stopped thread may still put a load and its end
 PATIENCE_SECONDS = 0.4
 
-PoolFor = Callable[[int], BufferPool]  # gives a pool of buffers of that size
-
 
 class Shelves:
     """Lends buffers that have a region for each file, so that load n of both mates lands in one array.
@@ -33,12 +31,12 @@ class Shelves:
     A *load* is the records that a reader hands on at one time, which are enough for one or more chunks.
     """
 
-    def __init__(self, files: int, load_records: int, most_records: int, pool_for: PoolFor) -> None:
+    def __init__(self, files: int, load_records: int, most_records: int) -> None:
         self.load_records = load_records
         self.most_records = most_records
         self._region_bytes = load_records * BYTES_PER_RECORD + LONGEST_RECORD + SLACK_BYTES
         self._files = files
-        self._pool = pool_for(LONGEST_RECORD + files * (self._region_bytes + SPAN))
+        self._pool = shared_pool(LONGEST_RECORD + files * (self._region_bytes + SPAN))
         self._half_taken: dict[int, np.ndarray] = {}
         self._lock = threading.Lock()
 

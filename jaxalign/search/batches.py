@@ -17,7 +17,6 @@ from jaxalign.runtime.devices import Device
 from jaxalign.runtime.runner import Runner
 from jaxalign.runtime.transfer import SendingPool
 from jaxalign.search.fragments.limit import apart
-from jaxalign.search.fragments.spans import outer_spans
 from jaxalign.search.lists.listing import list_alignments
 from jaxalign.search.merging import in_step, joined, renumbered
 from jaxalign.search.supplementary import with_supplementaries
@@ -79,12 +78,10 @@ class BatchSearch:
         job = _Job(pieces, self._pieces, None, lists=False, is_small=True, least_width=least_width)
         return joined(list(self._align(job)))
 
-    def outer_spans(self, batch: ReadBatch) -> np.ndarray:
-        """The spans of the batch's pairs, with the mates placed each on its own merits."""
-        options = self.runner.options
-        parts = self._align(_Job(batch, self._learning, apart(options), lists=False))
-        records = np.concatenate([part.records for part in parts])
-        return outer_spans(records, batch.reads["length"], options)
+    def place_apart(self, pairs: ReadBatch) -> np.ndarray:
+        """Returns a record for each mate, which is placed on its own merits."""
+        parts = self._align(_Job(pairs, self._learning, apart(self.runner.options), lists=False))
+        return np.concatenate([part.records for part in parts])
 
     def _align(self, job: _Job) -> Iterator[Alignments]:
         lengths = job.batch.reads["length"]

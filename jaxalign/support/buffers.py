@@ -21,7 +21,7 @@ class BufferPool:
             memory = self._new()
         # Views of an array made from a memoryview refer to that array, not to `memory`.
         buffer = np.frombuffer(memory.data, np.uint8)
-        weakref.finalize(buffer, self._free.append, memory)
+        weakref.finalize(buffer, self._take_back, memory)
         return buffer
 
     def _new(self) -> np.ndarray:
@@ -30,3 +30,17 @@ class BufferPool:
     def clear(self) -> None:
         """Frees the arrays that are not lent out."""
         self._free.clear()
+
+    def _take_back(self, memory: np.ndarray) -> None:
+        self._free.append(memory)
+
+
+_SHARED: weakref.WeakValueDictionary[int, BufferPool] = weakref.WeakValueDictionary()
+
+
+def shared_pool(size: int) -> BufferPool:
+    """Returns the process's pool of this size, so that a lane or a sample fills the buffers of earlier ones.
+
+    It lasts while anything holds it, or one of its buffers.
+    """
+    return _SHARED.setdefault(size, BufferPool(size))

@@ -9,6 +9,7 @@ import pysam
 
 from jaxalign.alignments import FragmentLimit
 from jaxalign.cli.outputs import claims
+from jaxalign.io.overwriting import Inputs
 from jaxalign.metrics.sink import MetricsFiles
 from jaxalign.options import Input, Options, Output
 from jaxalign.output.encoder import SLICE, Encoder
@@ -57,7 +58,7 @@ def measure(folder, index, parts, name="run", reads="reads.fq", shard=None, **op
     )
     output = Output(metrics=folder / f"{name}.json", report=folder / f"{name}.html")
     with ExitStack() as stack:
-        sink = MetricsFiles(output, claims(stack, []))
+        sink = MetricsFiles(output, claims(stack, Inputs([])))
         sink.begin(run)
         for part in parts:
             list(Encoder(index, output, run.edits).slices(*part, 1, SLICE))

@@ -9,6 +9,7 @@ from output_oracle import Genome, Read
 
 from jaxalign.alignments import ALIGNMENT, GAP_SHIFT, NO_SCORE, Alignments, Filter, Kind, Role
 from jaxalign.cli.outputs import claims, open_alignment_file
+from jaxalign.io.overwriting import Inputs
 from jaxalign.options import LONGEST_READ, Input, Options
 from jaxalign.reads.batch import READ, ReadBatch
 from jaxalign.sink import Run
@@ -74,7 +75,7 @@ def write(output, index, parts, lanes=1, threads=2, shard=None, umi=None, **chan
     source = Input(unpaired=("reads.fq",) * lanes, shard=shard, umi=umi)
     run = Run(index, source, Options(), ["jaxalign"], [], {}, [], threads, Clock(), print)
     with ExitStack() as stack:
-        sink = open_alignment_file(source, output, claims(stack, []), stack)
+        sink = open_alignment_file(source, output, claims(stack, Inputs([])), stack)
         sink.begin(replace(run, **changes))
         for part in parts:
             sink.take(*part)()

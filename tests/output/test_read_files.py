@@ -18,6 +18,7 @@ from samples import PLAIN, pair_at
 from jaxalign.alignments import ALIGNMENT, Alignments, Kind, Role
 from jaxalign.cli.arguments import gathered, parse_arguments
 from jaxalign.cli.outputs import claims
+from jaxalign.io.overwriting import Inputs
 from jaxalign.options import Output
 from jaxalign.output import formats, read_files
 from jaxalign.output.read_files import ReadFiles
@@ -46,7 +47,7 @@ def sorted_out(options, batches):
     before = set(Path().rglob("*"))
     output = gathered(Output, parse_arguments(["align", "-x", "index", *options.split()]))
     with ExitStack() as stack:
-        sink = ReadFiles(output, claims(stack, []), stack)
+        sink = ReadFiles(output, claims(stack, Inputs([])), stack)
         sink.begin(SimpleNamespace(gpu=None))
         for batch in batches:
             for alignments in every_other_aligned(batch):

@@ -2,6 +2,7 @@ import gzip
 import os
 import random
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ from jaxalign.errors import DataError, UsageError
 from jaxalign.reads import lanes, readahead
 from jaxalign.reads.batch import pack_symbols
 from jaxalign.reads.parse import parse
-from jaxalign.support.buffers import BufferPool
+from jaxalign.support.buffers import BufferPool, shared_pool
 from jaxalign.symbols import N_SYMBOL
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
@@ -274,6 +275,14 @@ def test_a_buffer_is_reused_only_when_no_view_of_it_is_left():
     assert other.ctypes.data != address
     del view
     assert pool.take().ctypes.data == address
+
+
+def test_a_shared_pool_lasts_just_as_long_as_one_of_its_buffers_is_lent():
+    lent, pool = shared_pool(101).take(), weakref.ref(shared_pool(101))
+    address = shared_pool(101).take().ctypes.data
+    assert shared_pool(101).take().ctypes.data == address != lent.ctypes.data
+    del lent
+    assert pool() is None
 
 
 @pytest.mark.parametrize("form", ["plain", "gzip", "bgzf"])

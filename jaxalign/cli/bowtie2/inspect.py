@@ -8,7 +8,7 @@ from jaxalign.index.cache import index_inputs, open_index
 from jaxalign.index.export import LINE_WIDTH, write_fasta
 from jaxalign.index.layout import FORWARD, Index
 from jaxalign.io.files import atomic_output
-from jaxalign.io.overwriting import refuse_overwriting
+from jaxalign.io.overwriting import Inputs
 from jaxalign.support.descriptors import STANDARD_STREAM
 from jaxalign.support.limits import usable_cores
 
@@ -21,7 +21,7 @@ def inspect(given: dict[str, Any], command_line: list[str], notify: Callable[[st
     output = given.get("output", STANDARD_STREAM)
     if width < 0:
         raise UsageError(f"--across {width} is out of range: give 0 or more")
-    refuse_overwriting([output], index_inputs(given["index"]))
+    Inputs(index_inputs(given["index"])).refuse_overwriting(output)
     index = open_index(given["index"], usable_cores(), notify)
     with atomic_output(output) as stream:
         if "names" in given or "summary" in given:

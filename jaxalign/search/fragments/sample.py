@@ -26,7 +26,7 @@ def sample_pairs(batches: Iterable[ReadBatch]) -> ReadBatch:
     drawn[np.argpartition(lots, min(SAMPLED_PAIRS, len(lots) - 1))[SAMPLED_PAIRS:]] = False
     ends = np.cumsum([len(batch.reads) for batch in leading])
     by_batch = zip(leading, np.split(drawn.repeat(2), ends[:-1]), strict=True)
-    return _as_one([replace(batch, reads=batch.reads[own]) for batch, own in by_batch])
+    return as_one([replace(batch, reads=batch.reads[own]) for batch, own in by_batch])
 
 
 def _leading_pairs(batches: Iterable[ReadBatch]) -> Iterator[ReadBatch]:
@@ -38,7 +38,7 @@ def _leading_pairs(batches: Iterable[ReadBatch]) -> Iterator[ReadBatch]:
             return
 
 
-def _as_one(batches: Sequence[ReadBatch]) -> ReadBatch:
+def as_one(batches: Sequence[ReadBatch]) -> ReadBatch:
     """Joins batches. The result holds only what the search reads: bases and qualities."""
     # NumPy would compare the fields of every array, which takes longer than the copy.
     reads = np.frombuffer(bytearray().join(batch.reads.tobytes() for batch in batches), READ)
