@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from benchmarks import whole_jobs
+from benchmarks import large_references, whole_jobs
 from benchmarks.bench import Bench
 from benchmarks.data import BACTERIAL, HARD, HUMAN, USUAL, ReadSet
 from benchmarks.measure import Run
@@ -153,6 +153,9 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
         memory,
         cpu,
         cpu_index,
+        large_references.wheat_index,
+        large_references.wheat,
+        large_references.catalogue,
         modes,
         report,
     )

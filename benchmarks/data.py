@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from benchmarks import genomes, repeats, storage
+from benchmarks import genomes, large_genomes, repeats, storage
 from benchmarks.genomes import Genome
 from benchmarks.simulation import LazyText, Profile, Truth, record_size, simulate
 
 SEED = 1
 CONTIGS = 100_000
+HUMAN_BASES = 49 * 63_025_521  # by default; the larger genomes shrink with it
 # Left free for the indexes, the peers and the output, which share the memory with the reads.
 HEADROOM = 45e9
 WRITERS = {"fq": storage.write_plain, "fq.gz": storage.write_gzip, "fq.bgz": storage.write_bgzf}
@@ -31,6 +32,8 @@ class ReadSet(NamedTuple):
 
 USUAL = ReadSet("usual", "reference")
 HUMAN = ReadSet("human", "human")
+WHEAT = ReadSet("wheat", "wheat")
+CATALOGUE = ReadSet("catalogue", "catalogue")
 FOREIGN = ReadSet("foreign", "reference", Profile(foreign_share=0.9))
 BACTERIAL = ReadSet("bacterial", "bacterium")
 HARD = {
@@ -55,11 +58,18 @@ class Workspace:
         self._repeated = self.folder / "repeated"
         self._repeated.mkdir(parents=True, exist_ok=True)
         self._distinct = distinct
+
+        def scaled(bases: float) -> int:
+            return int(bases * copies * len(self._genomes["reference"]().bases) / HUMAN_BASES)
+
         self._genomes: dict[str, Callable[[], Genome]] = {
             "reference": functools.cache(lambda: genomes.load_genome(reference)),
             "human": functools.cache(lambda: genomes.human_like(self._genomes["reference"](), copies)),
             "contigs": functools.cache(lambda: genomes.contigs(self._genomes["reference"](), CONTIGS)),
             "bacterium": genomes.bacterium,
+            # These are too large to keep in memory.
+            "wheat": lambda: large_genomes.wheat_like(scaled(15e9)),
+            "catalogue": lambda: large_genomes.gene_catalogue(scaled(5e9)),
         }
         self._regions = functools.cache(lambda find, genome: find(self._genomes[genome]().bases))
 

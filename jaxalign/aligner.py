@@ -76,7 +76,10 @@ class Aligner:
         self._texts = BufferPool(self.batch_reads * USUAL_RECORD)
 
     def _place_index(self, running: Running, notify: Callable[[str], None]) -> list[Runner]:
-        """A GPU that other jobs have left no room on gives way to the CPU, unless it was asked for."""
+        """A GPU that other jobs have left no room on gives way to the CPU, unless it was asked for.
+
+        So does one that an index of several parts does not fit, since each search needs all of them.
+        """
 
         def on(devices: list[Device]) -> list[Runner]:
             return [Runner(self.index, self.options, device, self._clock, notify) for device in devices]
@@ -85,7 +88,7 @@ class Aligner:
         try:
             return on(devices)
         except JaxalignError as no_room:
-            if running.device != "auto" or running.kernels:
+            if (running.device != "auto" and not self.index.parts) or running.kernels:
                 raise
             _log.warning(f"Leaving the GPU alone, as {str(no_room).partition(';')[0]}")
             return on(choose_devices("cpu"))

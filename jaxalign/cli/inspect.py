@@ -30,6 +30,8 @@ def _rows(index: Index) -> Iterator[tuple]:
         yield "bytes", index.path.stat().st_size
         if source := source_of(index.path):
             yield "source", source.path
+    if index.parts:
+        yield "parts", len(index.parts)
     yield "sequences", len(index.names)
     yield "bases", index.lengths.sum()
     checksums = index.checksums or ["*"] * len(index.names)

@@ -51,7 +51,7 @@ def part_of(first: Path, part: str) -> Path:
     return first.with_name(f"{first.stem[:-1]}{part}{first.suffix}")
 
 
-def read_bowtie2(first: Path, notify: Callable[[str], None]) -> Reference:
+def read_bowtie2(first: Path, notify: Callable[[str], None], folder: Path | None = None) -> Reference:
     """Returns the reference that a Bowtie2 index holds, from its first and fourth files."""
     catalogue = _read_catalogue(first)
     fourth = part_of(first, "4")
@@ -59,7 +59,7 @@ def read_bowtie2(first: Path, notify: Callable[[str], None]) -> Reference:
     if len(packed) != (catalogue.bases + 3) // 4 or not _counts_agree(packed, catalogue):
         raise _damaged(fourth, f"is truncated, damaged or from another build than {first.name}")
     try:
-        reference = _pack(catalogue, packed).finish(lambda message: notify(f"{first}: {message}"))
+        reference = _pack(catalogue, packed, folder).finish(lambda message: notify(f"{first}: {message}"))
     except DataError as error:
         raise DataError(f"{first}: {error}") from None
     # bowtie2-build turns IUPAC's codes into N, and leaves out other letters, such as U, without a trace.
@@ -133,9 +133,9 @@ def _counts_agree(packed: np.ndarray, catalogue: _Catalogue) -> bool:
     return counts.tolist() == catalogue.base_counts[1:]
 
 
-def _pack(catalogue: _Catalogue, packed: np.ndarray) -> ReferencePacker:
+def _pack(catalogue: _Catalogue, packed: np.ndarray, folder: Path | None) -> ReferencePacker:
     """Lays the fragments' bases out in their sequences, with Ns between them."""
-    packer = ReferencePacker()
+    packer = ReferencePacker(folder)
 
     def add_ns_up_to(end: int) -> None:
         while packer.bases < end:

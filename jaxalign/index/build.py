@@ -1,16 +1,22 @@
 """Makes the tables of an index from the sorted suffixes of a reference."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxalign.errors import UsageError
 from jaxalign.index.export import sequence_checksums
-from jaxalign.index.layout import FORWARD, REVERSED, Index, Tables
+from jaxalign.index.layout import FORWARD, REVERSED, Index, Part, Tables
+from jaxalign.index.parts import Stretch, cut_into_parts, own_text
 from jaxalign.index.reference import Reference
 from jaxalign.index.search import HIGH_WORDS, LOW_WORDS, rows_with_base, step_back
+from jaxalign.index.store import release_array
 from jaxalign.index.suffix_sort.partition import Piece
 from jaxalign.index.suffix_sort.sort import map_sorted_pieces
 from jaxalign.index.suffix_sort.suffixes import new_suffix, pack_words, position_of, symbol_of
@@ -25,6 +31,13 @@ SHORTEST_JUMP, LONGEST_JUMP = 4, 12
 WORDS_ZEROED_PER_TASK = 2**23
 
 
+class _Density(NamedTuple):
+    """The choices that all parts of an index share."""
+
+    sample_rates: tuple[int, int]
+    jump_length: int
+
+
 def build_index(
     reference: Reference,
     threads: int,
@@ -32,37 +45,98 @@ def build_index(
     jump_length: int | None = None,
 ) -> Index:
     """Builds the index of a reference in memory. The sampling and jump length default to suit its size."""
-    length = 32 * len(reference.text)
+    index = index_to_write(reference, threads, sample_rates, jump_length)
+    return replace(index, parts=tuple(index.parts))
+
+
+def index_to_write(
+    reference: Reference,
+    threads: int,
+    sample_rates: tuple[int, int] | None = None,
+    jump_length: int | None = None,
+) -> Index:
+    """Does the same, but builds any parts only as they are asked for, so that one is in memory at a time."""
+    stretches = cut_into_parts(reference)
+    density = _density(32 * len(reference.text), sample_rates, jump_length)
+    with _pool(threads) as pool:
+        checksums = sequence_checksums(reference, pool) if reference.has_original_letters else []
+    rates, jump_length = density
+    tables = Tables(reference.starts, reference.text)
+    index = Index(reference.names, tables, jump_length, rates, checksums, reference.rare_letters)
+    if not stretches:
+        return replace(index, tables=_with_fm_indexes(tables, lambda: reference.text, density, threads))
+    return replace(
+        index,
+        tables=tables._replace(starts=reference.starts.astype(np.int64)),
+        rare_letters=reference.rare_letters.astype(np.int64),
+        parts=_UnbuiltParts(reference.text, stretches, density, threads),
+    )
+
+
+@dataclass(frozen=True)
+class _UnbuiltParts(Sequence[Part]):
+    text: np.ndarray
+    stretches: list[Stretch]
+    density: _Density
+    threads: int
+
+    def __len__(self) -> int:
+        return len(self.stretches)
+
+    def __getitem__(self, number: Any) -> Any:
+        stretch = self.stretches[number]
+        tables = Tables(np.array([stretch.first, stretch.end], np.uint32), self.text[stretch.rows])
+
+        def indexed_text() -> np.ndarray:
+            text = own_text(tables)
+            release_array(self.text)
+            return text
+
+        return Part(stretch.offset, _with_fm_indexes(tables, indexed_text, self.density, self.threads))
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)  # an interrupt waits only for the running tasks
+
+
+def _density(length: int, sample_rates: tuple[int, int] | None, jump_length: int | None) -> _Density:
     if not sample_rates:
         sample_rates = DENSE_RATES if length <= LONGEST_DENSELY_SAMPLED else SPARSE_RATES
     if not jump_length:
         unique_length = int(math.log2(length) / 2)  # at which a random k-mer occurs about once
         jump_length = min(max(unique_length - 1, SHORTEST_JUMP), LONGEST_JUMP)
-    sample_counts = [length // rate + 1 for rate in sample_rates]
+    return _Density(sample_rates, jump_length)
+
+
+def _with_fm_indexes(
+    tables: Tables, indexed_text: Callable[[], np.ndarray], density: _Density, threads: int
+) -> Tables:
+    """Adds the other tables to the starts and the text. What `indexed_text` makes is let go of early."""
+    length = 32 * len(tables.text)
+    sample_counts = [length // rate + 1 for rate in density.sample_rates]
     if sum(sample_counts) >= 2**31:
-        raise UsageError(f"sampling rates {sample_rates} are too dense for {length:,} bases; raise them")
+        raise UsageError(
+            f"sampling rates {density.sample_rates} are too dense for {length:,} bases; raise them"
+        )
 
     # The directions share one pool, so that each fills the time that the other spends on a last piece.
-    with ThreadPoolExecutor(2) as directions, ThreadPoolExecutor(threads) as pool:
-        try:
-            tables = Tables(
-                starts=reference.starts,
-                text=reference.text,
-                blocks=_zeros((2 * (length // 64 + 1), 8), pool),
-                whole_text_rows=_zeros((2,), pool),
-                jumps=_zeros((2 * 4**jump_length, 2), pool),
-                marks=_zeros((2 * (length // 32 + 1), 2), pool),
-                samples=_zeros((sum(sample_counts),), pool),
-            )
-            checksums = sequence_checksums(reference, pool) if reference.has_original_letters else []
-            index = Index(
-                reference.names, tables, jump_length, sample_rates, checksums, reference.rare_letters
-            )
-            fill = partial(_fill_direction, index, pool)
-            list(directions.map(fill, (FORWARD, REVERSED), (0, sample_counts[FORWARD])))
-        finally:
-            pool.shutdown(cancel_futures=True)  # an interrupt waits only for the running tasks
-    return index
+    with ThreadPoolExecutor(2) as directions, _pool(threads) as pool:
+        words = list(directions.map(partial(pack_words, indexed_text(), pool=pool), (FORWARD, REVERSED)))
+        tables = tables._replace(
+            blocks=_zeros((2 * (length // 64 + 1), 8), pool),
+            whole_text_rows=_zeros((2,), pool),
+            jumps=_zeros((2 * 4**density.jump_length, 2), pool),
+            marks=_zeros((2 * (length // 32 + 1), 2), pool),
+            samples=_zeros((sum(sample_counts),), pool),
+        )
+        fill = partial(_fill_direction, tables, density, pool)
+        list(directions.map(fill, (FORWARD, REVERSED), words, (0, sample_counts[FORWARD])))
+    return tables
 
 
 def _zeros(shape: tuple[int, ...], pool: Executor) -> np.ndarray:
@@ -73,13 +147,13 @@ def _zeros(shape: tuple[int, ...], pool: Executor) -> np.ndarray:
     return words.reshape(shape)
 
 
-def _fill_direction(index: Index, pool: Executor, direction: int, first_sample: int) -> None:
+def _fill_direction(
+    tables: Tables, density: _Density, pool: Executor, direction: int, words: np.ndarray, first_sample: int
+) -> None:
     """Sorts the suffixes of the text, or of its reversal, and fills that direction's rows of the tables."""
-    tables = index.tables
-    rate = index.sample_rates[direction]
+    rate = density.sample_rates[direction]
     length = 32 * len(tables.text)
     blocks, marks = tables.blocks[direction::2], tables.marks[direction::2]
-    words = pack_words(tables.text, direction, pool)
 
     def encode(piece: Piece) -> tuple[int, np.ndarray, np.ndarray]:
         first_row = 1 + piece.earlier_suffixes
@@ -105,7 +179,7 @@ def _fill_direction(index: Index, pool: Executor, direction: int, first_sample: 
 
     _write_counts(blocks, marks, length, first_sample)
     whole_text_row = int(tables.whole_text_rows[direction])
-    _write_jumps(tables.jumps[direction::2], index.jump_length, direction, blocks, whole_text_row, length)
+    _write_jumps(tables.jumps[direction::2], density.jump_length, direction, blocks, whole_text_row, length)
 
 
 @native

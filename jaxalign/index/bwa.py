@@ -40,7 +40,7 @@ class _Runs(NamedTuple):
     letters: bytes
 
 
-def read_bwa(pac: Path, notify: Callable[[str], None]) -> Reference:
+def read_bwa(pac: Path, notify: Callable[[str], None], folder: Path | None = None) -> Reference:
     """Returns the reference that a BWA index holds."""
     sequences = _read_sequences(pac.with_suffix(".ann"))
     runs = _read_runs(pac.with_suffix(".amb"), sequences)
@@ -51,7 +51,7 @@ def read_bwa(pac: Path, notify: Callable[[str], None]) -> Reference:
         raise _damaged(pac)
     if any(blank in runs.letters for blank in BLANKS):
         notify(f"{pac}: warning: BWA counted blanks in the FASTA file as bases; here they are left out")
-    packer = ReferencePacker()
+    packer = ReferencePacker(folder)
     try:
         for name, first, end, _ in sequences:
             packer.begin_sequence(name)

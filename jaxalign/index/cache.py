@@ -5,6 +5,7 @@ An origin is a FASTA file, or an index of Bowtie2 or BWA.
 
 import contextlib
 import os
+import tempfile
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,15 +17,16 @@ from jaxalign.errors import DataError
 from jaxalign.index import bowtie2, bwa, paths, placeholders
 from jaxalign.index.alt import with_alt_file
 from jaxalign.index.cautions import index_warnings
-from jaxalign.index.fasta import read_fasta
+from jaxalign.index.fasta import read_fastas
 from jaxalign.index.layout import Index
+from jaxalign.index.parts import forced_part_bases
 from jaxalign.index.store import (
     FORMAT_VERSION,
     Source,
-    checksum,
+    checksum_of_files,
     index_path,
     load_index,
-    map_file,
+    save_index,
     source_of,
     write_index,
 )
@@ -36,16 +38,15 @@ from jaxalign.support.caches import own_cache, user_cache
 Notify = Callable[[str], None]
 
 
-def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Notify) -> Index:
+def index_fasta(fasta: str | Path, prefix: str | Path, threads: int, notify: Notify) -> None:
     """Builds and stores an index, for `jaxalign index`. A path that cannot be written is found first."""
     origin = _find_origin(Path(fasta), ours_first=False) or Path(fasta)
     if behind := placeholders.index_behind(origin):
         raise DataError(f"{fasta} is a jaxalign index already; use or copy {behind}")
     with atomic_output(index_path(prefix)) as stream:
         source = _identify(origin, threads)
-        index = with_alt_file(_build(origin, source, threads, notify), [origin, Path(fasta)], notify)
-        write_index(index, stream, threads, source)
-    return replace(index, path=index_path(prefix))
+        index = _build(origin, source, threads, notify, index_path(prefix).parent)
+        write_index(with_alt_file(index, [origin, Path(fasta)], notify), stream, threads, source)
 
 
 def open_index(prefix_or_fasta: str | Path, threads: int, notify: Notify) -> Index:
@@ -102,13 +103,13 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
     if source is None:
         if origin.exists():  # or else it is a missing file of an index, which reading will report
             notify(f"Indexing {origin} for this run only, since it is not a regular file")
-        return _build(origin, source, threads, notify)
+        return _for_this_run(_build(origin, source, threads, notify), threads)
 
     with contextlib.suppress(DataError):  # missing, stale, damaged or of another version
         return _load(index_path(origin), threads, notify, source)
 
     # It is named for the content, so that copies of a file share one index wherever they lie.
-    key = xxhash.xxh3_128_hexdigest(f"{FORMAT_VERSION} {source.checksum}".encode())
+    key = xxhash.xxh3_128_hexdigest(f"{FORMAT_VERSION} {source.checksum}{forced_part_bases() or ''}".encode())
     cached = index_path(own_cache() / f"index-{key}")
     for found in dict.fromkeys([user_cache() / cached.name, cached]):
         if os.path.isfile(found):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
@@ -116,16 +117,26 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
                 return _in_use(_load(found, threads, notify, source), found)
 
     notify(f"Indexing {origin} into {cached}")
-    index = _build(origin, source, threads, notify)
+    index = _build(origin, source, threads, notify, cached.parent)
     try:
         with atomic_file(cached) as stream:
             write_index(index, stream, threads, source)
     except DataError as error:
         notify(f"The index serves this run only: {error}")
-        return index
-    index = _in_use(index, cached)
+        return _for_this_run(index, threads)
+    index = _in_use(load_index(cached, threads) if index.parts else index, cached)
     eviction.trim(cached.parent)
     return index
+
+
+def _for_this_run(index: Index, threads: int) -> Index:
+    """Returns an index that is ready to search. Parts are built into a temporary file, which stays mapped."""
+    if not index.parts:
+        return index
+    with tempfile.TemporaryDirectory(prefix="jaxalign-") as folder:
+        prefix = Path(folder, "index")
+        save_index(index, prefix, threads)
+        return replace(load_index(prefix, threads), path=None)
 
 
 def _load(stored: Path, threads: int, notify: Notify, source: Source | None = None) -> Index:
@@ -157,25 +168,29 @@ def _identify(origin: Path, threads: int) -> Source | None:
     if not os.path.isfile(origin):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
         return None
     files = _files_of(origin)
-    contents = [map_file(file) for file in files]
+    of_contents = checksum_of_files(files, threads)
     changed_ns = _changed_ns(origin)
     # A link to one of an index's files may lead to any name, away from the others.
     path = origin.parent.resolve() / origin.name if len(files) > 1 else origin.resolve()
-    return Source(str(path), checksum(contents, threads), changed_ns)
+    return Source(str(path), of_contents, changed_ns)
 
 
-def _build(origin: Path, source: Source | None, threads: int, notify: Notify) -> Index:
+def _build(
+    origin: Path, source: Source | None, threads: int, notify: Notify, folder: Path | None = None
+) -> Index:
+    """Returns the index to write. A long text waits for that in `folder`."""
+    folder = folder if folder and os.access(folder, os.W_OK) else None
     if bowtie2.is_first_file(origin):
-        reference = bowtie2.read_bowtie2(origin, notify)
+        reference = bowtie2.read_bowtie2(origin, notify, folder)
     elif paths.is_bwa_file(origin):
-        reference = bwa.read_bwa(origin, notify)
+        reference = bwa.read_bwa(origin, notify, folder)
     else:
-        reference = read_fasta(origin, notify)
+        reference = read_fastas([origin], notify, folder)
     if source and _has_changed(source, threads):
         raise DataError(f"{origin}: the file changed while it was being read; run again once it is complete")
-    from jaxalign.index.build import build_index  # imports Numba, which a stored index does not need
+    from jaxalign.index.build import index_to_write  # imports Numba, which a stored index does not need
 
-    return build_index(reference, threads)
+    return index_to_write(reference, threads)
 
 
 def _has_changed(source: Source, threads: int) -> bool:

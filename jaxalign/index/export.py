@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxalign.index.layout import Index
 from jaxalign.index.reference import Reference
+from jaxalign.index.store import release_array
 
 LINE_WIDTH = 60
 BASES_AT_ONCE = LINE_WIDTH * 2**14
@@ -43,6 +44,8 @@ def sequence_checksums(reference: Reference, pool: Executor) -> list[str]:
         hashes = {number: hashlib.md5(usedforsecurity=False) for number in range(*bounds)}
         for number, letters in letters_in_pieces(reference, *bounds):
             hashes[number].update(letters)
+        first, end = reference.starts[list(bounds)] // 32
+        release_array(reference.text[first:end])
         return [md5.hexdigest() for md5 in hashes.values()]
 
     _, firsts = np.unique(reference.starts[:-1] // BASES_PER_TASK, return_index=True)
@@ -81,7 +84,8 @@ def letters_between(reference: Reference, start: int, end: int) -> np.ndarray:
 
     # The text holds U and IUPAC's codes as T or N. Put back those whose runs overlap this stretch.
     starts, ends, _ = reference.rare_letters
-    overlapping = slice(ends.searchsorted(np.uint32(start), "right"), starts.searchsorted(np.uint32(end)))
+    position = starts.dtype.type  # with any other type, NumPy would convert all the runs
+    overlapping = slice(ends.searchsorted(position(start), "right"), starts.searchsorted(position(end)))
     runs = reference.rare_letters[:, overlapping].astype(np.int64)
     firsts, stops = runs[:2].clip(start, end) - start
     lengths = stops - firsts

@@ -21,9 +21,11 @@ def read_fasta(path: str | Path, notify: Callable[[str], None] = lambda message:
     return read_fastas([path], notify)
 
 
-def read_fastas(paths: Sequence[str | Path], notify: Callable[[str], None]) -> Reference:
-    """Reads the sequences of several files into one reference."""
-    packer = ReferencePacker()
+def read_fastas(
+    paths: Sequence[str | Path], notify: Callable[[str], None], folder: Path | None = None
+) -> Reference:
+    """Reads the sequences of several files into one reference. `folder` is for the packer."""
+    packer = ReferencePacker(folder)
     names = [input_name(Path(path)) for path in paths]
     for path, name in zip(paths, names, strict=True):
         with open_input(path) as stream:

@@ -1,19 +1,25 @@
 """A reference in memory: its names and its packed text."""
 
+import mmap
 import re
 import string
+import tempfile
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from jaxalign.errors import DataError
 from jaxalign.index.cautions import name_warnings
-from jaxalign.index.layout import LONGEST_TEXT, PADDING, no_rare_letters
+from jaxalign.index.layout import LONGEST_PARTED_TEXT, LONGEST_TEXT, PADDING, no_rare_letters
+from jaxalign.io.temporary import TemporaryData
 
 LONGEST_SEQUENCE = 2**31 - 1  # SAM's limit
-MOST_BASES = LONGEST_TEXT - 2 * PADDING
+MOST_BASES = LONGEST_PARTED_TEXT - 2 * PADDING
+MOST_BASES_IN_ONE_PART = LONGEST_TEXT - 2 * PADDING
 # In SAM's columns for a sequence's name, * means none, and = means the read's own.
 WRITABLE_NAME = re.compile(r"(?![*=])[!-~]+")
 
@@ -78,9 +84,12 @@ class Reference:
 
 
 class ReferencePacker:
-    """Packs sequences as they arrive, at three bits a base. The caller adds the place to a refusal."""
+    """Packs sequences as they arrive, at three bits a base. The caller adds the place to a refusal.
 
-    def __init__(self) -> None:
+    A text that is too long for one part goes to a temporary file in `folder`, or else in the system's.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
         self.starts: dict[str, int] = {}
         self.bases = 0
         self._empty_names: list[str] = []
@@ -90,6 +99,8 @@ class ReferencePacker:
         self._name = ""
         self._unpacked = bytearray([AMBIGUOUS]) * PADDING
         self._packed: list[np.ndarray] = []
+        self._folder = folder
+        self._on_disk: TemporaryData | None = None
         self._fill = np.random.PCG64(0)
 
     def begin_sequence(self, name: str) -> None:
@@ -116,7 +127,7 @@ class ReferencePacker:
         if self.bases - self.starts[self._name] > LONGEST_SEQUENCE:
             raise DataError(f"sequence {self._name} is past SAM's {LONGEST_SEQUENCE:,} bases; split it")
         if self.bases > MOST_BASES:
-            raise DataError(f"the reference is past the limit of {MOST_BASES:,} bases; index it in parts")
+            raise DataError(f"the reference is past the limit of {MOST_BASES:,} bases; leave some of it out")
         if OTHER_LETTER in codes or AMINO_ACID in codes or URACIL in codes:
             self._keep_rare_letters(letters.translate(None, BLANKS), codes, PADDING + first)
         self._unpacked += codes
@@ -136,12 +147,19 @@ class ReferencePacker:
             notify(warning)
         self._unpacked += bytes([AMBIGUOUS]) * (PADDING + (-self.bases % 32))  # up to a whole word
         self._pack_whole_words()
-        text = np.concatenate(self._packed)
+        text = self._whole_text()
         # Both ends are padding, so any base will do, and the suffix sort needs one that is not an A.
         text[0, 0] |= 1
         text[-1, 0] |= 1 << 31
-        starts = np.array([*self.starts.values(), self.bases], np.uint32) + PADDING
-        return Reference(names, starts, text, np.hstack(self._rare_letters))
+        position = np.int64 if self._on_disk else np.uint32
+        starts = np.array([*self.starts.values(), self.bases], position) + PADDING
+        return Reference(names, starts, text, np.hstack(self._rare_letters).astype(position))
+
+    def _whole_text(self) -> np.ndarray:
+        if not self._on_disk:
+            return np.concatenate(self._packed)
+        with self._on_disk.file as file:
+            return np.frombuffer(memoryview(mmap.mmap(file.fileno(), 0)), np.uint32).reshape(-1, 3)
 
     def _end_sequence(self) -> None:
         if self.starts.get(self._name) == self.bases:
@@ -157,7 +175,7 @@ class ReferencePacker:
         firsts = np.concatenate([[True], breaks]) & is_rare
         lasts = np.concatenate([breaks, [True]]) & is_rare
         runs = [start + places[firsts], start + places[lasts] + 1, others[firsts]]
-        self._rare_letters.append(np.array(runs, np.uint32))
+        self._rare_letters.append(np.array(runs, np.int64))
         if AMINO_ACID in codes:
             self._amino_acids += codes.count(AMINO_ACID)
             self._first_protein = self._first_protein or self._name
@@ -180,3 +198,8 @@ class ReferencePacker:
         high |= fill[1::2] & ambiguous
         self._packed.append(np.stack([low, high, ambiguous], axis=1))
         self._unpacked = self._unpacked[32 * words :]
+        if self.bases > MOST_BASES_IN_ONE_PART:
+            folder = self._folder or Path(tempfile.gettempdir())
+            self._on_disk = self._on_disk or TemporaryData(folder, ExitStack())
+            self._on_disk.append(rows.ravel().data for rows in self._packed)
+            self._packed.clear()

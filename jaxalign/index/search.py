@@ -6,7 +6,7 @@ are those tables of `index/layout.py` for one direction.
 
 import numpy as np
 
-from jaxalign.index.layout import FORWARD, Index
+from jaxalign.index.layout import FORWARD, Index, Part
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones, signed
 
@@ -34,11 +34,14 @@ def step_back(blocks: np.ndarray, whole_text_row: int, row: int, base: int) -> i
 
 def find_words(index: Index, words: np.ndarray) -> np.ndarray:
     """Returns the position in the text of one copy of each word, or -1. A word is a row of bases, 0 to 3."""
-    tables = index.tables
-    blocks = tables.blocks[FORWARD::2]
-    marks = tables.marks[FORWARD::2]
-    rows = 32 * len(tables.text) + 1
-    return _find_words(words, blocks, marks, tables.samples, int(tables.whole_text_rows[FORWARD]), rows)
+    positions = np.full(len(words), -1)
+    for offset, tables in index.parts or [Part(0, index.tables)]:
+        blocks = tables.blocks[FORWARD::2]
+        marks = tables.marks[FORWARD::2]
+        rows = 32 * len(tables.text) + 1
+        found = _find_words(words, blocks, marks, tables.samples, int(tables.whole_text_rows[FORWARD]), rows)
+        positions = np.where(found >= 0, offset + found, positions)
+    return positions
 
 
 @native

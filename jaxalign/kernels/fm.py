@@ -1,11 +1,12 @@
 """Steps in the FM-indexes. Direction 0 grows a match leftward, and direction 1 rightward."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.backends.base import Ops
+from jaxalign.kernels.parts import each_part, has_parts
 from jaxalign.kernels.tables import (
     BASE_PLANES,
     N_CODE,
@@ -21,11 +22,31 @@ from jaxalign.kernels.tables import (
 
 
 class Match(NamedTuple):
-    """The rows `row` to `row + size` (uint32) of the suffixes that start with `depth` matched bases."""
+    """The rows `row` to `row + size` (uint32) of the suffixes that start with `depth` matched bases.
 
-    row: Array
+    In an index of several parts, `row` is the `Rows` of each, and `size` their sum.
+    """
+
+    row: Any
     size: Array
     depth: Array
+
+
+class Rows(NamedTuple):
+    first: Array
+    size: Array
+
+
+def counted_rows(parts: tuple[Rows, ...]) -> list[Array]:
+    """Returns how many rows count in each part: all, short of so many that the sum would pass 31 bits."""
+    return [jnp.minimum(rows.size, jnp.uint32((2**31 - 1) // len(parts))) for rows in parts]
+
+
+def _joined(matches: list[Match]) -> Match:
+    """Returns the match that these are in the parts. One that has ended waits on row 0, in the cache."""
+    parts = tuple(Rows(jnp.where(own.size != 0, own.row, jnp.uint32(0)), own.size) for own in matches)
+    first, *others = counted_rows(parts)
+    return Match(parts, sum(others, first), matches[0].depth)
 
 
 def last_to_first(ops: Ops, index: DeviceIndex, direction: Array, row: Array, base: Array | None) -> Array:
@@ -54,6 +75,10 @@ def last_to_first(ops: Ops, index: DeviceIndex, direction: Array, row: Array, ba
 
 def extend(ops: Ops, index: DeviceIndex, direction: Array, match: Match, base: Array) -> Match:
     """Makes a match longer by one base, which is one step of backward search. N matches nothing."""
+    if has_parts(index):
+        matches = (Match(first, size, match.depth) for first, size in match.row)
+        parts = zip(each_part(index), matches, strict=True)
+        return _joined([extend(ops, part, direction, own, base) for part, own in parts])
     first = last_to_first(ops, index, direction, match.row, base & 3)
     end = last_to_first(ops, index, direction, match.row + match.size, base & 3)
     return Match(first, jnp.where(base < N_CODE, end - first, jnp.uint32(0)), match.depth + 1)
@@ -70,6 +95,9 @@ def begin(
     exact: Array,
 ) -> Match:
     """Start a match at `edge` of a strand, with one table jump if its `exact` bases are enough for that."""
+    if has_parts(index):
+        parts = each_part(index)
+        return _joined([begin(ops, layout, part, strands, strand, direction, edge, exact) for part in parts])
     k = index.jump_length
     at = jnp.clip(jnp.where(direction == 0, edge - k, edge), 0, layout.width - 1)
     words = at >> 5, jnp.minimum((at >> 5) + 1, layout.words - 1)

@@ -70,7 +70,7 @@ def mismatch_search(layout: Layout) -> Machine:
             ops, layout, shared.reference, shared.strands, half.strand, half.direction, half.edge, half.exact
         )
         trunk = trunk._replace(size=jnp.where(half.length > 0, trunk.size, jnp.uint32(0)))
-        nothing = fm.Match(jnp.uint32(0), jnp.uint32(0), jnp.int32(0))
+        nothing = jax.tree.map(lambda field: field.dtype.type(0), trunk)
         unfilled = Branch(nothing, jnp.int32(UNFILLED))
         return BranchingState(
             trunk=trunk,

@@ -18,7 +18,10 @@ HALVINGS = 6
 
 
 class DeviceIndex(NamedTuple):
-    """The flattened arrays of `index.layout.Tables`. Nothing of the genome is compiled in."""
+    """The flattened arrays of `index.layout.Tables`. Nothing of the genome is compiled in.
+
+    parts.py says what it holds for an index of several parts.
+    """
 
     starts: Table
     alt: Table  # 1 for each sequence that is an ALT contig
@@ -31,6 +34,7 @@ class DeviceIndex(NamedTuple):
     text_length: Array
     jump_length: Array
     sequences: Array
+    first_sequence: Array | None = None  # of those that a kernel can see, if that is not all of them
 
 
 class Strands(NamedTuple):
@@ -83,6 +87,11 @@ def signed(value: Array) -> Array:
     return value.astype(jnp.int32)
 
 
+def moved(position: Array, bases: Array) -> Array:
+    """Returns the position in the text that lies so many bases on. It has the type of `position`."""
+    return position + bases.astype(position.dtype)
+
+
 def low_bits(count: Array) -> Array:
     """Returns a uint32 with its lowest `count` bits set. A count outside 0 to 32 is clipped."""
     partial_word = (jnp.uint32(1) << unsigned(jnp.clip(count, 0, 31))) - 1
@@ -94,8 +103,10 @@ def funnel(low: Array, high: Array, shift: Array) -> Array:
     return (low >> shift) | ((high << 1) << (31 - shift))
 
 
-def last_not_above(ops: Ops, ascending: Table | Array, count: Array, value: Array) -> Array:
-    """The last of the first `count` places that holds at most this value, or place 0 if none does."""
+def last_not_above(
+    ops: Ops, ascending: Table | Array, count: Array, value: Array, first: Array | None = None
+) -> Array:
+    """The last of `count` places, from 0 or `first`, that holds at most this value; or else the first."""
 
     def narrow(state: tuple[Array, Array]) -> tuple[Array, Array]:
         first, count = state  # of the places that are left
@@ -105,12 +116,14 @@ def last_not_above(ops: Ops, ascending: Table | Array, count: Array, value: Arra
             count -= half
         return first, count
 
-    return lax.while_loop(lambda state: state[1] > 1, narrow, (jnp.int32(0), count))[0]
+    return lax.while_loop(
+        lambda state: state[1] > 1, narrow, (jnp.int32(0) if first is None else first, count)
+    )[0]
 
 
 def sequence_at(ops: Ops, index: DeviceIndex, position: Array) -> Array:
     """The sequence that holds a text position; the nearest one for a position in the padding."""
-    return last_not_above(ops, index.starts, index.sequences, position)
+    return last_not_above(ops, index.starts, index.sequences, position, index.first_sequence)
 
 
 def text_words(ops: Ops, text: Table, word: Array) -> list[Array]:

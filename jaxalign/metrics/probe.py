@@ -58,7 +58,8 @@ def _best_match(index: Index, read: np.ndarray, penalties: np.ndarray) -> ProbeM
             losses = np.where(matches, 0, penalties[symbols >> 2])
             score, first, stop = _best_stretch(losses)
             if score > best_score:
-                sequence = int(index.tables.starts.searchsorted(np.uint32(origin + first), "right")) - 1
+                starts = index.tables.starts
+                sequence = int(starts.searchsorted(starts.dtype.type(origin + first), "right")) - 1
                 whole = -losses.sum() >= END_TO_END_MINIMUM(len(read))
                 best = ProbeMatch(sequence, origin + first, origin + stop, reverse, whole)
                 best_score = score

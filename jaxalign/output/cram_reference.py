@@ -19,7 +19,8 @@ from jaxalign.io.temporary import TemporaryData
 from jaxalign.output.header import as_bytes, sequences_of
 from jaxalign.support.atomic import writing
 
-LONG_SEQUENCE = 2**24  # no reference has over 256 of these, and each keeps a file open
+LONG_SEQUENCE = 2**24
+MOST_LONG_SEQUENCES = 256  # since each keeps a file open
 
 
 class CramReference:
@@ -38,8 +39,9 @@ class CramReference:
             self._fasta = TemporaryData(temporary_folder, stack)
             self._fasta_link.symlink_to(f"/dev/fd/{self._fasta.file.fileno()}")
             self._long: dict[int, TemporaryData] = {}
+            long = max(LONG_SEQUENCE, int(index.lengths.sum()) // MOST_LONG_SEQUENCES)
             for number, (_, length) in enumerate(sequences_of(index)):
-                if length >= LONG_SEQUENCE:
+                if length >= long:
                     self._long[number] = data = TemporaryData(temporary_folder, stack)
                     link = folder / index.checksums[number]
                     link.unlink(missing_ok=True)  # two sequences may have the same letters

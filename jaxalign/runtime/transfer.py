@@ -9,6 +9,7 @@ import ctypes
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,7 +17,8 @@ import numpy as np
 
 from jaxalign.backends.base import Table
 from jaxalign.index.build import LONGEST_JUMP, SPARSE_RATES
-from jaxalign.index.layout import Index
+from jaxalign.index.layout import Index, Tables
+from jaxalign.kernels.parts import Parted, PartedScalar, PartedText, SeenSequences, ShiftedTable, has_parts
 from jaxalign.kernels.tables import BASE_PLANES, DeviceIndex
 from jaxalign.runtime.devices import is_cuda
 from jaxalign.runtime.gpu_memory import card_bytes, expected_index_bytes
@@ -27,6 +29,7 @@ TEXT_STEP = 2**24
 SEQUENCES_ON_A_SMALL_CARD = 2**22
 # XLA complains of a program whose arguments seem to take over four fifths of a GPU's memory.
 SHARE_OF_CARD = 0.7
+PARTS_TABLES_AT_ONCE = 4  # on their way to a device, since JAX may first copy each on the host
 
 
 def as_table(array: np.ndarray) -> Table:
@@ -37,10 +40,40 @@ def as_table(array: np.ndarray) -> Table:
 
 def flat_tables(index: Index, alt_aware: bool = True) -> DeviceIndex:
     """The index as the kernels read it, still on the host."""
-    tables = index.tables
     flat: dict[str, Any] = {
-        "starts": as_table(tables.starts),
+        "starts": as_table(index.tables.starts),
         "alt": as_table((index.alt & alt_aware).astype(np.int32)),
+        "jump_length": np.int32(index.jump_length),
+        "sequences": np.int32(len(index.names)),
+    }
+    if not index.parts:
+        return DeviceIndex(**flat, **_searched(index.tables))
+
+    def joined(*each: Any) -> Parted:
+        return Parted(each) if _is_table(each[0]) else PartedScalar(each)
+
+    parts = jax.tree.map(joined, *(_searched(part.tables) for part in index.parts), is_leaf=_is_table)
+    parts["text"] = _parted_text(index, parts["text"])
+    return DeviceIndex(**flat, **parts)
+
+
+def _parted_text(index: Index, tables: Parted) -> PartedText:
+    starts = index.tables.starts
+    offsets: Any = np.array([part.offset for part in index.parts], np.int64)
+    ends = offsets + [32 * len(part.tables.text) for part in index.parts]
+    first, last = np.maximum(starts[:-1].searchsorted([offsets, ends], "right") - 1, 0).astype(np.int32)
+    shifted = ShiftedTable(as_table(starts.astype(np.uint32)), PartedScalar(tuple(offsets.astype(np.uint32))))
+    sequences = SeenSequences(shifted, PartedScalar(tuple(first)), PartedScalar(tuple(last - first + 1)))
+    return PartedText(tables, offsets, sequences)
+
+
+def _is_table(node: Any) -> bool:
+    return isinstance(node, Table)
+
+
+def _searched(tables: Tables) -> dict[str, Any]:
+    """The fields of `DeviceIndex` that each part has its own of."""
+    return {
         "text": as_table(tables.text),
         "blocks": as_table(tables.blocks),
         "jumps": as_table(tables.jumps),
@@ -48,10 +81,7 @@ def flat_tables(index: Index, alt_aware: bool = True) -> DeviceIndex:
         "samples": as_table(tables.samples),
         "whole_text_rows": tuple(tables.whole_text_rows),
         "text_length": np.uint32(32 * len(tables.text)),
-        "jump_length": np.int32(index.jump_length),
-        "sequences": np.int32(len(index.names)),
     }
-    return DeviceIndex(**flat)
 
 
 def _words_for(bases: int) -> dict[str, int]:
@@ -82,11 +112,18 @@ def _claimed_words(jax_device: Any) -> dict[str, int]:
 def compiled_shapes(tables: DeviceIndex, jax_device: Any) -> DeviceIndex:
     """The shapes that programs see. A table that is longer than the usual claim keeps its own length."""
     shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), tables)
+    if has_parts(tables) and jax_device.platform != "cpu":  # a card has no room for several full claims
+        return shapes
     for name, claimed in _claimed_words(jax_device).items():
-        words, last = getattr(shapes, name)
-        longer: Any = jax.ShapeDtypeStruct((max(claimed, words.size),), words.dtype)
-        shapes = shapes._replace(**{name: Table(longer, last)})
+        claims = jax.tree.map(partial(_claiming, claimed), getattr(shapes, name), is_leaf=_is_table)
+        shapes = shapes._replace(**{name: claims})
     return shapes
+
+
+def _claiming(claimed: int, node: Any) -> Any:
+    if not _is_table(node):
+        return node
+    return node._replace(words=jax.ShapeDtypeStruct((max(claimed, node.words.size),), node.words.dtype))
 
 
 class _DlTensor(ctypes.Structure):
@@ -126,15 +163,17 @@ def to_device(tables: DeviceIndex, shapes: DeviceIndex, jax_device: Any) -> Devi
     """Places all tables at once, and returns views of these shapes. A CPU uses a mapped file in place."""
 
     def place(leaf: np.ndarray) -> jax.Array:
-        return jax.device_put(leaf, jax_device).block_until_ready()
+        with jax.enable_x64():  # or else the positions of several parts would be cut to 32 bits
+            return jax.device_put(leaf, jax_device).block_until_ready()
 
     def view(array: jax.Array, shape: jax.ShapeDtypeStruct) -> jax.Array:
         if array.shape == shape.shape:
             return array
-        return jax.dlpack.from_dlpack(_Claim(array, shape.size), copy=False)
+        with jax.enable_x64():
+            return jax.dlpack.from_dlpack(_Claim(array, shape.size), copy=False)
 
     leaves, structure = jax.tree.flatten(tables)
-    with ThreadPoolExecutor(len(tables)) as pool:
+    with ThreadPoolExecutor(PARTS_TABLES_AT_ONCE if has_parts(tables) else len(tables)) as pool:
         placed = list(pool.map(place, leaves))
     # Only now, since making a view holds the GIL, and would wait for the other copies.
     return jax.tree.unflatten(structure, list(map(view, placed, jax.tree.leaves(shapes))))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxalign.sorting import stretches
-from jaxalign.sorting.keys import add_keys, sort_keys, unpack_keys
+from jaxalign.sorting.keys import add_keys, slot_bits_for, sort_keys, unpack_keys
 from jaxalign.sorting.stretches import Stretch, Stretches
 from jaxalign.support.ordered import in_order
 
@@ -28,7 +28,7 @@ class HeldRecords(NamedTuple):
         table = np.empty((2, most), np.int64)
         count = 0
         for some in records:
-            count = add_keys(table[0], table[1], count, some, starts)
+            count = add_keys(table[0], table[1], count, some, starts, slot_bits_for(starts))
         return cls(records, table[0, :count].view(np.uint64), table[1, :count])
 
     @property
@@ -37,7 +37,9 @@ class HeldRecords(NamedTuple):
         return sum(map(len, self.records)) + 2 * (self.keys.nbytes + self.addresses.nbytes)
 
 
-def sorted_stretches(parts: Sequence[HeldRecords], first_ordinal: int, threads: int) -> Stretches:
+def sorted_stretches(
+    parts: Sequence[HeldRecords], first_ordinal: int, slot_bits: int, threads: int
+) -> Stretches:
     """Sorts the keys of all the parts now, and returns the sorted order a stretch at a time."""
     bounds = np.cumsum([0, *(len(part.keys) for part in parts)]).tolist()
     keys = np.empty(bounds[-1], np.uint64)
@@ -50,7 +52,7 @@ def sorted_stretches(parts: Sequence[HeldRecords], first_ordinal: int, threads: 
         addresses[own] = parts[number].addresses
 
     def stretch(some: np.ndarray) -> Stretch:
-        places, slots = unpack_keys(some)
+        places, slots = unpack_keys(some, slot_bits)
         return Stretch(places, slots + first_ordinal, addresses[slots], parts)
 
     list(in_order(enter, range(len(parts)), threads))

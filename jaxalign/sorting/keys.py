@@ -1,7 +1,7 @@
 """Makes and sorts the keys of records.
 
-A key is 64 bits: a record's *place*, above SLOT_BITS for its *slot*, which is its number among the records
-being sorted. A place is twice the position in the index's text, plus 1 on the reverse strand. That gives the
+A key is 64 bits: a record's *place*, above its *slot*, which is its number among the records being
+sorted. A place is twice the position in the index's text, plus 1 on the reverse strand. That gives the
 order of `samtools sort`.
 """
 
@@ -14,36 +14,43 @@ from jaxalign.native import inlined, native
 from jaxalign.native.instructions import CACHE_LINE, prefetch_span, signed
 from jaxalign.support.ordered import in_order
 
-SLOT_BITS = 31
-SLOT_MASK = (1 << SLOT_BITS) - 1
-UNPLACED = 2**32 - 1  # the position of a record that has none, so that it sorts last
 RECORDS_AHEAD = 12
 FEWEST_TO_SHARE = 2**16  # fewer keys are not worth a second thread
 
 
+def slot_bits_for(starts: np.ndarray) -> int:
+    """Returns the bits that the places in a text leave for slots: 31, or 27 in the longest."""
+    return 63 - max(int(starts[-1]).bit_length(), 32)
+
+
 @inlined
-def pack_key(place: int, slot: int) -> int:
-    return (place << SLOT_BITS) | slot
+def pack_key(place: int, slot: int, slot_bits: int) -> int:
+    return (place << slot_bits) | slot
 
 
-def unpack_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unpack_keys(keys: np.ndarray, slot_bits: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the places and the slots of an array of unsigned keys."""
-    return (keys >> SLOT_BITS).view(np.int64), (keys & SLOT_MASK).view(np.int64)
+    return (keys >> slot_bits).view(np.int64), (keys & ((1 << slot_bits) - 1)).view(np.int64)
 
 
 @native
 def add_keys(
-    keys: np.ndarray, addresses: np.ndarray, slot: int, records: np.ndarray, starts: np.ndarray
+    keys: np.ndarray,
+    addresses: np.ndarray,
+    slot: int,
+    records: np.ndarray,
+    starts: np.ndarray,
+    slot_bits: int,
 ) -> int:
     """Enters the key and the address of each record, from `slot` on. Returns the next free slot."""
     record = 0
     while record < len(records):
         sequence = load_signed(records, record + SEQUENCE)
-        position = UNPLACED
+        position = (1 << (63 - slot_bits)) - 1  # so that a record that has none sorts last
         if sequence >= 0:
             position = signed(starts[sequence]) + load_signed(records, record + POSITION)
         place = 2 * position + has_flag(records, record, REVERSE)
-        keys[slot] = pack_key(place, slot)
+        keys[slot] = pack_key(place, slot, slot_bits)
         addresses[slot] = signed(records.ctypes.data) + record
         size = record_end(records, record) - record
         # Records are of much the same size, so this is about where a later one begins.

@@ -21,7 +21,7 @@ from jaxalign.output.header import as_bytes, header_text
 from jaxalign.sink import Claim, SortedFigures
 from jaxalign.sorting.allowance import Allowance
 from jaxalign.sorting.held import HeldRecords, sorted_stretches
-from jaxalign.sorting.keys import SLOT_MASK
+from jaxalign.sorting.keys import slot_bits_for
 from jaxalign.sorting.spills import Spill, Spiller
 from jaxalign.sorting.stretches import Stretch, Stretches, gather_records, map_stretches
 from jaxalign.support.timing import Clock
@@ -29,7 +29,6 @@ from jaxalign.tracks.tracks import Tracks
 
 # This many spills are merged into one, which bounds the open files and the memory that a merge needs.
 MOST_SPILLS = 128
-MOST_HELD_RECORDS = SLOT_MASK // 2
 
 
 class Sorter:
@@ -61,10 +60,11 @@ class Sorter:
         umis: bool = False,
     ) -> None:
         self._starts = read_only(index.tables.starts)
+        self._slot_bits = slot_bits_for(self._starts)
         self._threads = threads
         self._clock = clock
         self._allowance = Allowance(self._output.sort_memory, threads)
-        self._spiller = Spiller(threads, gpu)
+        self._spiller = Spiller(threads, gpu, self._slot_bits)
         self._duplicates = (
             Duplicates(read_groups, self._output.optical_distance, self._starts, self.arena, threads, umis)
             if self._output.mark_duplicates
@@ -94,9 +94,8 @@ class Sorter:
     def _add(self, part: HeldRecords, entries: Entries | None) -> None:
         if not len(part.keys):
             return
-        if self._held and (
-            self._held_bytes >= self._allowance.most or self._held_records >= MOST_HELD_RECORDS
-        ):
+        lacks_slots = self._held_records >= (1 << self._slot_bits) // 2
+        if self._held and (self._held_bytes >= self._allowance.most or lacks_slots):
             self._spill()
         elif self._allowance.is_short(self._held_bytes):
             self._spill()
@@ -110,7 +109,7 @@ class Sorter:
 
     def _sort_held(self) -> Stretches:
         with self._clock("sort keys"):
-            ordered = sorted_stretches(self._held, self._spilled_records, self._threads)
+            ordered = sorted_stretches(self._held, self._spilled_records, self._slot_bits, self._threads)
         self._spilled_records += self._held_records
         self._held = []
         self._held_bytes = 0

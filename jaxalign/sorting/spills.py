@@ -39,7 +39,8 @@ class Spill(NamedTuple):
 class Spiller:
     """Writes sorted records to spills, and merges spills."""
 
-    def __init__(self, threads: int, gpu: int | None) -> None:
+    def __init__(self, threads: int, gpu: int | None, slot_bits: int) -> None:
+        self._slot_bits = slot_bits
         self._blocks = Blocks(FASTEST_LEVEL, gpu, is_sorted=True)
         self._threads = threads
         self._gathered = Scratch()
@@ -105,10 +106,10 @@ class Spiller:
             end = skipped + raw_end - raw
             blocks = data.read(start, self._deflated.room(size)[:size])
             inflate_run(out[at:], blocks[: leading_run(blocks, end + bgzf.LARGEST_PAYLOAD - 1)[1]])
-            count = _select(table, count, out[at + skipped : at + end], low, high)
+            count = _select(table, count, out[at + skipped : at + end], low, high, self._slot_bits)
             at += end
         keys, ordinals, addresses = table[:, :count]
-        places, slots = unpack_keys(np.sort(keys.view(np.uint64)))
+        places, slots = unpack_keys(np.sort(keys.view(np.uint64)), self._slot_bits)
         return Stretch(places, ordinals[slots], addresses[slots], out)
 
 
@@ -120,14 +121,16 @@ def _fill_margins(records: np.ndarray, offsets: np.ndarray, places: np.ndarray, 
 
 
 @native
-def _select(table: np.ndarray, slot: int, records: np.ndarray, low: tuple, high: tuple) -> int:
+def _select(
+    table: np.ndarray, slot: int, records: np.ndarray, low: tuple, high: tuple, slot_bits: int
+) -> int:
     """Adds the key, ordinal and address of each record within the bounds. Returns the next free slot."""
     at = 0
     while at < len(records):
         place = signed(load64(records, at))
         ordinal = signed(load64(records, at + 8))
         if low <= (place, ordinal) < high:
-            table[0, slot] = pack_key(place, slot)
+            table[0, slot] = pack_key(place, slot, slot_bits)
             table[1, slot] = ordinal
             table[2, slot] = signed(records.ctypes.data) + at + SPILL_MARGIN
             slot += 1

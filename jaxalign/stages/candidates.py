@@ -18,7 +18,7 @@ from jaxalign.backends.base import Backend, Ops
 from jaxalign.backends.work import iota, take
 from jaxalign.kernels import screen
 from jaxalign.kernels.dp import LOWEST_SCORE
-from jaxalign.kernels.tables import DeviceIndex, Layout, sequence_at, signed, unsigned
+from jaxalign.kernels.tables import DeviceIndex, Layout, moved, sequence_at, signed, unsigned
 from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.context import Plan
 from jaxalign.stages.mapping import Ranges
@@ -31,6 +31,11 @@ HOPELESS = 1 - LOWEST_SCORE  # greater penalties are cut down to this
 # Added to the estimate of a hit on an ALT contig, so that it takes no slot from one on the primary assembly.
 ALT_DEMOTION = 1 << (PENALTY_BITS - 1)
 _KEY = BitFields(promise=PENALTY_BITS, scrambled_origin=32, scrambled_strand=1, ungapped=PENALTY_BITS)
+# In an index of several parts an origin has four bits more, which the key takes from the ungapped penalty.
+# That keeps its codes for a read that does not fit. A penalty of _LEFT_TO_DP or more counts as hopeless.
+_FOLDED = BitFields(high_origin=4, ungapped=11)
+_LEFT_TO_DP = 1023
+_MISFIT_SHIFT = NO_PENALTY - 2047
 
 
 class Candidates(NamedTuple):
@@ -43,12 +48,30 @@ class Candidates(NamedTuple):
     estimate: Array  # NO_PENALTY in an empty slot
     # Where the whole read does not fit, NO_PENALTY less the place of a base that lies in the right sequence.
     ungapped: Array
-    origin: Array  # uint32
+    origin: Array  # uint32, or int64 in an index of several parts
     reverse: Array
+
+
+def _folded(candidates: Candidates) -> Candidates:
+    """Moves the high bits of int64 origins into the ungapped penalties."""
+    _, ungapped, origin, _ = candidates
+    short = jnp.where(ungapped > HOPELESS, ungapped - _MISFIT_SHIFT, jnp.minimum(ungapped, _LEFT_TO_DP))
+    folded = _FOLDED.pack(jnp.int32, high_origin=origin >> 32, ungapped=short)
+    return candidates._replace(ungapped=folded, origin=unsigned(origin))
+
+
+def _unfolded(low_origin: Array, folded: Array) -> tuple[Array, Array]:
+    """Returns the origins and the ungapped penalties that `_folded` was given."""
+    short = _FOLDED.get(folded, "ungapped")
+    ungapped = jnp.where(short > _LEFT_TO_DP, short + _MISFIT_SHIFT, short)
+    origin = moved(_FOLDED.get(folded, "high_origin").astype(jnp.int64) << 32, low_origin)
+    return origin, jnp.where(short == _LEFT_TO_DP, HOPELESS, ungapped)
 
 
 def pack(candidates: Candidates, read_hash: Array) -> Array:
     """Returns each candidate's key. The greater the key, the more promising the candidate."""
+    if candidates.origin.dtype == jnp.int64:
+        candidates = _folded(candidates)
     key = _KEY.pack(
         jnp.uint64,
         promise=NO_PENALTY - candidates.estimate,
@@ -64,12 +87,16 @@ def promise_of(keys: Array) -> Array:
     return _KEY.get(keys, "promise")
 
 
-def unpack(keys: Array, read_hash: Array) -> Candidates:
+def unpack(plan: Plan, keys: Array, read_hash: Array) -> Candidates:
     """Returns the candidates that these keys stand for."""
+    origin = unmix(unsigned(_KEY.get(keys, "scrambled_origin"))) ^ read_hash
+    ungapped = signed(_KEY.get(keys, "ungapped"))
+    if plan.has_parts:
+        origin, ungapped = _unfolded(origin, ungapped)
     return Candidates(
         estimate=NO_PENALTY - signed(promise_of(keys)),
-        ungapped=jnp.where(keys == 0, NO_PENALTY, signed(_KEY.get(keys, "ungapped"))),
-        origin=unmix(unsigned(_KEY.get(keys, "scrambled_origin"))) ^ read_hash,
+        ungapped=jnp.where(keys == 0, NO_PENALTY, ungapped),
+        origin=origin,
         reverse=signed((unsigned(_KEY.get(keys, "scrambled_strand")) ^ read_hash) & 1),
     )
 
@@ -108,14 +135,15 @@ class Diagonals(NamedTuple):
 
 
 def no_diagonal(plan: Plan) -> Diagonals:
-    return Diagonals(jnp.int32(-1), jnp.uint32(0), jnp.int32(0) if plan.local else None)
+    origin = jnp.int64(0) if plan.has_parts else jnp.uint32(0)
+    return Diagonals(jnp.int32(-1), origin, jnp.int32(0) if plan.local else None)
 
 
 def diagonals_of(
     plan: Plan, index: DeviceIndex, read: Array, ranges: Ranges, origin: Array, count: Array
 ) -> Diagonals:
     """A hit belongs to the sequence under its read's middle; in local mode, to the one under its seed."""
-    seed = origin + unsigned(ranges.offset - ranges.direction)
+    seed = moved(origin, ranges.offset - ranges.direction)
     sequence = plan.backend.map(sequence_at, index, seed, count) if plan.local else None
     return Diagonals(2 * read + ranges.reverse, origin, sequence)
 

@@ -16,6 +16,7 @@ from jaxalign.kernels.collect import COUNT_BITS, LARGEST_COUNT
 from jaxalign.kernels.tables import signed
 from jaxalign.stages.bit_fields import BitFields
 from jaxalign.stages.candidates import PENALTY_BITS, promise_of, unpack
+from jaxalign.stages.context import Plan
 from jaxalign.stages.prepare import mix
 
 NO_STRAND = -1
@@ -44,7 +45,7 @@ def sample_of(keys: Array, size: Array, taken: Array) -> Array:
     )
 
 
-def draw_strand(census: Census, read_hash: Array) -> Array:
+def draw_strand(plan: Plan, census: Census, read_hash: Array) -> Array:
     """Draws each read's strand, with chances in proportion to the strands' copies.
 
     It gives NO_STRAND where the hits need no correction, or one strand is plainly better.
@@ -56,7 +57,7 @@ def draw_strand(census: Census, read_hash: Array) -> Array:
     copies = ties * size // jnp.maximum(taken, 1)
     lot = (mix(~read_hash).astype(jnp.int64) * copies.sum(axis=0)) >> 32
 
-    best = unpack(census.best_key, read_hash)
+    best = unpack(plan, census.best_key, read_hash)
     # An estimate with gaps or clips depends on where the seeds fell, so it cannot tell the better strand.
     guessed = (best.estimate < best.ungapped).all(axis=0)
     uneven = jnp.where(best.estimate[0] == best.estimate[1], (taken < size).any(axis=0), guessed)

@@ -15,8 +15,9 @@ from jax import Array
 from jaxalign.backends.base import Backend
 from jaxalign.index.filler import NO_FILLER, Filler
 from jaxalign.kernels.dp import HIGHEST_INT16_SCORE, LOWEST_INT16_SCORE, LOWEST_SCORE
+from jaxalign.kernels.parts import PartedBackend, has_parts
 from jaxalign.kernels.strips import NARROWEST_BAND, WIDEST_BAND, widest_local_band
-from jaxalign.kernels.tables import BASE_PLANES, Costs, Layout
+from jaxalign.kernels.tables import BASE_PLANES, Costs, DeviceIndex, Layout
 from jaxalign.options.search import LONGEST_READ, Options
 from jaxalign.symbols import N_SYMBOL
 
@@ -50,6 +51,15 @@ class Plan:
     most_gaps: int
     fits_int16: bool
     observer: Observer | None = None  # for --debug-read
+
+    def for_index(self, index: DeviceIndex) -> "Plan":
+        """The plan that a stage is traced with. The number of parts shows in the shapes of its inputs."""
+        backend: Any = PartedBackend(self.backend) if has_parts(index) else self.backend
+        return replace(self, backend=backend)
+
+    @property
+    def has_parts(self) -> bool:
+        return isinstance(self.backend, PartedBackend)
 
     def for_long_gaps(self) -> "Plan":
         """The plan for the bands of mates that are found beside the other."""

@@ -1,14 +1,19 @@
 """Select and locate: which rows of a read's ranges to follow, and where in the text they lie.
 
 `select` takes the sizes of [reads, ranges], and gives a count of rows for each. A row that is taken is a
-*hit*. `locate` takes a chunk of hits, and gives a uint32 text position for each.
+*hit*. `locate` takes a chunk of hits, and gives a text position for each.
 """
+
+from dataclasses import replace
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends.work import Chunk, iota, take, unfused
-from jaxalign.kernels.tables import signed, unsigned
+from jaxalign.kernels.fm import Rows, counted_rows
+from jaxalign.kernels.parts import has_parts, of_part
+from jaxalign.kernels.tables import moved, signed, unsigned
 from jaxalign.kernels.walk import WALK, Row, fetch_sample
 from jaxalign.stages.context import Effort, Plan
 from jaxalign.stages.mapping import Ranges
@@ -65,13 +70,32 @@ def select(
 
 def locate(plan: Plan, search: Search, hits: Chunk, ranges: Ranges, read: Array) -> Array:
     """Returns where each hit puts its strand's first base. `ranges` and `read` are [hits]."""
-    index = search.reference
+    index: Any = search.reference
+    backend: Any = plan.backend
     # A range's rows are taken in a circle, from a place that the read's hash picks. So where only some are
     # taken, each has the same chance.
     draw = take(search.reads.hash, read) * unsigned(search.settings.effort.random_rows)
     place = draw % ranges.size + unsigned(hits.rank)
-    rows = Row(ranges.row + jnp.where(place >= ranges.size, place - ranges.size, place), ranges.direction)
-    walk = plan.backend.iterate(WALK, index, rows, hits.filled)
-    sample = plan.backend.map(fetch_sample, index, jnp.where(hits.live, walk.sample, 0), hits.filled)
-    position = sample + unsigned(walk.steps)
-    return jnp.where(ranges.direction == 0, position, index.text_length - position) - unsigned(ranges.offset)
+    place = jnp.where(place >= ranges.size, place - ranges.size, place)
+
+    def position_of(backend: Any, row: Array, text_length: Array) -> Array:
+        walk = backend.iterate(WALK, index, Row(row, ranges.direction), hits.filled)
+        sample = backend.map(fetch_sample, index, jnp.where(hits.live, walk.sample, 0), hits.filled)
+        position = sample + unsigned(walk.steps)
+        return jnp.where(ranges.direction == 0, position, text_length - position)
+
+    if not has_parts(index):
+        return moved(position_of(backend, ranges.row + place, index.text_length), -ranges.offset)
+    part, row = _row_among_parts(ranges.row, place)
+    position = position_of(replace(backend, part=part), row, of_part(index.text_length.each, part))
+    return moved(moved(take(index.text.offsets, part), position), -ranges.offset)
+
+
+def _row_among_parts(parts: tuple[Rows, ...], place: Array) -> tuple[Array, Array]:
+    """Returns the part and the row at this place in a range, which has one part's rows after another's."""
+    part = jnp.zeros(place.shape, jnp.int32)
+    for number, size in enumerate(counted_rows(parts)[:-1]):
+        is_later = (part == number) & (place >= size)
+        part += signed(is_later)
+        place = jnp.where(is_later, place - size, place)
+    return part, of_part([rows.first for rows in parts], part) + place

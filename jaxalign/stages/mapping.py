@@ -3,7 +3,7 @@
 In: a queue of reads. Out: `Ranges`, as [queued reads, ranges].
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,7 @@ SHORTER_EACH_ROUND = 2
 class Ranges(NamedTuple):
     """Runs of FM-index rows that match pieces of reads, as [reads, ranges]. One of size 0 is none."""
 
-    row: Array  # uint32
+    row: Any  # uint32, or in an index of several parts the `fm.Rows` of each
     size: Array  # uint32
     reverse: Array
     direction: Array
@@ -39,11 +39,11 @@ def _flat(arrays: NamedTuple, shape: tuple[int, ...]) -> NamedTuple:
 
 def _side_by_side(plan: Plan, ranges: Ranges) -> Ranges:
     """Flatten each read's ranges, and pad them to the one width that all searches give."""
-    reads = ranges.row.shape[0]
+    reads = ranges.size.shape[0]
     width = max(plan.seeds * (MISMATCH_RANGES if plan.mismatch_seeds else 2), MISMATCH_RANGES)
 
     def pad(array: Array) -> Array:
-        rows = jnp.broadcast_to(array, ranges.row.shape).reshape(reads, -1)
+        rows = jnp.broadcast_to(array, ranges.size.shape).reshape(reads, -1)
         return jnp.pad(rows, [(0, 0), (0, width - rows.shape[1])])
 
     return jax.tree.map(pad, ranges)
@@ -69,7 +69,7 @@ def match_seeds(plan: Plan, shared: SeedTables, queue: Chunk, end: Array, length
     reverse = iota(2)[:, None]
     seeds = _flat(Seed(2 * queue.owner[:, None, None] + reverse, end, length), end.shape)
     found = plan.backend.iterate(seed_search(plan.layout), shared, seeds, queue.filled * end[0].size)
-    row, size, depth = (array.reshape(end.shape) for array in found.match)
+    row, size, depth = jax.tree.map(lambda array: array.reshape(end.shape), found.match)
     return Ranges(
         row=row,
         size=size,
@@ -112,7 +112,7 @@ def _map_with_mismatch(
         mismatch_search(plan.layout), shared, _flat(halves, shape), queue.filled * 4 * shape[2]
     )
     matches = found.trunk, found.best.match, found.second.match
-    row, size, depth = (jnp.stack(parts).T.reshape(*shape, 3) for parts in zip(*matches, strict=True))
+    row, size, depth = jax.tree.map(lambda *three: jnp.stack(three).T.reshape(*shape, 3), *matches)
     offset = edge[..., None] + (2 * direction[:, None] - 1) * depth
     ranges = Ranges(
         row=row,

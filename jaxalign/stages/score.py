@@ -13,8 +13,9 @@ from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.base import Sweep
 from jaxalign.backends.work import Chunk, iota, take, unfused
 from jaxalign.kernels import dp
+from jaxalign.kernels.parts import text_near
 from jaxalign.kernels.strips import NARROWEST_BAND, WINDOW, Found, Shape, Strip, unpack
-from jaxalign.kernels.tables import BASE_PLANES, N_PLANE, DeviceIndex, low_bits, signed, unsigned
+from jaxalign.kernels.tables import BASE_PLANES, N_PLANE, DeviceIndex, low_bits, moved, signed
 from jaxalign.stages.context import Plan, Settings
 from jaxalign.stages.prepare import Reads
 
@@ -98,7 +99,7 @@ def align_targets(
     strips = Strip(
         strand=2 * take(reads.number, targets.read) + targets.reverse,
         length=take(reads.length, targets.read),
-        origin=take(index.starts, targets.sequence) + unsigned(targets.first),
+        origin=moved(take(index.starts, targets.sequence), targets.first),
         favoured=jnp.clip(targets.favoured - targets.first, 0, diagonals - 1),
         reach=targets.reach,
         **{name: bound - targets.first for name, bound in targets.bounds._asdict().items()},
@@ -125,11 +126,11 @@ def align_targets(
 
 def ambiguous_bases(plan: Plan, index: DeviceIndex, sequence: Array, start: Array, end: Array) -> Array:
     """Counts the Ns of the reference from each `start` up to its `end`."""
-    origin = take(index.starts, sequence) + unsigned(start)
+    text, origin = text_near(index.text, moved(take(index.starts, sequence), start))
     word = iota(plan.layout.words + plan.band // 32 + 1)[:, None]
     before = signed(origin & 31) - 32 * word
     covered = low_bits(before + (end - start)) & ~low_bits(before)
-    flags = take(index.text, (signed(origin >> 5) + word) * BASE_PLANES + N_PLANE)
+    flags = text((signed(origin >> 5) + word) * BASE_PLANES + N_PLANE)
     return lax.population_count(flags & covered).sum(axis=0, dtype=jnp.int32)
 
 

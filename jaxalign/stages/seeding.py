@@ -189,7 +189,7 @@ def _run_round(plan: Plan, search: Search, number: Array, progress: _Seeding) ->
     )
 
     # Reseed unless whatever was missed should lose to the best found by most of a mismatch.
-    best = unpack(_keys_and_census(progress)[0][0], reads.hash).estimate
+    best = unpack(plan, _keys_and_census(progress)[0][0], reads.hash).estimate
     unseen = _unseen_penalty(reads, progress)
     in_doubt = jnp.where(
         kind == WHOLE_READS,
@@ -222,8 +222,8 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
     run_round = partial(_run_round, plan, Search(index, settings, reads))
     progress = lax.fori_loop(jnp.int32(0), rounds, run_round, nothing)
     keys, copies = _keys_and_census(progress)
-    strand = census.draw_strand(copies, reads.hash)
+    strand = census.draw_strand(plan, copies, reads.hash)
     strand = jnp.where(effort.random_rows != 0, strand, census.NO_STRAND)
-    candidates = unpack(census.drawn_strand_first(keys, copies, strand), reads.hash)
+    candidates = unpack(plan, census.drawn_strand_first(keys, copies, strand), reads.hash)
     unseen = jnp.minimum(_unseen_penalty(reads, progress), candidates.estimate[-1])
     return Seeded(candidates=candidates, unseen_penalty=unseen, counts=progress.counts, drawn_strand=strand)

@@ -159,10 +159,13 @@ def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[A
     strand = 2 * (hits.owner // tiles.ranges.size.shape[1]) + own.reverse
     # Sorted, the hits on one diagonal lie together, and the screen takes only the first.
     located = locate(plan, search, hits, own, strand >> 1)
-    key = _HIT_KEY.pack(jnp.int64, strand=strand, origin=located, offset=own.offset)
-    key = jax.lax.sort(jnp.where(hits.live, key, key[0]), is_stable=False)
+    key = _HIT_KEY.pack(jnp.int64, strand=strand, origin=unsigned(located), offset=own.offset)
+    order = (key, located) if plan.has_parts else (key,)  # the first holds only 32 bits of an origin
+    key, *whole = jax.lax.sort(
+        [jnp.where(hits.live, x, x[0]) for x in order], num_keys=len(order), is_stable=False
+    )
     strand = signed(_HIT_KEY.get(key, "strand"))
-    origin = unsigned(_HIT_KEY.get(key, "origin"))
+    origin = whole[0] if whole else unsigned(_HIT_KEY.get(key, "origin"))
     own = own._replace(reverse=strand & 1, offset=signed(_HIT_KEY.get(key, "offset")))
     read = strand >> 1
     count = jnp.int32(origin.size)
@@ -171,7 +174,7 @@ def list_hits(plan: Plan, search: Search, tiles: Tiles, first: Array) -> tuple[A
 
     reads = reads.of(read)._replace(min_score=take(tiles.min_score, read))
     search = search._replace(reads=reads)
-    slots, pending = ungapped_slots(plan, search, unpack(keys, reads.hash))
+    slots, pending = ungapped_slots(plan, search, unpack(plan, keys, reads.hash))
     if not plan.local:
         pending &= reads.min_score <= -settings.costs.cheapest_gap
         pending = _sieved(

@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels import scan
-from jaxalign.kernels.tables import unsigned
+from jaxalign.kernels.tables import moved
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
 from jaxalign.stages.reduce import Fragments
@@ -111,7 +111,7 @@ def scan_windows(
     items = scan.Window(
         strand=2 * windows.read + windows.reverse,
         length=windows.length,
-        origin=take(search.reference.starts, windows.sequence) + unsigned(first),
+        origin=moved(take(search.reference.starts, windows.sequence), first),
         diagonals=diagonals,
         favoured=windows.likeliest - first,
         first_skipped=skipped[0] - first,

@@ -67,7 +67,8 @@ class Genome:
             for at, base in enumerate(tail, start + skipped):
                 code = "ACGT".index(base) if base != "N" else 4 + at % 4
                 text[at // 32] |= np.array([code & 1, (code >> 1) & 1, code >> 2], np.uint32) << (at % 32)
-        self.index = Index(self.names, Tables(starts.astype(np.uint32), text, *[None] * 5), 0, (1, 1))
+        position = np.uint32 if starts[-1] < 2**32 else np.int64
+        self.index = Index(self.names, Tables(starts.astype(position), text), 0, (1, 1))
 
     def under(self, read):
         return self.tails[read.sequence][read.position - self.skipped : read.end - self.skipped]

@@ -9,7 +9,7 @@ from output_oracle import Genome, Read
 from output_samples import arrays_of
 
 from jaxalign.alignments import Kind, Role
-from jaxalign.index.cache import index_fasta
+from jaxalign.index.cache import index_fasta, open_index
 from jaxalign.options import ReadGroup
 
 GROUPS = ReadGroup("a", ("LB:one",)), ReadGroup("ab", ("SM:s", "LB:two")), ReadGroup("b", ("LB:one",))
@@ -26,7 +26,8 @@ def indexed_genome(rng, folder):
     genome.tails = [f"{tail[:90]}N{tail[91:]}" for tail in genome.tails]
     sequences = zip(genome.names, genome.tails, strict=True)
     fasta.write_text("".join(f">{name}\n{tail.replace('N', 'R')}\n" for name, tail in sequences))
-    genome.index = index_fasta(fasta, folder / "genome", 1, lambda _: None)
+    index_fasta(fasta, folder / "genome", 1, lambda _: None)
+    genome.index = open_index(folder / "genome", 1, lambda _: None)
     return genome
 
 

@@ -137,7 +137,8 @@ def test_a_gigabyte_with_no_newline(tmp_path, start, cause):
 
 
 @pytest.mark.parametrize(
-    ("limit", "most", "cause"), [("LONGEST_SEQUENCE", 6, "b is past SAM's"), ("MOST_BASES", 10, "in parts")]
+    ("limit", "most", "cause"),
+    [("LONGEST_SEQUENCE", 6, "b is past SAM's"), ("MOST_BASES", 10, "leave some of it out")],
 )
 def test_size_limits(path, monkeypatch, limit, most, cause):
     path.write_text(">a\nACGT\n>b\nACGTAC\n")

@@ -79,8 +79,8 @@ def test_truncation_is_refused(stored, size):
 
 
 def test_another_version_is_refused(stored, monkeypatch):
-    monkeypatch.setattr(store, "FORMAT_VERSION", 4)
-    with pytest.raises(DataError, match="format version 3, and this jaxalign reads versions 2 and 4"):
+    monkeypatch.setattr(store, "FORMAT_VERSION", 5)
+    with pytest.raises(DataError, match="format version 3, and this jaxalign reads versions 2, 5 and 4"):
         load_index(stored, 1)
 
 

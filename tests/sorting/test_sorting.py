@@ -48,6 +48,15 @@ def test_order_and_flags(sample, tmp_path, sort_memory, mark):
     assert names_in(tmp_path) == ["s.bam", "s.bam.bai", "s.duplicates.txt"][: 2 + mark]
 
 
+@pytest.mark.parametrize("sort_memory", SPILLING.values(), ids=list(SPILLING))
+def test_so_they_are_past_32_bits(tmp_path, sort_memory):
+    sample = SortingSample(tmp_path, 2, 1500, skipped=2**31 - 10**5)
+    assert sample.genome.index.tables.starts[-2] > 2**32
+    path = sample.write(tmp_path / "s.bam", mark_duplicates=True, sort_memory=sort_memory)
+    assert lines_of(path) == sorted_lines(sample.unsorted, True)
+    assert lines_of(path, "last") == [line for line in lines_of(path) if line.split("\t")[2] == "last"] != []
+
+
 @pytest.mark.parametrize(
     ("skipped", "kind", "suffix"),
     [

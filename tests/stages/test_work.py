@@ -145,7 +145,8 @@ def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(
 
 
 def test_keys_hold_a_whole_candidate_and_sort_by_its_estimate(device):
-    run = compiled(device, lambda candidates, word: (keys := pack(candidates, word), unpack(keys, word)))
+    plan = plan_for(device)
+    run = compiled(device, lambda given, word: (keys := pack(given, word), unpack(plan, keys, word)))
     candidate = st.tuples(
         st.integers(0, NO_PENALTY - 1), st.integers(0, NO_PENALTY), WORDS, st.integers(0, 1)
     )

@@ -6,7 +6,7 @@ from typing import Any
 from jaxalign.cli.arguments import gathered
 from jaxalign.errors import UsageError
 from jaxalign.index import placeholders
-from jaxalign.index.build import build_index
+from jaxalign.index.build import index_to_write
 from jaxalign.index.fasta import read_fastas
 from jaxalign.index.reference import Reference
 from jaxalign.index.store import index_path, write_index
@@ -29,8 +29,10 @@ def build(given: dict[str, Any], command_line: list[str], notify: Callable[[str]
                 {str(n): bases for n, bases in enumerate(references)}, notify
             )
         else:
-            reference = read_fastas(references, notify)
-        write_index(build_index(reference, threads), stream, threads, placeholders.as_source(prefix, ending))
+            reference = read_fastas(references, notify, prefix.parent)
+        write_index(
+            index_to_write(reference, threads), stream, threads, placeholders.as_source(prefix, ending)
+        )
     # Last, since pipelines take them to mean that the index is complete.
     placeholders.write_placeholders(prefix, ending)
     notify(f"Wrote jaxalign's index {index_path(prefix)}; the {ending} files beside it are placeholders")

@@ -21,7 +21,7 @@ NONE = -1  # the row of no alignment
 # may have a million.
 COMBINATIONS = 1 << 17
 # Sorted by this, a pair's alignments lie together and in the order of the text.
-_PLACE_KEY = BitFields(pair=30, position=33)
+_PLACE_KEY = BitFields(pair=26, position=37)
 # Sorted by this, a pair's concordant placings lie together, the best first.
 _RANK_KEY = BitFields(read=31, demerit=32)
 _HIGHEST_MERIT = np.int64(2**31 - 1)

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxalign.alignments import NO_SCORE, Kind, Role
 from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels import screen
-from jaxalign.kernels.tables import signed, unsigned
+from jaxalign.kernels.tables import moved, signed
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
 from jaxalign.stages.packing import Packed, pack_rows
@@ -80,7 +80,7 @@ def _without_false_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
     def screen_chunk(chunk: Chunk, gapped: Array) -> Array:
         own, read = chunk.gather(slots), lax.rem(chunk.owner, jnp.int32(reads.length.size))
         number, length = take(reads.number, read), take(reads.length, read)
-        origin = take(index.starts, own.sequence) + unsigned(own.start)
+        origin = moved(take(index.starts, own.sequence), own.start)
         hits = screen.Hit(2 * number + own.reverse, origin, length)
         found = plan.backend.map(partial(screen.screen, plan.layout, plan.local), tables, hits, chunk.filled)
         return chunk.scatter(gapped, signed(settings.costs.match * length - found.ungapped != own.score))
