@@ -13,7 +13,7 @@ from jaxalign.index import build
 from jaxalign.index.build import build_index
 from jaxalign.index.layout import FORWARD, LONGEST_TEXT, REVERSED
 from jaxalign.index.reference import Reference
-from jaxalign.index.suffix_sort import cover, partition, suffixes
+from jaxalign.index.suffix_sort import cover, many_ties, partition, suffixes
 from jaxalign.index.suffix_sort import sort as sorting
 
 
@@ -99,6 +99,7 @@ def test_tables_depend_on_neither_threads_nor_pieces(monkeypatch):
     monkeypatch.setattr(partition, "SUFFIXES_PER_PIECE", 20)
     monkeypatch.setattr(partition, "WORDS_PER_TASK", 100)
     monkeypatch.setattr(suffixes, "WORDS_PER_TASK", 77)
+    monkeypatch.setattr(many_ties, "FEWEST_TIES", 9)
     for expected, actual in zip(whole.tables, build_index(reference, 5).tables, strict=True):
         assert actual.dtype == np.uint32
         assert np.array_equal(actual, expected)

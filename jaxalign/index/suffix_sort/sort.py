@@ -20,6 +20,7 @@ from jaxalign.index.suffix_sort.cover import (
     separate_ranks,
     slot_of,
 )
+from jaxalign.index.suffix_sort.many_ties import break_many_ties
 from jaxalign.index.suffix_sort.partition import Piece, Result, map_pieces
 from jaxalign.index.suffix_sort.suffixes import (
     KEY_BASES,
@@ -65,10 +66,24 @@ def _sort_piece(piece: Piece, words: np.ndarray, ranks: np.ndarray) -> np.ndarra
 
     `ranks` puts each such group in order. With NO_RANKS it is left in any order.
     """
-    piece.suffixes.sort()
-    ties = np.arange(1, len(piece.suffixes), dtype=np.uint32)
-    spare = np.empty_like(piece.suffixes)
-    return ties[: _break_ties(piece.suffixes, ties, piece.shared_bases + KEY_BASES, words, ranks, spare)]
+    suffixes = piece.suffixes
+    suffixes.sort()
+    ties = np.arange(1, len(suffixes), dtype=np.uint32)
+    ties = ties[: _keep_equal(suffixes, ties, len(ties))]
+    spare = np.empty_like(suffixes)
+    ties, depth = break_many_ties(suffixes, ties, piece.shared_bases + KEY_BASES, words, spare)
+    return ties[: _break_ties(suffixes, ties, depth, words, ranks, spare)]
+
+
+@native
+def _keep_equal(suffixes: np.ndarray, ties: np.ndarray, count: int) -> int:
+    """Of the first `count` places that may tie, moves those with equal keys to the start, and counts them."""
+    kept = 0
+    for tie in range(count):
+        place = ties[tie]
+        ties[kept] = place
+        kept += have_equal_keys(suffixes[place], suffixes[place - 1])  # with no branch
+    return kept
 
 
 @native
@@ -80,18 +95,12 @@ def _break_ties(
     ranks: np.ndarray,
     spare: np.ndarray,
 ) -> int:
-    """Goes on sorting suffixes that are in order to `depth` bases, at the places that may tie.
+    """Goes on sorting suffixes that are in order to `depth` bases, at the places that tie.
 
     The places that still tie are left at the start of `ties`, and their number is returned.
     """
     count = len(ties)
     while True:
-        kept = 0
-        for tie in range(count):
-            place = ties[tie]
-            ties[kept] = place
-            kept += have_equal_keys(suffixes[place], suffixes[place - 1])  # with no branch
-        count = kept
         by_rank = depth >= PERIOD
         if count == 0 or (by_rank and len(ranks) == 0):
             return count
@@ -111,6 +120,7 @@ def _break_ties(
         if by_rank:
             return count
         depth += KEY_BASES
+        count = _keep_equal(suffixes, ties, count)
 
 
 @inlined

@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxalign.index.layout import FORWARD
 from jaxalign.native import inlined
+from jaxalign.native.instructions import prefetch
 
 KEY_BASES = 15
 KEY_SHIFT = np.uint64(64 - 2 * KEY_BASES)
@@ -59,6 +60,11 @@ def bases_at(words: np.ndarray, position: int) -> np.uint64:
     shift = 2 * (position & 31)
     # The second word is shifted in two steps, since a shift by 64 is undefined.
     return (words[word] << shift) | ((words[word + np.uint64(1)] >> 1) >> (63 - shift))
+
+
+@inlined
+def prefetch_bases(words: np.ndarray, position: int) -> None:
+    prefetch(words, 8 * ((position + 32) >> 5))
 
 
 @inlined
