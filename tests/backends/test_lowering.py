@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from jaxalign.index.build import build_index
+from jaxalign.index.parts import FORCING_VARIABLE
 from jaxalign.index.reference import Reference
 from jaxalign.options import Options
 from jaxalign.runtime.devices import Device
@@ -22,7 +23,7 @@ READS = 1 << 14
 
 
 def lowered(options, width, lists=False):
-    index = flat_tables(build_index(Reference.from_sequences({"one": "ACGT" * 50}), 1))
+    index = flat_tables(build_index(Reference.from_sequences({"one": "ACGT" * 50, "two": "GGC"}), 1))
     shapes = ((READS, width), np.uint8), ((READS,), np.int32), ((READS,), np.uint32)
     settings = make_settings(options, True)
     inputs = flow.Inputs(index, settings, apart(options), *(jax.ShapeDtypeStruct(*s) for s in shapes))
@@ -71,6 +72,14 @@ def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatch
 def test_so_do_split_reads():
     # The wide band has a stage, and a traceback, of its own. A screen comes before the tracebacks.
     assert lowered(Options(split=True), 160) == LAUNCHES | {"seed": 7, "extend": 7, "bridge": 1, "report": 7}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [Options(), Options(split=True)], ids=["lists", "--split"])
+def test_an_index_of_several_parts_takes_no_more_launches(options, monkeypatch):
+    expected = lowered(options, 160, lists=not options.split)
+    monkeypatch.setenv(FORCING_VARIABLE, "200")
+    assert lowered(options, 160, lists=not options.split) == expected
 
 
 @pytest.mark.slow
