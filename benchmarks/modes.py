@@ -60,7 +60,7 @@ def modes(bench: Bench) -> Iterator[Row]:
                 bowtie2, align=f"{bowtie2.align} {mode.options if mode.bowtie2 is None else mode.bowtie2}"
             )
             rate = runner.peer_rate(theirs, read_set, bench.mode_peer_reads // mode.fewer, None)
-            ratio, target = reads.count / run.seconds / rate, 10 if "(gpu:" in run.log else 1
+            ratio, target = reads.count / run.seconds / rate, 10 if "(gpu:" in run.log else 2
             row = replace(
                 row,
                 result=f"{ratio:.1f}x",
