@@ -3,6 +3,7 @@
 An index of several parts is written while it is built, so its description and a second preamble come last.
 """
 
+import ctypes
 import json
 import math
 import mmap
@@ -31,7 +32,11 @@ PREAMBLE = struct.Struct("<8sQQQ")
 PAGE_BYTES = 4096
 BYTES_PER_HASH = 2**24
 BYTES_HELD = 32 * BYTES_PER_HASH  # of a mapped file that is only passed through
+RELEASED_AT_ONCE = 2**24
 REMEDY = "build it again with `jaxalign index`"
+
+_madvise = ctypes.CDLL(None).madvise
+_madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 class Source(NamedTuple):
@@ -178,15 +183,17 @@ def _sure_checksums(description: dict[str, Any]) -> list[str]:
 def release_pages(index: Index) -> None:
     """Lets a mapped index leave this process's memory, once a GPU has its copy. It stays readable."""
     if mapped := _mapping_of(index.tables.text):
-        mapped.madvise(mmap.MADV_DONTNEED)
+        release_array(np.frombuffer(mapped, np.uint8))
 
 
 def release_array(array: np.ndarray) -> None:
     """Does the same for the pages of one contiguous array, if it is a view of a mapped file."""
-    if array.size and (mapped := _mapping_of(array)):
-        start = array.ctypes.data - np.frombuffer(mapped, np.uint8).ctypes.data
-        before = start % mmap.PAGESIZE
-        mapped.madvise(mmap.MADV_DONTNEED, start - before, before + array.nbytes)
+    if not (array.size and _mapping_of(array)):
+        return
+    # In steps and without the GIL, which mmap's own madvise keeps, so that other threads are not held up.
+    end = array.ctypes.data + array.nbytes
+    for start in range(array.ctypes.data // mmap.PAGESIZE * mmap.PAGESIZE, end, RELEASED_AT_ONCE):
+        _madvise(start, min(RELEASED_AT_ONCE, end - start), mmap.MADV_DONTNEED)
 
 
 def _mapping_of(memory: Any) -> mmap.mmap | None:
