@@ -37,25 +37,35 @@ class HeldRecords(NamedTuple):
         return sum(map(len, self.records)) + 2 * (self.keys.nbytes + self.addresses.nbytes)
 
 
-def sorted_stretches(
-    parts: Sequence[HeldRecords], first_ordinal: int, slot_bits: int, threads: int
-) -> Stretches:
-    """Sorts the keys of all the parts now, and returns the sorted order a stretch at a time."""
-    bounds = np.cumsum([0, *(len(part.keys) for part in parts)]).tolist()
-    keys = np.empty(bounds[-1], np.uint64)
-    addresses = np.empty(bounds[-1], np.int64)
+class SortedHeld:
+    """The records of some parts, in sorted order. Making one sorts their keys."""
 
-    def enter(number: int) -> None:
-        own = slice(bounds[number], bounds[number + 1])
-        # The slot is the low part of a key, so this makes the slots count from the first part.
-        np.add(parts[number].keys, own.start, out=keys[own])
-        addresses[own] = parts[number].addresses
+    def __init__(
+        self, parts: Sequence[HeldRecords], first_ordinal: int, slot_bits: int, threads: int
+    ) -> None:
+        self._parts = parts
+        self._first_ordinal = first_ordinal
+        self._slot_bits = slot_bits
+        bounds = np.cumsum([0, *(len(part.keys) for part in parts)]).tolist()
+        self._keys = np.empty(bounds[-1], np.uint64)
+        self._addresses = np.empty(bounds[-1], np.int64)
 
-    def stretch(some: np.ndarray) -> Stretch:
-        places, slots = unpack_keys(some, slot_bits)
-        return Stretch(places, slots + first_ordinal, addresses[slots], parts)
+        def enter(number: int) -> None:
+            own = slice(bounds[number], bounds[number + 1])
+            # The slot is the low part of a key, so this makes the slots count from the first part.
+            np.add(parts[number].keys, own.start, out=self._keys[own])
+            self._addresses[own] = parts[number].addresses
 
-    list(in_order(enter, range(len(parts)), threads))
-    sort_keys(keys, threads)
-    step = stretches.STRETCH_RECORDS
-    return (partial(stretch, keys[start : start + step]) for start in range(0, len(keys), step))
+        list(in_order(enter, range(len(parts)), threads))
+        sort_keys(self._keys, threads)
+
+    def stretch(self, ranks: slice) -> Stretch:
+        """Returns the records that have these ranks in the order."""
+        places, slots = unpack_keys(self._keys[ranks], self._slot_bits)
+        return Stretch(places, slots + self._first_ordinal, self._addresses[slots], self._parts)
+
+    def stretches(self) -> Stretches:
+        step = stretches.STRETCH_RECORDS
+        return (
+            partial(self.stretch, slice(start, start + step)) for start in range(0, len(self._keys), step)
+        )

@@ -20,15 +20,17 @@ from jaxalign.output.formats import virtual_offsets
 from jaxalign.output.header import as_bytes, header_text
 from jaxalign.sink import Claim, SortedFigures
 from jaxalign.sorting.allowance import Allowance
-from jaxalign.sorting.held import HeldRecords, sorted_stretches
+from jaxalign.sorting.held import HeldRecords, SortedHeld
 from jaxalign.sorting.keys import slot_bits_for
 from jaxalign.sorting.spills import Spill, Spiller
-from jaxalign.sorting.stretches import Stretch, Stretches, gather_records, map_stretches
+from jaxalign.sorting.stretches import Stretch, gather_records, map_stretches
 from jaxalign.support.timing import Clock
 from jaxalign.tracks.tracks import Tracks
 
 # This many spills are merged into one, which bounds the open files and the memory that a merge needs.
 MOST_SPILLS = 128
+# Up to so many are merged with what is still held. More need that memory for the merge itself.
+FEW_SPILLS = 16
 
 
 class Sorter:
@@ -107,9 +109,9 @@ class Sorter:
             self._duplicates.add(entries, len(part.keys))
             self._held_bytes += entries.rivals.size + entries.spots.size
 
-    def _sort_held(self) -> Stretches:
+    def _sort_held(self) -> SortedHeld:
         with self._clock("sort keys"):
-            ordered = sorted_stretches(self._held, self._spilled_records, self._slot_bits, self._threads)
+            ordered = SortedHeld(self._held, self._spilled_records, self._slot_bits, self._threads)
         self._spilled_records += self._held_records
         self._held = []
         self._held_bytes = 0
@@ -118,7 +120,7 @@ class Sorter:
 
     def _spill(self) -> None:
         """Moves the held records to a new spill, and merges the spills of any level that is now full."""
-        ordered = self._sort_held()
+        ordered = self._sort_held().stretches()
         with self._clock("spill"):
             if self._duplicates:
                 self._duplicates.spill(self._entries)
@@ -127,24 +129,24 @@ class Sorter:
                 if len(spills) == MOST_SPILLS:
                     if level + 1 == len(self._spills):
                         self._spills.append([])
-                    merged = self._spiller.write(self._spiller.merge(spills), self._temporary())
-                    self._spills[level + 1].append(merged)
+                    merged = self._spiller.merge(spills, self._sort_held())  # nothing is held now
+                    self._spills[level + 1].append(self._spiller.write(merged, self._temporary()))
                     while spills:
                         spills.pop().data.close()
 
     def finish(self, figures: SortedFigures) -> None:
         """Writes the file, and fills in the figures."""
         records = self._spilled_records + self._held_records
-        if self._spilled_records:
+        if sum(map(len, self._spills)) > FEW_SPILLS:
             self._spill()
-            self.arena.release()
-            ordered = self._spiller.merge([spill for spills in reversed(self._spills) for spill in spills])
+        elif self._spilled_records and self._duplicates:
+            self._duplicates.spill(self._entries)
+        self.arena.release()
+        with ThreadPoolExecutor(1) as beside:  # a sort begins on one thread, and leaves the others idle
+            sorting = beside.submit(self._sort_held)
             self._find_duplicates(figures)
-        else:
-            with ThreadPoolExecutor(1) as beside:  # a sort begins on one thread, and leaves the others idle
-                sorting = beside.submit(self._sort_held)
-                self._find_duplicates(figures)
-            ordered = sorting.result()
+        spills = [spill for level in reversed(self._spills) for spill in level]
+        ordered = self._spiller.merge(spills, sorting.result()) if spills else sorting.result().stretches()
         with self._clock("write sorted"):
             packed = map_stretches(self._pack, ordered, self._threads, self._destination.format)
             for pieces, notes, add_to_tracks, count in packed:

@@ -17,10 +17,11 @@ from jaxalign.bam.layout import record_end
 from jaxalign.io import bgzf
 from jaxalign.io.inflate import inflate_run, leading_run
 from jaxalign.io.temporary import TemporaryData
-from jaxalign.native import native
-from jaxalign.native.instructions import load64, signed, store64
+from jaxalign.native import inlined, native
+from jaxalign.native.instructions import borrowed, load64, signed, store64
 from jaxalign.output.formats import Blocks, virtual_offsets
 from jaxalign.sorting import stretches
+from jaxalign.sorting.held import SortedHeld
 from jaxalign.sorting.keys import pack_key, unpack_keys
 from jaxalign.sorting.stretches import Stretch, Stretches, gather_records, map_stretches
 
@@ -66,26 +67,35 @@ class Spiller:
         columns = stretch.places[marked], stretch.ordinals[marked], virtual_offsets(pieces, raw), raw
         return pieces, np.stack(columns, axis=1), len(records)
 
-    def merge(self, spills: Sequence[Spill]) -> Stretches:
-        """Returns the records of all the spills in sorted order. The spills must be in input order."""
-        marks = np.concatenate([spill.marks[:-1, :MARK_VIRTUAL] for spill in spills])
+    def merge(self, spills: Sequence[Spill], held: SortedHeld) -> Stretches:
+        """Returns the records of the spills and of `held` in sorted order. They must come in input order."""
+        marked = held.stretch(slice(None, None, MARK_EVERY))
+        sources = [spill.marks[:-1, :MARK_VIRTUAL] for spill in spills]
+        sources.append(np.stack([marked.places, marked.ordinals], axis=1))
+        marks = np.concatenate(sources)
         order = np.argsort(marks[:, MARK_PLACE], kind="stable")
         # Each spill is read a little past both ends of a stretch, so more spills need longer stretches.
         step = max(stretches.STRETCH_RECORDS // MARK_EVERY, 4 * len(spills))
         bounds = [*map(tuple, marks[order[::step]].tolist()), (PAST_ALL, 0)]
-        owners = np.repeat(np.arange(len(spills)), [len(spill.marks) - 1 for spill in spills])[order]
-        passed = np.zeros(len(spills), np.int64)  # each spill's marks before the bound
+        owners = np.repeat(np.arange(len(sources)), list(map(len, sources)))[order]
+        passed = np.zeros(len(sources), np.int64)  # each source's marks before the bound
         for number, (low, high) in enumerate(pairwise(bounds)):
             firsts = np.maximum(passed - 1, 0)
-            passed = passed + np.bincount(owners[number * step :][:step], minlength=len(spills))
-            yield partial(self._read, spills, firsts.tolist(), passed.tolist(), low, high)
+            passed = passed + np.bincount(owners[number * step :][:step], minlength=len(sources))
+            yield partial(self._read, spills, held, firsts.tolist(), passed.tolist(), low, high)
 
     def _read(
-        self, spills: Sequence[Spill], firsts: list[int], stops: list[int], low: tuple, high: tuple
+        self,
+        spills: Sequence[Spill],
+        held: SortedHeld,
+        firsts: list[int],
+        stops: list[int],
+        low: tuple,
+        high: tuple,
     ) -> Stretch:
         """Loads the records whose place and ordinal are from `low` up to, but not including, `high`.
 
-        In each spill they lie between the marks that `firsts` and `stops` number.
+        In each spill, and last in `held`, they lie between the marks that `firsts` and `stops` number.
         """
         spans = [
             (
@@ -93,7 +103,7 @@ class Spiller:
                 spill.marks[first, MARK_VIRTUAL:].tolist(),
                 spill.marks[stop, MARK_VIRTUAL:].tolist(),
             )
-            for spill, first, stop in zip(spills, firsts, stops, strict=True)
+            for spill, first, stop in zip(spills, firsts[:-1], stops[:-1], strict=True)
             if first < stop
         ]
         slack = 2 * bgzf.LARGEST_PAYLOAD
@@ -108,9 +118,13 @@ class Spiller:
             inflate_run(out[at:], blocks[: leading_run(blocks, end + bgzf.LARGEST_PAYLOAD - 1)[1]])
             count = _select(table, count, out[at + skipped : at + end], low, high, self._slot_bits)
             at += end
+        own = held.stretch(slice(MARK_EVERY * firsts[-1], MARK_EVERY * stops[-1]))
+        count = _select_held(
+            table, count, own.places, own.ordinals, own.addresses, low, high, self._slot_bits
+        )
         keys, ordinals, addresses = table[:, :count]
         places, slots = unpack_keys(np.sort(keys.view(np.uint64)), self._slot_bits)
-        return Stretch(places, ordinals[slots], addresses[slots], out)
+        return Stretch(places, ordinals[slots], addresses[slots], (out, own.memory))
 
 
 @native
@@ -120,19 +134,45 @@ def _fill_margins(records: np.ndarray, offsets: np.ndarray, places: np.ndarray, 
         store64(records, offsets[number] + 8, ordinals[number])
 
 
+@inlined
+def _enter(table: np.ndarray, slot: int, place: int, ordinal: int, address: int, slot_bits: int) -> int:
+    table[0, slot] = pack_key(place, slot, slot_bits)
+    table[1, slot] = ordinal
+    table[2, slot] = address
+    return slot + 1
+
+
 @native
 def _select(
     table: np.ndarray, slot: int, records: np.ndarray, low: tuple, high: tuple, slot_bits: int
 ) -> int:
     """Adds the key, ordinal and address of each record within the bounds. Returns the next free slot."""
+    table = borrowed(table)
     at = 0
     while at < len(records):
         place = signed(load64(records, at))
         ordinal = signed(load64(records, at + 8))
         if low <= (place, ordinal) < high:
-            table[0, slot] = pack_key(place, slot, slot_bits)
-            table[1, slot] = ordinal
-            table[2, slot] = signed(records.ctypes.data) + at + SPILL_MARGIN
-            slot += 1
+            slot = _enter(
+                table, slot, place, ordinal, signed(records.ctypes.data) + at + SPILL_MARGIN, slot_bits
+            )
         at = record_end(records, at + SPILL_MARGIN)
+    return slot
+
+
+@native
+def _select_held(
+    table: np.ndarray,
+    slot: int,
+    places: np.ndarray,
+    ordinals: np.ndarray,
+    addresses: np.ndarray,
+    low: tuple,
+    high: tuple,
+    slot_bits: int,
+) -> int:
+    table = borrowed(table)
+    for number in range(len(places)):
+        if low <= (places[number], ordinals[number]) < high:
+            slot = _enter(table, slot, places[number], ordinals[number], addresses[number], slot_bits)
     return slot

@@ -5,15 +5,18 @@ import itertools
 import random
 import subprocess
 import zlib
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 import pysam
 import pytest
+from fastq_samples import numbered
+from format_samples import parsed
 from harness import DEVICES
-from sorting_samples import SortingSample, lines_of
+from sorting_samples import SortingSample, lines_of, take_small_steps
 
+from jaxalign.alignments import ALIGNMENT, Alignments
 from jaxalign.bam import gpu_compression
 from jaxalign.bam.compression import room_for
 from jaxalign.bam.gpu_compression import (
@@ -23,9 +26,14 @@ from jaxalign.bam.gpu_compression import (
     Share,
     gpu_compressor,
 )
+from jaxalign.cli.arguments import gathered, parse_arguments
+from jaxalign.cli.outputs import claims
 from jaxalign.io import bgzf
+from jaxalign.io.overwriting import Inputs
 from jaxalign.native.nvcomp import installed_library
+from jaxalign.options import Output
 from jaxalign.output import formats
+from jaxalign.output.read_files import ReadFiles
 from jaxalign.support.cuda import CudaError
 
 PAYLOAD = bgzf.LARGEST_PAYLOAD
@@ -68,6 +76,8 @@ def card_with(free):
 @pytest.fixture(params=["stand-in", pytest.param("gpu", marks=needs_gpu)])
 def card_number(request, monkeypatch):
     monkeypatch.setattr(Share, "least_load", 1)
+    monkeypatch.setattr(StandIn, "turns", itertools.count())
+    take_small_steps(monkeypatch)  # so that there are many loads
     if request.param == "stand-in":
         monkeypatch.setattr(gpu_compression, "GpuDeflater", StandIn)
         compressor = GpuCompressor(card_with(2**40), SimpleNamespace(card_bytes=2**28), WHILE_SORTING)
@@ -86,6 +96,21 @@ def test_records_and_index_do_not_depend_on_who_compressed_them(sample, tmp_path
         with pysam.AlignmentFile(host) as file:
             regions = [f"{name}:{start}-{start + 300}" for name in file.references for start in (1, 700)]
         assert lines_of(shared, *regions) == lines_of(host, *regions) != []
+
+
+@pytest.mark.usefixtures("in_scratch_folder")
+def test_unaligned_reads_are_copied_whoever_compressed_them(card_number):
+    reads = numbered(20_000)
+    output = gathered(Output, parse_arguments(["align", "-x", "index", "--un-gz", "un.gz"]))
+    with ExitStack() as stack:
+        sink = ReadFiles(output, claims(stack, Inputs([])), stack)
+        sink.begin(SimpleNamespace(gpu=card_number))
+        for batch in parsed("-U a", 4000, a=reads):
+            records = np.zeros(len(batch.reads), ALIGNMENT)
+            records["read"], records["sequence"] = np.arange(len(records)), -1
+            sink.take(batch, Alignments(records, np.zeros((len(records), 1), np.int32)))()
+        sink.finish()
+    assert subprocess.check_output(["gzip", "-dc", "un.gz"]) == reads
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from sorting_samples import SPILLING, SortingSample, lines_of, take_small_steps
 from jaxalign.duplicates import heaps
 from jaxalign.errors import DataError, UsageError
 from jaxalign.options import Output
-from jaxalign.sorting import allowance, keys, spills, stretches
+from jaxalign.sorting import allowance, keys, sorter, spills, stretches
 from jaxalign.sorting.spills import Spiller
 
 
@@ -46,6 +46,13 @@ def test_order_and_flags(sample, tmp_path, sort_memory, mark):
     assert lines_of(path) == sorted_lines(sample.unsorted, mark)
     assert pysam.view("-H", str(path)).startswith("@HD\tVN:1.5\tSO:coordinate\n")
     assert names_in(tmp_path) == ["s.bam", "s.bam.bai", "s.duplicates.txt"][: 2 + mark]
+
+
+@pytest.mark.parametrize("few", [0, 100], ids=["spilled too", "merged from memory"])
+def test_so_they_are_wherever_the_last_records_wait(sample, tmp_path, monkeypatch, few):
+    monkeypatch.setattr(sorter, "FEW_SPILLS", few)
+    path = sample.write(tmp_path / "s.bam", mark_duplicates=True, sort_memory=300_000)
+    assert lines_of(path) == lines_of(sample.write(tmp_path / "whole.bam", mark_duplicates=True))
 
 
 @pytest.mark.parametrize("sort_memory", SPILLING.values(), ids=list(SPILLING))
@@ -198,3 +205,14 @@ def test_keys_past_two_to_the_63_sort_last():
     expected = sorted(values.tolist())
     keys.sort_keys(values, 7)
     assert values.tolist() == expected
+
+
+@pytest.mark.parametrize("rivals", [0, 1, 3])
+def test_memory_is_seen_to_run_short_while_other_jobs_grow_as_fast(monkeypatch, rivals):
+    memory, held = 128 << 30, 0
+    monkeypatch.setattr(allowance, "usable_memory", lambda: memory)
+    monkeypatch.setattr(allowance, "spare_memory", lambda: memory // 2 - (1 + rivals) * held)
+    watch = allowance.Allowance(None, threads=1)
+    while not watch.is_short(held):
+        held += 100 << 20
+    assert memory // 10 < allowance.spare_memory() < memory // 10 + held // 4 + (100 << 20)
