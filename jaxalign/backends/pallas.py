@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxalign.backends import mosaic
 from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
-from jaxalign.backends.work import for_each
+from jaxalign.backends.work import find_unit, for_each
 from jaxalign.backends.xla import XlaOps
 
 
@@ -95,13 +95,33 @@ def _run(
     return mosaic.launch(thread_body, columns[0].size * lanes, count * lanes, inputs, outputs)
 
 
+def _whole_blocks(threads: int) -> int:
+    return threads + -threads % mosaic.THREADS
+
+
+def _find_units(ends: Array, first: Array, size: int) -> tuple[Array, Array]:
+    """Does what `work.find_units` does, for which XLA takes about eight launches."""
+
+    def body(thread: Array, inputs: Sequence, outputs: Sequence) -> None:
+        unit = mosaic.load(inputs[1], jnp.int32(0)) + thread
+        for ref, value in zip(
+            outputs, find_unit(partial(mosaic.load, inputs[0]), ends.size, unit), strict=True
+        ):
+            mosaic.store(ref, thread, value)
+
+    threads = _whole_blocks(size)
+    outputs = [jax.ShapeDtypeStruct((threads,), jnp.int32)] * 2
+    owner, rank = mosaic.launch(body, threads, jnp.int32(threads), [ends, first.ravel()], outputs)
+    return owner[:size], rank[:size]
+
+
 @dataclass(frozen=True)
 class PallasBackend:
     """Runs each kernel as one CUDA launch."""
 
     sizes: Sizes
 
-    for_each = staticmethod(for_each)
+    for_each = staticmethod(partial(for_each, find=_find_units))
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:
         def body(thread: Array, shared: Tree, item: Tree, outputs: Sequence) -> None:

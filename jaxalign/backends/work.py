@@ -6,6 +6,7 @@ give the owners [0, 0, 2, 2] with ranks [0, 1, 0, 1], and then a chunk in which 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -32,17 +33,6 @@ def iota(size: int) -> Array:
 def unfused(arrays: Carry) -> Carry:
     """On a CPU, has the arrays written out as they are. XLA vectorises few of the loops that it has fused."""
     return lax.platform_dependent(arrays, cpu=lax.optimization_barrier, default=lambda arrays: arrays)
-
-
-def count_not_above(ascending: Array, values: Array) -> Array:
-    """How many of `ascending` are at most each value, short of counting its last element."""
-    size = ascending.size
-    found = jnp.zeros(values.shape, jnp.int32)
-    while size > 1:
-        half = size // 2
-        found = jnp.where(take(ascending, found + (half - 1)) <= values, found + half, found)
-        size -= half
-    return found
 
 
 class Chunk(NamedTuple):
@@ -75,14 +65,26 @@ class Chunk(NamedTuple):
         return jax.tree.map(put, arrays, values)
 
 
-def gather_ranges(ends: Array, first: Array, size: int) -> Chunk:
+def find_unit(end_of: Callable[[Array], Array], owners: int, unit: Array) -> tuple[Array, Array]:
+    """Returns a unit's owner and rank, by a binary search. `end_of` reads the inclusive prefix sum."""
+    unit = jnp.minimum(unit, end_of(jnp.int32(owners - 1)) - 1)
+    owner = jnp.zeros_like(unit, jnp.int32)
+    while owners > 1:
+        half = owners // 2
+        owner = jnp.where(end_of(owner + (half - 1)) <= unit, owner + half, owner)
+        owners -= half
+    begin = jnp.where(owner > 0, end_of(jnp.maximum(owner - 1, 0)), jnp.zeros_like(unit))
+    return owner, (unit - begin).astype(jnp.int32)
+
+
+def find_units(ends: Array, first: Array, size: int) -> tuple[Array, Array]:
+    return find_unit(partial(take, ends), ends.size, first + jnp.arange(size, dtype=ends.dtype))
+
+
+def gather_ranges(ends: Array, first: Array, size: int, find: Callable = find_units) -> Chunk:
     """Returns the chunk of `size` units from `first`, given the inclusive prefix sum of the counts."""
-    unit = jnp.minimum(first + jnp.arange(size, dtype=ends.dtype), ends[-1] - 1)
-    owner = count_not_above(ends, unit)
-    begins = jnp.where(owner > 0, take(ends, jnp.maximum(owner - 1, 0)), 0)
-    return Chunk(
-        owner, (unit - begins).astype(jnp.int32), jnp.minimum(ends[-1] - first, size).astype(jnp.int32)
-    )
+    owner, rank = find(ends, first, size)
+    return Chunk(owner, rank, jnp.minimum(ends[-1] - first, size).astype(jnp.int32))
 
 
 def as_bits(flags: Array) -> Array:
@@ -102,7 +104,9 @@ def _set_bit(bits: Array, rank: Array) -> Array:
     return place.astype(jnp.int32)
 
 
-def _for_each_flag(flags: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry) -> Carry:
+def _for_each_flag(
+    flags: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry, find: Callable
+) -> Carry:
     """A prefix sum over whole columns is many times shorter than one over their flags."""
     bits = as_bits(flags)
 
@@ -110,20 +114,22 @@ def _for_each_flag(flags: Array, size: int, body: Callable[[Chunk, Carry], Carry
         owner = _set_bit(chunk.gather(bits), chunk.rank) * bits.size + chunk.owner
         return body(Chunk(owner, jnp.zeros_like(owner), chunk.filled), carry)
 
-    return for_each(lax.population_count(bits), size, by_flag, carry)
+    return for_each(lax.population_count(bits), size, by_flag, carry, find)
 
 
-def for_each(counts: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry) -> Carry:
+def for_each(
+    counts: Array, size: int, body: Callable[[Chunk, Carry], Carry], carry: Carry, find: Callable = find_units
+) -> Carry:
     """Fold `body` over as many chunks as it takes to give element i of `counts` that many units.
 
     Flags count 0 or 1. Those of a [rows, columns] array are taken column by column.
     """
     if counts.dtype == bool and counts.ndim == 2:
-        return _for_each_flag(counts, size, body, carry)
+        return _for_each_flag(counts, size, body, carry, find)
     ends = jnp.cumsum(counts.reshape(-1), dtype=jnp.int32)
     chunks = (ends[-1] + (size - 1)) // size
     return lax.fori_loop(
-        jnp.int32(0), chunks, lambda i, carry: body(gather_ranges(ends, i * size, size), carry), carry
+        jnp.int32(0), chunks, lambda i, carry: body(gather_ranges(ends, i * size, size, find), carry), carry
     )
 
 
