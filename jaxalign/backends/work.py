@@ -64,6 +64,17 @@ class Chunk(NamedTuple):
 
         return jax.tree.map(put, arrays, values)
 
+    # With an index for each element, and not for each column, a GPU's neighbouring threads stay in one row.
+
+    def gather_columns(self, array: Array) -> Array:
+        """Takes the owners' columns from [rows, owners]."""
+        return take(array, iota(len(array))[:, None] * array.shape[1] + self.owner)
+
+    def scatter_columns(self, array: Array, values: Array) -> Array:
+        places = iota(len(array))[:, None] * array.shape[1] + self.owner
+        everywhere = Chunk(places.ravel(), places.ravel(), jnp.int32(places.size))
+        return everywhere.scatter(array, values.ravel(), only=jnp.tile(self.live, len(array)))
+
 
 def find_unit(end_of: Callable[[Array], Array], owners: int, unit: Array) -> tuple[Array, Array]:
     """Returns a unit's owner and rank, by a binary search. `end_of` reads the inclusive prefix sum."""

@@ -52,7 +52,6 @@ class Collected(NamedTuple):
 class Hits(NamedTuple):
     """A chunk of hits, in the order of their reads and ranges."""
 
-    read: Array
     reverse: Array
     rank: Array  # within its range
     key: Wide  # 0 is none
@@ -61,14 +60,16 @@ class Hits(NamedTuple):
 
 class CollectTables(NamedTuple):
     hits: Hits
+    read: Array  # of each hit
     filled: Array  # how many of the hits are real
     before: Array  # the flattened [words, reads]
 
 
 class Collecting(NamedTuple):
     collected: Collected
-    hit: Array  # the next
-    is_own: Array  # whether that is the read's too
+    place: Array  # of the next hit
+    hit: Hits  # that one, which is loaded a step ahead so that a GPU need not wait for it
+    end: Array  # of the read's hits
 
 
 def word_count(slots: int) -> int:
@@ -114,20 +115,24 @@ def _by_strand(greatest: list[Wide], reverse: Array, value: Wide) -> list[Wide]:
 def collect(slots: int, reads: int) -> Machine:
     """Returns the machine that adds a read's hits to what it has collected. Its item is the read's number."""
 
-    def arrive(ops: Ops, shared: CollectTables, read: Array, collected: Collected, hit: Array) -> Collecting:
-        inside = jnp.minimum(hit, shared.filled - 1)
-        is_own = (hit == inside) & (ops.load(shared.hits.read, inside) == read)
-        return Collecting(collected, inside, signed(is_own))
+    def hit_at(ops: Ops, shared: CollectTables, place: Array) -> Hits:
+        inside = jnp.minimum(place, shared.filled - 1)
+        return jax.tree.map(lambda column: ops.load(column, inside), shared.hits)
+
+    def end_of(ops: Ops, shared: CollectTables, read: Array) -> Array:
+        last = last_not_above(ops, shared.read, shared.filled, read)
+        return last + signed(ops.load(shared.read, last) <= read)
 
     def start(ops: Ops, shared: CollectTables, read: Array) -> Collecting:
         words = [ops.load(shared.before, word * reads + read) for word in range(word_count(slots))]
-        hit = last_not_above(ops, shared.hits.read, shared.filled, read - 1)
-        hit += signed(ops.load(shared.hits.read, hit) < read)
-        return arrive(ops, shared, read, from_words(slots, words), hit)
+        first = end_of(ops, shared, read - 1)
+        return Collecting(
+            from_words(slots, words), first, hit_at(ops, shared, first), end_of(ops, shared, read)
+        )
 
     def step(ops: Ops, shared: CollectTables, read: Array, state: Collecting) -> Collecting:
-        hit = jax.tree.map(lambda column: ops.load(column, state.hit), shared.hits)
-        keys, leaders, samples, tally = state.collected
+        (keys, leaders, samples, tally), place, hit, end = state
+        following = hit_at(ops, shared, place + 1)
         tally = _tallied(tally, hit)
         collected = Collected(
             keys=_inserted(keys, hit.key),
@@ -135,6 +140,6 @@ def collect(slots: int, reads: int) -> Machine:
             samples=_by_strand(samples, hit.reverse, tally),
             tally=tally,
         )
-        return arrive(ops, shared, read, collected, state.hit + 1)
+        return Collecting(collected, place + 1, following, end)
 
-    return Machine(start, lambda state: state.is_own != 0, step)
+    return Machine(start, lambda state: state.place < state.end, step)

@@ -132,13 +132,12 @@ def _add_hits(
     diagonals = diagonals_of(plan, search.reference, read, own, origin, hits.filled)
     keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last(last))
     screened = collect.Hits(
-        read=place_in_queue,
         reverse=own.reverse,
         rank=hits.rank,
         key=collect.Wide.of(keys),
         sample=collect.Wide.of(census.sample_of(keys, own.size, hits.gather(taken))),
     )
-    shared = collect.CollectTables(screened, hits.filled, collected.ravel())
+    shared = collect.CollectTables(screened, place_in_queue, hits.filled, collected.ravel())
     places = queue.owner.size
     after = plan.backend.iterate(collect.collect(SLOTS, places), shared, iota(places), queue.filled)
     return jnp.stack(jax.tree.leaves(after.collected)), jax.tree.map(lambda array: array[-1], diagonals)
@@ -157,14 +156,12 @@ def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progre
     plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
 
     add_hits = partial(_add_hits, plan, search, queue, ranges, taken)
-    before = progress.collected[:, queue.owner], no_diagonal(plan)
+    before = queue.gather_columns(progress.collected), no_diagonal(plan)
     own, _ = plan.backend.for_each(taken, plan.backend.sizes.hits, add_hits, before)
     repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
     first_round = queue._replace(filled=jnp.where(round_.number == 0, queue.filled, 0))
     return _Seeding(
-        collected=progress.collected.at[:, queue.targets(search.reads.length.size)].set(
-            own, mode="drop", unique_indices=True
-        ),
+        collected=queue.scatter_columns(progress.collected, own),
         unseen_edits=queue.scatter(
             progress.unseen_edits, jnp.maximum(queue.gather(progress.unseen_edits), edits)
         ),

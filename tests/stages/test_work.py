@@ -104,9 +104,9 @@ def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(
     slots, size = 4, 64
 
     @partial(compiled, device)
-    def run(hits, filled, words):
+    def run(hits, read, filled, words):
         hits = hits._replace(key=collect.Wide.of(hits.key), sample=collect.Wide.of(hits.sample))
-        shared = collect.CollectTables(hits, filled, words.ravel())
+        shared = collect.CollectTables(hits, read, filled, words.ravel())
         after = device.backend().iterate(collect.collect(slots, ITEMS), shared, iota(ITEMS), jnp.int32(ITEMS))
         return jnp.stack(jax.tree.leaves(after.collected))
 
@@ -127,8 +127,9 @@ def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(
         words = np.zeros((collect.word_count(slots), ITEMS), np.uint32)
         for first in range(0, len(rows), chunk):
             own = rows[first : first + chunk]
-            hits = columns(collect.Hits, own + own[-1:] * (size - len(own)), key=np.uint64, sample=np.uint64)
-            words = run(hits, np.int32(len(own)), words)
+            padded = own + own[-1:] * (size - len(own))
+            hits = columns(collect.Hits, [row[1:] for row in padded], key=np.uint64, sample=np.uint64)
+            words = run(hits, np.int32([row[0] for row in padded]), np.int32(len(own)), words)
         for read in range(5):
             found = collect.from_words(slots, words[:, read].tolist())
             keys, leaders, samples = ([high << 32 | low for high, low in wides] for wides in found[:3])
