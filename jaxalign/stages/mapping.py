@@ -3,12 +3,14 @@
 In: a queue of reads. Out: `Ranges`, as [queued reads, ranges].
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from jaxalign.backends.base import Ops
 from jaxalign.backends.work import Chunk, iota
 from jaxalign.kernels.mismatch_search import Half, mismatch_search
 from jaxalign.kernels.seed_search import Seed, SeedTables, seed_search
@@ -140,31 +142,32 @@ def map_mismatch_seeds(
     return _map_with_mismatch(plan, shared, queue, *seeds, settings.effort.subseed_length)
 
 
-def fewest_unseen_edits(plan: Plan, ranges: Ranges, rows_taken: Array) -> Array:
-    """Returns, for each read, the fewest edits of any alignment that the located seeds missed.
+def fewest_unseen_edits(plan: Plan, ranges: Ranges, rows_taken: Array, count: Array) -> Array:
+    """Returns, for the first `count` reads, the fewest edits of any alignment that the located seeds missed.
 
     Such an alignment has an edit in every seed whose rows were all taken. So it has at least as many edits
     as there are disjoint such seeds on its strand.
     """
-    shape = -1, 2, plan.seeds
-    complete = (signed(ranges.size) == rows_taken) & (ranges.seed_end > 0)
-    complete, begins, ends = (
-        x[:, : 2 * plan.seeds].reshape(shape) for x in (complete, ranges.offset, ranges.seed_end)
-    )
-    # The reverse strand's seeds run right to left: mirror them.
-    on_forward = iota(2)[:, None] == 0
-    begins, ends = jnp.where(on_forward, begins, -ends), jnp.where(on_forward, ends, -begins)
+    reads, width = rows_taken.shape
 
-    def add_seed(state: tuple[Array, Array], seed: tuple[Array, Array, Array]) -> tuple[tuple, None]:
-        (edits, covered) = state
-        (is_complete, begin, end) = seed
-        disjoint = is_complete & (begin >= covered)
-        return (edits + signed(disjoint), jnp.where(disjoint, end, covered)), None
+    def kernel(ops: Ops, shared: tuple[Array, ...], read: Array) -> Array:
+        def add_seed(strand: int, seed: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            edits, covered = state
+            size, taken, begin, end = (
+                ops.load(table, read * width + strand * plan.seeds + seed) for table in shared
+            )
+            is_complete = (signed(size) == taken) & (end > 0)
+            if strand:  # the reverse strand's seeds run right to left: mirror them
+                begin, end = -end, -begin
+            disjoint = is_complete & (begin >= covered)
+            return edits + signed(disjoint), jnp.where(disjoint, end, covered)
 
-    none = jnp.zeros_like(ends[..., 0].T)
-    # With the seeds' axis moved first in memory too, the scan runs on vectors of reads.
-    seeds = jax.lax.optimization_barrier(jax.tree.map(jnp.transpose, (complete, begins, ends)))
-    (edits, _), _ = jax.lax.scan(
-        add_seed, (none, none - plan.layout.width), seeds, unroll=min(plan.seeds, 16)
-    )
-    return edits.min(axis=0)
+        none = jnp.int32(0), jnp.int32(-plan.layout.width)
+        forward, reverse = (
+            lax.fori_loop(jnp.int32(0), jnp.int32(plan.seeds), partial(add_seed, strand), none)[0]
+            for strand in range(2)
+        )
+        return jnp.minimum(forward, reverse)
+
+    shared = tuple(map(jnp.ravel, (ranges.size, rows_taken, ranges.offset, ranges.seed_end)))
+    return plan.backend.map(kernel, shared, iota(reads), count)

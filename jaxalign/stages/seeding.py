@@ -151,7 +151,7 @@ def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progre
     limits = factor * round_.rows_per_range, factor * round_.rows_per_read
     taken = select(effort, ranges.size, ranges.reverse, *limits)
     taken = jnp.where(queue.live[:, None], taken, 0)
-    edits = mapping.fewest_unseen_edits(plan, ranges, taken)
+    edits = mapping.fewest_unseen_edits(plan, ranges, taken, queue.filled)
     counts = _count(ranges.size)
     plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
 
