@@ -39,8 +39,9 @@ CPU_OPTIONS: dict[str, Any] = {
 }
 GPU_OPTIONS: dict[str, Any] = {
     "xla_gpu_autotune_level": 0,
-    # It would trade time for memory that is not short, since the tables claim more than they take.
-    "xla_disable_hlo_passes": "rematerialization",
+    # The first would trade time for memory that is not short, since the tables claim more than they take.
+    # The second takes `locate.select` for a softmax, and makes it many times slower for reads of 250 bases.
+    "xla_disable_hlo_passes": "rematerialization,triton-softmax-rewriter",
 }
 PATIENCE = 60  # seconds
 
