@@ -14,7 +14,8 @@ from jax.tree_util import Partial
 
 from jaxalign.alignments import NO_SCORE
 from jaxalign.backends.base import Backend
-from jaxalign.backends.work import iota, take, unfused
+from jaxalign.backends.work import as_bits, iota, take, unfused
+from jaxalign.kernels.tables import signed, unsigned
 from jaxalign.stages.columns import Column, map_reads, map_slots
 from jaxalign.stages.score import Slots
 
@@ -60,11 +61,8 @@ def only(kept: Array, slots: Slots) -> Slots:
 
 def first_flags(flags: Array, count: Array | int) -> Array:
     """Keeps the first `count` set flags of each column, and clears the rest."""
-
-    def next_row(left: Array, row: Array) -> tuple[Array, Array]:
-        return unfused(left - row.astype(jnp.int32)), row & (left > 0)
-
-    return lax.scan(next_row, jnp.full(flags.shape[1:], count, jnp.int32), flags, unroll=True)[1]
+    before = (jnp.uint32(1) << unsigned(iota(len(flags)))) - 1
+    return flags & (signed(lax.population_count(as_bits(flags) & before[:, None])) < count)
 
 
 def pick(arrays: Tree, slot: Array) -> Tree:

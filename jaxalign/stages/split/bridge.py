@@ -3,11 +3,12 @@
 In and out: `Slots`, as [slots, reads].
 """
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.work import take
+from jaxalign.backends.work import iota, take
 from jaxalign.stages import reduce
 from jaxalign.stages.context import Plan
 from jaxalign.stages.score import Realigned, Search, Slots, realign
@@ -23,7 +24,8 @@ def bridge_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
     could_pay = costs.match * jnp.maximum(*slots.clips) + costs.clip > least_cost
     near_best = slots.score + search.settings.splitting.unpaired_penalty >= slots.score.max(axis=0)
     # The first slot is a copy of the best, so its twin needs no turn.
-    twin = reduce.same_placement(slots, reduce.pick(slots, jnp.zeros_like(length)), length).at[0].set(False)
+    twin = reduce.same_placement(slots, jax.tree.map(lambda array: array[0], slots), length)
+    twin &= iota(len(twin))[:, None] > 0
     wanted = reduce.first_flags((slots.score > NO_SCORE) & could_pay & near_best & ~twin, MOST_BRIDGED)
 
     def bridges(dp: Realigned) -> Array:
