@@ -4,10 +4,9 @@ That state is the dict `done`, in which each result stands under the name of its
 
     "prepare"       prepare.Reads: both strands of each read, and its limits
     "seed"          seeding.Seeded: candidate diagonals, as [slots, reads]
-    "extend"        score.Slots: alignments, as [slots, reads]
-    "bridge"        score.Slots: the same, with long gaps in place of clips (--split only)
-    "find mates"    mate_search.Mated: the same and the mates found beside them (pairs only)
-    "find rivals"   score.Slots: the same and a rival for each mate of the best pair (pairs only)
+    "extend"        Extended: alignments, as [slots, reads]
+    "find mates"    mate_search.Mated: the mates found beside them (pairs only)
+    "find rivals"   score.Slots: a rival for each mate of the best pair (pairs only)
     "report"        the two arrays of `alignments.Alignments`; under --split, a split.report.SplitReport
 
 For -k, -a and best-exact, search/lists/listing.py runs further stages, and fills in what they read:
@@ -32,7 +31,7 @@ from jaxalign.stages.extension import extend_candidates
 from jaxalign.stages.mate_search import search_mates
 from jaxalign.stages.packing import pack
 from jaxalign.stages.prepare import prepare
-from jaxalign.stages.reduce import Fragments
+from jaxalign.stages.reduce import Fragments, joined
 from jaxalign.stages.report import choose_best, report
 from jaxalign.stages.rivals import search_rivals
 from jaxalign.stages.score import Search, Slots
@@ -73,6 +72,11 @@ class Stage(NamedTuple):
 Flow = dict[str, Stage]
 
 
+class Extended(NamedTuple):
+    slots: Slots
+    unseen_penalty: Array  # as in `seeding.Seeded`
+
+
 def search_of(inputs: Inputs, done: dict) -> Search:
     return Search(inputs.reference, inputs.settings, done["prepare"])
 
@@ -86,44 +90,42 @@ def _seed(plan: Plan, inputs: Inputs, done: dict) -> object:
 
 
 def _extend(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return extend_candidates(plan, search_of(inputs, done), done["seed"].candidates, inputs.fragments)
-
-
-def _bridge(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return bridge_gaps(plan, search_of(inputs, done), done["extend"])
-
-
-def _extended_slots(done: dict) -> Slots:
-    return done.get("bridge", done["extend"])
+    search, seeded = search_of(inputs, done), done["seed"]
+    slots = extend_candidates(plan, search, seeded.candidates, inputs.fragments)
+    if plan.split:
+        return Extended(bridge_gaps(plan, search, slots), unseen_penalty(search, seeded, slots))
+    return Extended(slots, seeded.unseen_penalty)
 
 
 def _find_mates(plan: Plan, inputs: Inputs, done: dict) -> object:
     assert inputs.fragments is not None
-    search, seeded = search_of(inputs, done), done["seed"]
-    unseen = unseen_penalty(search, seeded, done["extend"]) if plan.split else seeded.unseen_penalty
-    return search_mates(plan, search, _extended_slots(done), unseen, inputs.fragments)
+    slots, unseen = done["extend"]
+    return search_mates(plan, search_of(inputs, done), slots, unseen, inputs.fragments)
 
 
 def _find_rivals(plan: Plan, inputs: Inputs, done: dict) -> object:
     assert inputs.fragments is not None
-    search = search_of(inputs, done)
+    return search_rivals(plan, search_of(inputs, done), done["find mates"], inputs.fragments)
+
+
+def _found_slots(inputs: Inputs, done: dict) -> Slots:
+    """All alignments. They are joined only by the stage that reads them, since each copy is dear."""
+    if "find rivals" not in done:
+        return done["extend"].slots
+    slots = joined(done["extend"].slots, done["find mates"].found, done["find rivals"])
     # A mate that lies only on an ALT contig may have led the other there too.
-    return without_needless_alts(search, search_rivals(plan, search, done["find mates"], inputs.fragments))
-
-
-def _found_slots(done: dict) -> Slots:
-    return done.get("find rivals", _extended_slots(done))
+    return without_needless_alts(search_of(inputs, done), slots)
 
 
 def _report(plan: Plan, inputs: Inputs, done: dict) -> object:
     search = search_of(inputs, done)
-    choice = choose_best(plan.backend, search, _found_slots(done), inputs.fragments)
+    choice = choose_best(plan.backend, search, _found_slots(inputs, done), inputs.fragments)
     return report(plan, search, choice, done["seed"].counts, inputs.fragments is not None)
 
 
 def _report_split(plan: Plan, inputs: Inputs, done: dict) -> object:
     search = search_of(inputs, done)
-    verdict = choose_split(plan, search, _found_slots(done), inputs.fragments)
+    verdict = choose_split(plan, search, _found_slots(inputs, done), inputs.fragments)
     return report_split(plan, search, verdict, done["seed"].counts, inputs.fragments is not None)
 
 
@@ -133,8 +135,6 @@ def best_flow(rescue: bool, split: bool = False) -> Flow:
     `rescue` adds those that look for each mate of a pair beside the other.
     """
     flow = {"prepare": Stage(_prepare), "seed": Stage(_seed, seeds=True), "extend": Stage(_extend)}
-    if split:
-        flow["bridge"] = Stage(_bridge)
     if rescue:
         flow["find mates"] = Stage(_find_mates)
         flow["find rivals"] = Stage(_find_rivals)
@@ -143,11 +143,11 @@ def best_flow(rescue: bool, split: bool = False) -> Flow:
 
 
 def _match_tiles(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return match_tiles(plan, search_of(inputs, done), _found_slots(done), inputs.fragments)
+    return match_tiles(plan, search_of(inputs, done), _found_slots(inputs, done), inputs.fragments)
 
 
 def _list_found(plan: Plan, inputs: Inputs, done: dict) -> object:
-    return pack(done["prepare"].number, _found_slots(done))
+    return pack(done["prepare"].number, _found_slots(inputs, done))
 
 
 def _list_hits(plan: Plan, inputs: Inputs, done: dict) -> object:

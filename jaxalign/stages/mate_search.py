@@ -7,7 +7,7 @@
 
 Arrays are [anchors, reads], and a window lies in its anchor's column. Scores count down from a perfect 0.
 
-In: `Slots`, as [slots, reads], with mates in neighbouring columns. Out: `Mated`, which has a further slot
+In: `Slots`, as [slots, reads], with mates in neighbouring columns. Out: `Mated`, which has a slot
 for each anchor. `reduce.of_mate` moves a value from the anchor's column to the mate's.
 """
 
@@ -39,9 +39,9 @@ _SPOT_KEY = BitFields(penalty=32, distance=31, doubtful=1)
 
 
 class Mated(NamedTuple):
-    """Each read's alignments after the search for mates, and the best pair among them."""
+    """What the search for mates has found, and the best pair of all the alignments so far."""
 
-    slots: Slots  # those that came in, and after them what was found beside each of the mate's anchors
+    found: Slots  # beside each of the mate's anchors
     best: BestPair  # its second score is still that of the pairs that seeds found
 
 
@@ -104,7 +104,7 @@ def search_mates(
     beside = anchors._replace(reverse=windows.reverse, diagonal=jnp.where(in_window, spots.diagonal, guess))
     found = _align_in_bands(plan, search, *reduce.of_mate((beside, spots.score, wanted)))
     plan.note("rescued", found=found)
-    return Mated(reduce.joined(slots, found), _with_rescued(best, anchors, found, fragments))
+    return Mated(found, _with_rescued(best, anchors, found, fragments))
 
 
 def for_mates(plan: Plan, search: Search) -> Search:

@@ -76,9 +76,9 @@ def one_slot(arrays: Tree) -> Tree:
     return jax.tree.map(lambda array: array[None], arrays)
 
 
-def joined(first: Tree, second: Tree) -> Tree:
-    """Concatenates the slots of the first and those of the second."""
-    return jax.tree.map(lambda one, other: jnp.concatenate([one, other]), first, second)
+def joined(*groups: Tree) -> Tree:
+    """Concatenates the slots of several groups."""
+    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *groups)
 
 
 def best_slot(score: Array) -> Array:

@@ -3,7 +3,7 @@
 In a tandem repeat a mate fits in several places beside one anchor. Its seeds seldom lead to them all, and a
 band yields only its best alignment, yet the second-best pair decides the MAPQ.
 
-In: `Mated`. Out: its [slots, reads] alignments with one more slot.
+In: `Mated`. Out: `Slots`, as [1, reads].
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ from jaxalign.stages.windows import scan_windows, telling_runs, windows_beside
 
 
 def search_rivals(plan: Plan, search: Search, mated: Mated, fragments: Fragments) -> Slots:
-    """Adds a slot that holds the rival, if there is one, of each mate of the best pair."""
+    """Returns a slot that holds the rival, if there is one, of each mate of the best pair."""
     best = mated.best
     length = search.reads.length
     # Each read's own window, beside its mate.
@@ -37,4 +37,4 @@ def search_rivals(plan: Plan, search: Search, mated: Mated, fragments: Fragments
     promising = fit.runs >= telling_runs(length - clipped)
     found = score_bands(replace(plan, narrowed=True), for_mates(plan, search), band, promising)
     plan.note("rivals", found=found)
-    return reduce.joined(mated.slots, reduce.one_slot(found))
+    return reduce.one_slot(found)
