@@ -126,6 +126,25 @@ class Sweep(NamedTuple):
     record_bits: int = 0  # of the word that each lane records at each step
 
 
+class Record(NamedTuple):
+    """The words that a sweep has recorded. Each back end lays them out as suits it."""
+
+    words: Array  # flat
+    per_step: Array  # how far apart they lie
+    per_lane: Array
+    per_item: Array
+
+    @staticmethod
+    def with_items_last(words: Array) -> "Record":
+        """From [step, lane, item]."""
+        _, lanes, items = words.shape
+        return Record(words.ravel(), jnp.int32(lanes * items), jnp.int32(items), jnp.int32(1))
+
+    def load(self, ops: Ops, step: Array, lane: Array, item: Array) -> Array:
+        place = step * self.per_step + lane * self.per_lane + item * self.per_item
+        return ops.load(self.words, place).astype(jnp.int32)
+
+
 @dataclass(frozen=True)
 class Sizes:
     """How much of each kind of work goes into one chunk, and how many lanes share a DP."""
@@ -166,5 +185,5 @@ class Backend(Protocol):
 
     def sweep(
         self, kernel: LaneKernel, sweep: Sweep, shared: Tree, items: Tree, count: Array
-    ) -> tuple[tuple[Array, Array], Array | None]:
-        """Runs a lane kernel. Returns two int32 for each item, and any record as [step, lane, item]."""
+    ) -> tuple[tuple[Array, Array], Record | None]:
+        """Runs a lane kernel. Returns two int32 for each item, and any record."""

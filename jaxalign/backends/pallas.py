@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.backends import mosaic
-from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
+from jaxalign.backends.base import Machine, Record, Sizes, Stream, Sweep, Table, Tree
 from jaxalign.backends.work import find_unit, for_each
 from jaxalign.backends.xla import XlaOps
 
@@ -128,10 +128,14 @@ class PallasBackend:
             for ref, value in zip(outputs, jax.tree.leaves(kernel(CudaOps(), shared, item)), strict=True):
                 mosaic.store(ref, thread, value)
 
+        size = jax.tree.leaves(items)[0].size
+        items = jax.tree.map(lambda column: jnp.pad(column, (0, _whole_blocks(size) - size), "edge"), items)
         results = jax.eval_shape(jax.vmap(partial(kernel, XlaOps()), (None, 0)), shared, items)
         shapes, tree = jax.tree.flatten(results)
         outputs = [jax.ShapeDtypeStruct(shape.shape, shape.dtype) for shape in shapes]
-        return jax.tree.unflatten(tree, _run(body, shared, items, count, 1, outputs))
+        return jax.tree.unflatten(
+            tree, [column[:size] for column in _run(body, shared, items, count, 1, outputs)]
+        )
 
     def map_marked(
         self, kernel: Callable, shared: Tree, items: Tree, count: Array, marked: Array, otherwise: Tree
@@ -148,7 +152,7 @@ class PallasBackend:
 
     def sweep(
         self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
-    ) -> tuple[tuple[Array, Array], Array | None]:
+    ) -> tuple[tuple[Array, Array], Record | None]:
         def body(thread: Array, shared: Tree, item: Tree, outputs: Sequence) -> None:
             ops = CudaLanes(sweep, thread, outputs[-1])
             for ref, value in zip(outputs, kernel(ops, shared, item), strict=False):
@@ -160,5 +164,5 @@ class PallasBackend:
             word = jnp.uint8 if sweep.record_bits <= 8 else jnp.int32
             outputs.append(jax.ShapeDtypeStruct((size * sweep.most_steps * sweep.lanes,), word))
         first, second, *record = _run(body, shared, items, count, sweep.lanes, outputs)
-        shape = size, sweep.most_steps, sweep.lanes
-        return (first, second), record[0].reshape(shape).transpose(1, 2, 0) if record else None
+        strides = map(jnp.int32, (sweep.lanes, 1, sweep.most_steps * sweep.lanes))
+        return (first, second), Record(record[0], *strides) if record else None

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.base import Machine, Sizes, Stream, Sweep, Table, Tree
+from jaxalign.backends.base import Machine, Record, Sizes, Stream, Sweep, Table, Tree
 from jaxalign.backends.work import Chunk, for_each, iota, map_marked, take
 
 
@@ -41,7 +41,7 @@ class XlaLanes(XlaOps):
         self.lane = lax.broadcasted_iota(jnp.int32, (sweep.lanes, items), 0)
         self.cell_type: Any = jnp.int16 if sweep.fits_int16 else jnp.int32
         self.recording = sweep.record_bits > 0
-        self.record: Any = None
+        self.record: Record | None = None
 
     def from_lower(self, value: Array, edge: int) -> Array:
         return lax.pad(value, jnp.asarray(edge, value.dtype), [(1, -1, 0), (0, 0, 0)])
@@ -75,9 +75,8 @@ class XlaLanes(XlaOps):
     def loop(self, steps: Array, body: Callable[[Array, Tree], tuple[Tree, Array]], state: Tree) -> Tree:
         if not self.recording:
             return lax.fori_loop(jnp.int32(0), steps, lambda step, state: body(step, state)[0], state)
-        state, self.record = lax.scan(
-            lambda state, step: body(step, state), state, iota(self.sweep.most_steps)
-        )
+        state, words = lax.scan(lambda state, step: body(step, state), state, iota(self.sweep.most_steps))
+        self.record = Record.with_items_last(words)
         return state
 
 
@@ -120,6 +119,6 @@ class XlaBackend:
 
     def sweep(
         self, kernel: Callable, sweep: Sweep, shared: Tree, items: Tree, count: Array
-    ) -> tuple[tuple[Array, Array], Array | None]:
+    ) -> tuple[tuple[Array, Array], Record | None]:
         ops = XlaLanes(sweep, jax.tree.leaves(items)[0].size)
         return kernel(ops, shared, items), ops.record

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxalign.alignments import NO_SCORE
-from jaxalign.backends.base import Sweep
+from jaxalign.backends.base import Record, Sweep
 from jaxalign.backends.work import Chunk, iota, take, unfused
 from jaxalign.kernels import dp
 from jaxalign.kernels.parts import text_near
@@ -88,7 +88,7 @@ def band_around(plan: Plan, index: DeviceIndex, read: Array, slots: Slots) -> Ta
 
 def align_targets(
     plan: Plan, search: Search, targets: Target, count: Array, diagonals: int, recording: bool = False
-) -> tuple[Found, Array | None]:
+) -> tuple[Found, Record | None]:
     """Runs the DP, and returns each target's winner and, if `recording`, what a traceback needs.
 
     A winner under its read's minimum has NO_SCORE.

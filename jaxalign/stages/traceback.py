@@ -5,84 +5,35 @@ In: `Slots` of any shape that ends in [reads]. Out: counts of that shape, and ga
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.alignments import GAP_SHIFT, NO_SCORE
-from jaxalign.backends.work import Chunk, iota, take
-from jaxalign.kernels import dp
+from jaxalign.alignments import NO_SCORE
+from jaxalign.backends.base import Record
+from jaxalign.backends.work import Chunk, iota
 from jaxalign.kernels.strips import NARROWEST_BAND
-from jaxalign.kernels.tables import signed
+from jaxalign.kernels.trail import Trail, walk_back
 from jaxalign.stages.context import Plan
 from jaxalign.stages.score import Search, Slots, align_targets, band_around
 
 
-class _Trail(NamedTuple):
-    """How far the walk back along each alignment has come."""
+def _walk_back(plan: Plan, record: Record, trails: Trail, count: Array) -> tuple[Array, Array]:
+    """Returns each alignment's number of gaps, and the gaps as [alignments, most gaps], the last first.
 
-    turn: Array
-    row: Array  # negative once the alignment has no more gaps
-    diagonal: Array
-    counts: Array
-    gaps: Array  # [most gaps, alignments], the last gap first
-
-
-def _recorded_bits(plan: Plan, record: Array, row: Array, diagonal: Array) -> Array:
-    """Returns a word whose low bits are what the DP noted at a cell. `record` is [step, lane, alignment]."""
-    _, lanes, items = record.shape
-    cells = jnp.int32(plan.band // lanes)
-    diagonal = jnp.clip(diagonal, 0, plan.band - 1)
-    lane, cell = lax.div(diagonal, cells), lax.rem(diagonal, cells)
-    step = jnp.maximum(row, 0) + lane
-    word = take(record, (step * lanes + lane) * items + iota(items))
-    return signed(word) >> (dp.RECORDED_BITS * cell)
-
-
-def _walk_back(
-    plan: Plan, record: Array, first_row: Array, last_row: Array, last_diagonal: Array
-) -> tuple[Array, Array]:
-    """Returns each alignment's number of gaps, and the gaps as [alignments, most gaps]."""
-    rows = iota(plan.layout.width)[:, None]
-    lengths = 1 + iota(plan.band)[:, None]
-    none = jnp.zeros((plan.most_gaps, len(last_row)), jnp.int32)
-    start = _Trail(turn=jnp.int32(0), row=last_row, diagonal=last_diagonal, counts=none[0], gaps=none)
-
-    def unfinished(trail: _Trail) -> Array:
-        return (trail.turn <= plan.most_gaps) & (trail.row >= 0).any()
-
-    end = lax.while_loop(unfinished, partial(_cross_gap, plan, record, first_row, rows, lengths), start)
-    return end.counts, end.gaps.T
-
-
-def _cross_gap(
-    plan: Plan, record: Array, first_row: Array, rows: Array, lengths: Array, trail: _Trail
-) -> _Trail:
-    """Walks back over one more gap. `rows` and `lengths` are columns of all that it may have."""
-    bits = partial(_recorded_bits, plan, record)
-    diagonal = trail.diagonal
-
-    # Look up the diagonal for the nearest cell that a gap led to.
-    from_gap = (bits(rows, diagonal) & (dp.FROM_INSERTION | dp.FROM_DELETION)) != 0
-    row = jnp.where((rows >= first_row) & (rows <= trail.row) & from_gap, rows, -1).max(axis=0)
-
-    # Then look along the gap for the cell where it opened.
-    inserts = (bits(row, diagonal) & dp.FROM_INSERTION) != 0
-    row_step = -signed(inserts)
-    diagonal_step = 2 * signed(inserts) - 1  # 1 along an insertion, -1 along a deletion
-    extends = signed(jnp.where(inserts, dp.INSERTION_EXTENDS, dp.DELETION_EXTENDS))
-    opens = (bits(row + row_step * lengths, diagonal + diagonal_step * lengths) & extends) == 0
-    length = jnp.where(opens, lengths, plan.band).min(axis=0)
-    next_row = row + row_step * length
-    gap = jnp.where(row >= 0, ((-diagonal_step * length) << GAP_SHIFT) + next_row + 1, 0)
-    return _Trail(
-        turn=trail.turn + 1,
-        row=next_row,
-        diagonal=diagonal + diagonal_step * length,
-        counts=trail.counts + signed(row >= 0),
-        gaps=trail.gaps.at[trail.turn].set(gap, mode="drop"),
+    A kernel gives a fixed number of results. So one walk counts the gaps, and then one goes to each.
+    """
+    walk = partial(walk_back, plan.band)
+    counts = plan.backend.map(lambda *given: walk(*given).gaps, record, trails, count)
+    number = 1 + iota(plan.most_gaps)
+    exists = (number <= counts[:, None]) & (trails.item < count)[:, None]
+    to_each = jax.tree.map(lambda column: jnp.repeat(column, plan.most_gaps), trails)
+    to_each = to_each._replace(most_gaps=jnp.where(exists, number, 0).ravel())
+    gaps = plan.backend.map_marked(
+        lambda *given: walk(*given).gap, record, to_each, count * plan.most_gaps, exists.ravel(), jnp.int32(0)
     )
+    return counts, gaps.reshape(exists.shape)
 
 
 def trace_gaps(plan: Plan, search: Search, winners: Slots) -> tuple[Array, Array]:
@@ -106,10 +57,14 @@ def _trace(
         targets = band_around(plan, search.reference, read, chunk.gather(winners))
         found, record = align_targets(plan, search, targets, chunk.filled, plan.band, recording=True)
         assert record is not None
-        last_row = jnp.where(chunk.live, found.end_row - 1, -1)
-        counts, gaps = _walk_back(
-            plan, record, found.first_row, last_row, found.last_diagonal - targets.first
+        trails = Trail(
+            item=iota(read.size),
+            first_row=found.first_row,
+            last_row=jnp.where(chunk.live, found.end_row - 1, -1),
+            last_diagonal=found.last_diagonal - targets.first,
+            most_gaps=jnp.full_like(read, plan.most_gaps + 1),
         )
+        counts, gaps = _walk_back(plan, record, trails, chunk.filled)
         rows = chunk.targets(len(results[1]))
         return chunk.scatter(results[0], counts), results[1].at[rows].set(gaps, mode="drop")
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxalign.backends.base import Lane, LaneKernel, Stream, Sweep, Tree
+from jaxalign.backends.base import Lane, LaneKernel, Record, Stream, Sweep, Tree
 from jaxalign.backends.llvm.code import INT32, Buffer, Code, Value, Variable
 from jaxalign.backends.llvm.lowering import LlvmOps, inline, written
 from jaxalign.backends.llvm.routine import Routine
@@ -166,7 +166,7 @@ class _Sweeper:
 
 def run_lanes(
     kernel: LaneKernel, sweep: Sweep, shared: Tree, items: Tree, count: Array
-) -> tuple[tuple[Array, Array], Array | None]:
+) -> tuple[tuple[Array, Array], Record | None]:
     """Does the work of `Backend.sweep`."""
     size = jax.tree.leaves(items)[0].size
     width = math.gcd(size, VECTOR_BITS // (8 * _cell_type(sweep).itemsize))
@@ -193,4 +193,5 @@ def run_lanes(
             sweeper.step(step, states, note)
         for table, value in zip(results, sweeper.finish(states), strict=True):
             code.store(table, first, value)
-    return code.call((results, record))
+    found, words = code.call((results, record))
+    return found, Record.with_items_last(words) if record else None
