@@ -102,7 +102,8 @@ def run_machine(machine: Machine, shared: Tree, items: Tree, count: Array) -> Tr
 def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, queued: Value) -> None:
     """Steps the machines in all places in turn. When one stops, the next in the queue takes its place.
 
-    When the queue is empty, a place repeats the first machine's work, which no one waits for.
+    When the queue is empty, a place repeats the first machine's work, which no one waits for. A vector
+    of such places is passed over.
     """
     code = launch.code
     held = jax.tree.map(lambda table: code.on_stack(table.dtype, PLACES), (launch.items, states))
@@ -137,8 +138,10 @@ def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, q
     with code.forever() as end:
         code.leave_unless(unfinished.get() > 0, end)
         with code.count(0, PLACES, VECTOR) as first:
-            state, stops = inline(code, step, launch.shared, *launch.load(held, first, VECTOR))
-            launch.store((own_states, stopped), first, (state, stops), VECTOR)
+            code.store(stopped, first, code.spread(code.constant(0), VECTOR))
+            with code.when(code.as_bits(code.load(tickets, first, VECTOR) < queued) > 0):
+                state, stops = inline(code, step, launch.shared, *launch.load(held, first, VECTOR))
+                launch.store((own_states, stopped), first, (state, stops), VECTOR)
             earlier, earliest = ((first - lag * VECTOR) & (PLACES - 1) for lag in LAGS)
             _look_ahead(code, machine.step, launch.shared, *launch.load(held, earliest, VECTOR))
             with code.each_set(code.load(stopped, earlier, VECTOR) > 0) as place:
