@@ -34,6 +34,9 @@ class Ops(Protocol):
     def load(self, table: Table | Array, index: Array) -> Array:
         """table[index], bytes widened to int32."""
 
+    def load_in_line(self, table: Array, index: Array) -> Array:
+        """table[index], of words, where the index rises by one from item to item. Not in a machine's step."""
+
     def load_run(self, table: Table | Array, first: Array, count: int) -> list[Array]:
         """table[first : first + count], of words."""
 

@@ -16,7 +16,7 @@ from jaxalign.backends.xla import XlaOps
 
 
 class CudaOps:
-    load = staticmethod(mosaic.load)
+    load = load_in_line = staticmethod(mosaic.load)
     load_row = staticmethod(mosaic.load_row)
     popcount = staticmethod(mosaic.popcount)
     load_run = XlaOps.load_run

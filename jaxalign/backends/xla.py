@@ -18,6 +18,8 @@ class XlaOps:
         value = take(table, index.astype(jnp.int32))
         return value.astype(jnp.int32) if value.dtype == jnp.uint8 else value
 
+    load_in_line = load
+
     def load_run(self, table: Table | Array, first: Array, count: int) -> list[Array]:
         return [self.load(table, first + k) for k in range(count)]
 

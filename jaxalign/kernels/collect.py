@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.backends.base import Machine, Ops
-from jaxalign.kernels.tables import last_not_above, signed, unsigned
+from jaxalign.kernels.tables import unsigned
 
 COUNT_BITS = 13  # the lowest of a sample, which are 0 in a hit's own
 LARGEST_COUNT = (1 << COUNT_BITS) - 1
@@ -60,16 +60,22 @@ class Hits(NamedTuple):
 
 class CollectTables(NamedTuple):
     hits: Hits
-    read: Array  # of each hit
-    filled: Array  # how many of the hits are real
     before: Array  # the flattened [words, reads]
+
+
+class Reader(NamedTuple):
+    """A read, whose hits in this chunk lie from `begin` up to `end`."""
+
+    number: Array  # which rises by one from item to item
+    begin: Array
+    end: Array
 
 
 class Collecting(NamedTuple):
     collected: Collected
     place: Array  # of the next hit
     hit: Hits  # that one, which is loaded a step ahead so that a GPU need not wait for it
-    end: Array  # of the read's hits
+    left: Array  # how many hits
 
 
 def word_count(slots: int) -> int:
@@ -113,26 +119,21 @@ def _by_strand(greatest: list[Wide], reverse: Array, value: Wide) -> list[Wide]:
 
 
 def collect(slots: int, reads: int) -> Machine:
-    """Returns the machine that adds a read's hits to what it has collected. Its item is the read's number."""
+    """Returns the machine that adds a `Reader`'s hits to what it has collected."""
 
-    def hit_at(ops: Ops, shared: CollectTables, place: Array) -> Hits:
-        inside = jnp.minimum(place, shared.filled - 1)
-        return jax.tree.map(lambda column: ops.load(column, inside), shared.hits)
+    def arrive(ops: Ops, shared: CollectTables, read: Reader, place: Array) -> tuple[Array, Hits, Array]:
+        inside = jnp.maximum(jnp.minimum(place, read.end - 1), 0)
+        return place, jax.tree.map(lambda column: ops.load(column, inside), shared.hits), read.end - place
 
-    def end_of(ops: Ops, shared: CollectTables, read: Array) -> Array:
-        last = last_not_above(ops, shared.read, shared.filled, read)
-        return last + signed(ops.load(shared.read, last) <= read)
+    def start(ops: Ops, shared: CollectTables, read: Reader) -> Collecting:
+        words = [
+            ops.load_in_line(shared.before, word * reads + read.number) for word in range(word_count(slots))
+        ]
+        return Collecting(from_words(slots, words), *arrive(ops, shared, read, read.begin))
 
-    def start(ops: Ops, shared: CollectTables, read: Array) -> Collecting:
-        words = [ops.load(shared.before, word * reads + read) for word in range(word_count(slots))]
-        first = end_of(ops, shared, read - 1)
-        return Collecting(
-            from_words(slots, words), first, hit_at(ops, shared, first), end_of(ops, shared, read)
-        )
-
-    def step(ops: Ops, shared: CollectTables, read: Array, state: Collecting) -> Collecting:
-        (keys, leaders, samples, tally), place, hit, end = state
-        following = hit_at(ops, shared, place + 1)
+    def step(ops: Ops, shared: CollectTables, read: Reader, state: Collecting) -> Collecting:
+        (keys, leaders, samples, tally), place, hit, _ = state
+        following = arrive(ops, shared, read, place + 1)
         tally = _tallied(tally, hit)
         collected = Collected(
             keys=_inserted(keys, hit.key),
@@ -140,6 +141,6 @@ def collect(slots: int, reads: int) -> Machine:
             samples=_by_strand(samples, hit.reverse, tally),
             tally=tally,
         )
-        return Collecting(collected, place + 1, following, end)
+        return Collecting(collected, *following)
 
-    return Machine(start, lambda state: state.place < state.end, step)
+    return Machine(start, lambda state: state.left > 0, step)

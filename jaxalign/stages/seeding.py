@@ -110,37 +110,52 @@ def _map_reads(plan: Plan, search: Search, round_: _Round, queue: Chunk) -> mapp
     return on_open_strands(lax.switch(round_.kind, searches), open_strands)
 
 
-def _add_hits(
-    plan: Plan,
-    search: Search,
-    queue: Chunk,
-    ranges: mapping.Ranges,
-    taken: Array,
-    hits: Chunk,
-    state: tuple[Array, Diagonals],
-) -> tuple[Array, Diagonals]:
-    """Locates and screens a chunk of hits, and adds them to what the queued reads have collected.
+class _Selected(NamedTuple):
+    """The hits that a queue of reads is to have."""
 
-    A hit on the diagonal of the one before is passed over, so each chunk hands its last on to the next.
-    """
-    collected, last = state
+    ranges: mapping.Ranges  # [reads, ranges]
+    taken: Array  # rows of each
+    begin: Array  # where each read's hits lie among those of all
+    end: Array
+
+
+class _Adding(NamedTuple):
+    """What one chunk of hits hands on to the next."""
+
+    collected: Array
+    hits_done: Array
+    last: Diagonals  # a hit on the diagonal of the one before is passed over
+
+
+def _add_hits(
+    plan: Plan, search: Search, queue: Chunk, selected: _Selected, hits: Chunk, state: _Adding
+) -> _Adding:
+    """Locates and screens a chunk of hits, and adds them to what the queued reads have collected."""
+    ranges, taken, *bounds = selected
     own = hits.gather(ranges)
-    place_in_queue = lax.div(hits.owner, jnp.int32(ranges.size.shape[1]))
-    read = take(queue.owner, place_in_queue)
+    read = take(queue.owner, lax.div(hits.owner, jnp.int32(taken.shape[1])))
     origin = locate(plan, search, hits, own, read)
     plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
     diagonals = diagonals_of(plan, search.reference, read, own, origin, hits.filled)
-    keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last(last))
+    keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last(state.last))
     screened = collect.Hits(
         reverse=own.reverse,
         rank=hits.rank,
         key=collect.Wide.of(keys),
         sample=collect.Wide.of(census.sample_of(keys, own.size, hits.gather(taken))),
     )
-    shared = collect.CollectTables(screened, place_in_queue, hits.filled, collected.ravel())
-    places = queue.owner.size
-    after = plan.backend.iterate(collect.collect(SLOTS, places), shared, iota(places), queue.filled)
-    return jnp.stack(jax.tree.leaves(after.collected)), jax.tree.map(lambda array: array[-1], diagonals)
+    begin, end = (jnp.clip(bound - state.hits_done, 0, hits.filled) for bound in bounds)
+    after = plan.backend.iterate(
+        collect.collect(SLOTS, len(taken)),
+        collect.CollectTables(screened, state.collected.ravel()),
+        collect.Reader(iota(len(taken)), begin, end),
+        queue.filled,
+    )
+    return _Adding(
+        collected=jnp.stack(jax.tree.leaves(after.collected)),
+        hits_done=state.hits_done + hits.filled,
+        last=jax.tree.map(lambda array: array[-1], diagonals),
+    )
 
 
 def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progress: _Seeding) -> _Seeding:
@@ -155,9 +170,11 @@ def _seed_chunk(plan: Plan, search: Search, round_: _Round, queue: Chunk, progre
     counts = _count(ranges.size)
     plan.note("ranges", queue=queue, ranges=ranges, taken=taken)
 
-    add_hits = partial(_add_hits, plan, search, queue, ranges, taken)
-    before = queue.gather_columns(progress.collected), no_diagonal(plan)
-    own, _ = plan.backend.for_each(taken, plan.backend.sizes.hits, add_hits, before)
+    hit_counts = taken.sum(axis=1, dtype=jnp.int32)
+    end = jnp.cumsum(hit_counts, dtype=jnp.int32)
+    add_hits = partial(_add_hits, plan, search, queue, _Selected(ranges, taken, end - hit_counts, end))
+    before = _Adding(queue.gather_columns(progress.collected), jnp.int32(0), no_diagonal(plan))
+    own = plan.backend.for_each(taken, plan.backend.sizes.hits, add_hits, before).collected
     repetitive = counts.seed_rows // jnp.maximum(counts.seed_ranges, 1) >= effort.repetitive_rows
     first_round = queue._replace(filled=jnp.where(round_.number == 0, queue.filled, 0))
     return _Seeding(

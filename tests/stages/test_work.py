@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from samples import Read
 
 from jaxalign.alignments import Filter
-from jaxalign.backends.work import gather_ranges, iota
+from jaxalign.backends.work import gather_ranges
 from jaxalign.kernels import collect
 from jaxalign.stages.candidates import NO_PENALTY, Candidates, pack, unpack
 from jaxalign.stages.locate import select
@@ -104,10 +104,10 @@ def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(
     slots, size = 4, 64
 
     @partial(compiled, device)
-    def run(hits, read, filled, words):
+    def run(hits, readers, words):
         hits = hits._replace(key=collect.Wide.of(hits.key), sample=collect.Wide.of(hits.sample))
-        shared = collect.CollectTables(hits, read, filled, words.ravel())
-        after = device.backend().iterate(collect.collect(slots, ITEMS), shared, iota(ITEMS), jnp.int32(ITEMS))
+        shared = collect.CollectTables(hits, words.ravel())
+        after = device.backend().iterate(collect.collect(slots, ITEMS), shared, readers, jnp.int32(ITEMS))
         return jnp.stack(jax.tree.leaves(after.collected))
 
     halves = st.sampled_from([0, 1, 2, 2**31, 2**32 - 1])
@@ -129,7 +129,10 @@ def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(
             own = rows[first : first + chunk]
             padded = own + own[-1:] * (size - len(own))
             hits = columns(collect.Hits, [row[1:] for row in padded], key=np.uint64, sample=np.uint64)
-            words = run(hits, np.int32([row[0] for row in padded]), np.int32(len(own)), words)
+            bounds = np.searchsorted([row[0] for row in own], range(ITEMS + 1)).astype(np.int32)
+            words = run(
+                hits, collect.Reader(np.arange(ITEMS, dtype=np.int32), bounds[:-1], bounds[1:]), words
+            )
         for read in range(5):
             found = collect.from_words(slots, words[:, read].tolist())
             keys, leaders, samples = ([high << 32 | low for high, low in wides] for wides in found[:3])

@@ -231,6 +231,13 @@ class Code:
             }
         return [columns[k] for k in range(count)]
 
+    def load_in_line(self, table: Buffer, index: Value) -> list[Value]:
+        """What `gather` gives for indexes that rise by one, in a single load."""
+        first = (
+            Value(self, self._assign(f"extractelement {index}, i32 0"), INT32) if index.width > 1 else index
+        )
+        return [self.load(table, first, index.width)]
+
     def _apart(self, vector: Value) -> list[Value]:
         """Its items, which come sooner through memory than out of a register. `volatile` insists on that."""
         if vector.width == 1:

@@ -37,6 +37,10 @@ class LlvmOps(XlaOps):
         [value] = self.load_run(table, index, 1)
         return value.astype(jnp.int32) if value.dtype == jnp.uint8 else value
 
+    def load_in_line(self, table: Table | Array, index: Array) -> Array:
+        assert not isinstance(table, Table)
+        return written(Code.load_in_line, table.dtype, 1, table, index)[0]
+
     def load_run(self, table: Table | Array, first: Array, count: int) -> list[Array]:
         words = table.words if isinstance(table, Table) else table
         return written(partial(Code.gather, count=count), words.dtype, count, words, first)
