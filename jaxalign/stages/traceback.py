@@ -36,9 +36,13 @@ def _walk_back(plan: Plan, record: Record, trails: Trail, count: Array) -> tuple
     return counts, gaps.reshape(exists.shape)
 
 
-def trace_gaps(plan: Plan, search: Search, winners: Slots) -> tuple[Array, Array]:
-    """Returns each one's number of gaps, which is past the plan's most if they do not fit, and the gaps."""
-    results = jnp.zeros_like(winners.score), jnp.zeros((winners.score.size, plan.most_gaps), jnp.int32)
+def trace_gaps(plan: Plan, search: Search, winners: Slots, *shapes: tuple[int, int]) -> tuple[Array, ...]:
+    """Returns each one's number of gaps, which is past the plan's most if they do not fit, and the gaps.
+
+    Given shapes, it returns the gaps in an array of each: so many of the first so many alignments.
+    """
+    tables = (jnp.zeros(shape, jnp.int32) for shape in shapes or [(winners.score.size, plan.most_gaps)])
+    results = jnp.zeros_like(winners.score), *tables
     wanted = (winners.gapped != 0) & (winners.score > NO_SCORE)
     fits = winners.reach <= plan.band // 2
     results = _trace(replace(plan, narrowed=True), search, winners, wanted & fits, results)
@@ -48,11 +52,11 @@ def trace_gaps(plan: Plan, search: Search, winners: Slots) -> tuple[Array, Array
 
 
 def _trace(
-    plan: Plan, search: Search, winners: Slots, wanted: Array, results: tuple[Array, Array]
-) -> tuple[Array, Array]:
+    plan: Plan, search: Search, winners: Slots, wanted: Array, results: tuple[Array, ...]
+) -> tuple[Array, ...]:
     """Adds to the results those of the wanted winners, whose bands are of this plan's width."""
 
-    def trace_chunk(chunk: Chunk, results: tuple[Array, Array]) -> tuple[Array, Array]:
+    def trace_chunk(chunk: Chunk, results: tuple[Array, ...]) -> tuple[Array, ...]:
         read = lax.rem(chunk.owner, jnp.int32(wanted.shape[-1]))
         targets = band_around(plan, search.reference, read, chunk.gather(winners))
         found, record = align_targets(plan, search, targets, chunk.filled, plan.band, recording=True)
@@ -65,8 +69,9 @@ def _trace(
             most_gaps=jnp.full_like(read, plan.most_gaps + 1),
         )
         counts, gaps = _walk_back(plan, record, trails, chunk.filled)
-        rows = chunk.targets(len(results[1]))
-        return chunk.scatter(results[0], counts), results[1].at[rows].set(gaps, mode="drop")
+        rows = chunk.targets(wanted.size)
+        tables = (table.at[rows].set(gaps[:, : table.shape[1]], mode="drop") for table in results[1:])
+        return chunk.scatter(results[0], counts), *tables
 
     # The record grows with the read and the band, so fewer are traced at a time and its size is bounded.
     larger = 1 << (plan.layout.width // 256 * plan.band // NARROWEST_BAND).bit_length()

@@ -36,7 +36,8 @@ def report_split(
     _, settings, reads = search
     winner, alternatives = verdict.winner, verdict.alternatives
     both = reduce.joined(reduce.one_slot(winner), alternatives)
-    gap_counts, gaps = trace_gaps(plan, search, _without_false_gaps(plan, search, both))
+    shapes = (winner.score.size, plan.most_gaps), (both.score.size, MOST_GAPS_LISTED)
+    gap_counts, gaps, few_gaps = trace_gaps(plan, search, _without_false_gaps(plan, search, both), *shapes)
     aligned = (winner.score > NO_SCORE) & (gap_counts[0] <= plan.most_gaps)
     kind = (
         jnp.where(aligned & reduce.of_mate(aligned), verdict.kind, int(Kind.UP)) if paired else verdict.kind
@@ -63,10 +64,10 @@ def report_split(
             kind=take(kind, read),
             role=jnp.int32(Role.ALTERNATIVE),
         )
-        return jnp.concatenate([words, gaps[place, :MOST_GAPS_LISTED]], axis=-1)
+        return jnp.concatenate([words, few_gaps[place]], axis=-1)
 
     listed = aligned & (alternatives.score > NO_SCORE) & (gap_counts[1:] <= MOST_GAPS_LISTED)
-    return SplitReport(records, gaps[: aligned.size], pack_rows(listed, rows_at))
+    return SplitReport(records, gaps, pack_rows(listed, rows_at))
 
 
 def _without_false_gaps(plan: Plan, search: Search, slots: Slots) -> Slots:
