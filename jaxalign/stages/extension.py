@@ -115,8 +115,8 @@ def _with_shadowed(plan: Plan, search: Search, progress: _Extending, exists: Arr
     hidden = progress.pending | reduce.same_placement(slots, best, length)
     shadowed = exists & on_strand & hidden & (apart > 0) & (apart <= search.settings.costs.reach)
     ungapped = search.with_costs(gap_barrier=jnp.int32(plan.layout.width))
-    aligned = realign(replace(plan, narrowed=True), ungapped, slots, shadowed, reach=jnp.int32(0))
-    return reduce.joined(reduce.one_slot(best), aligned)
+    slots, shadowed = reduce.joined(reduce.one_slot((best, jnp.zeros_like(length, bool))), (slots, shadowed))
+    return realign(replace(plan, narrowed=True), ungapped, slots, shadowed, reach=jnp.int32(0))
 
 
 def _next_to_extend(plan: Plan, search: Search, prospects: _Prospects, progress: _Extending) -> Array:
