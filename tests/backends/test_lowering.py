@@ -45,13 +45,14 @@ def lowered(options, width, lists=False):
     return launches
 
 
+# Each loop over chunks has one more than are named, which deals them.
 LAUNCHES = {
     "prepare": 0,
-    "seed": 6,  # seeds, whole reads, the two of locate, the screen, and collecting
-    "extend": 5,  # homes, mates in reach, the band, and the best two before and after it
-    "find mates": 6,  # merits, the best pairs, anchors, the scan, the window and its band
-    "find rivals": 2,  # the scan and the rival's band
-    "report": 5,  # the best two, merits, the best pairs, the second score, and the recorded band
+    "seed": 7 + 2,  # seeds, whole reads, disjoint seeds, the two of locate, the screen, and collecting
+    "extend": 5 + 1,  # homes, mates in reach, the band, and the best two before and after it
+    "find mates": 6 + 3,  # merits, the best pairs, anchors, the scan, the window and its band
+    "find rivals": 2 + 2,  # the scan and the rival's band
+    "report": 7 + 1,  # the best two, merits, the best pairs, the second score, the recorded band, two walks
 }
 
 
@@ -59,19 +60,19 @@ def test_every_stage_lowers_with_its_kernels():
     assert lowered(Options(), 160, lists=True) == LAUNCHES | {
         "match tiles": 2,
         "list found": 0,
-        "list hits": 6,
+        "list hits": 6 + 2,
     }
 
 
 def test_so_do_the_longest_reads_and_the_widest_band_in_local_mode_with_mismatched_seeds():
     # One more for the seeds and one for their sequences; two for the copies that the best alignment hides.
-    expected = LAUNCHES | {"seed": 8, "extend": 7}
+    expected = LAUNCHES | {"seed": 9 + 2, "extend": 7 + 2}
     assert lowered(Options(local=True, seed_mismatches=1, dpad=63), 1024) == expected
 
 
 def test_so_do_split_reads():
-    # The wide band has a stage, and a traceback, of its own. A screen comes before the tracebacks.
-    assert lowered(Options(split=True), 160) == LAUNCHES | {"seed": 7, "extend": 7, "bridge": 1, "report": 7}
+    # The wide band has a launch, and a traceback, of its own. A screen comes before the tracebacks.
+    assert lowered(Options(split=True), 160) == LAUNCHES | {"seed": 8 + 2, "extend": 8 + 3, "report": 11 + 3}
 
 
 @pytest.mark.slow
