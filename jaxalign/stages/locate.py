@@ -92,10 +92,19 @@ def locate(plan: Plan, search: Search, hits: Chunk, ranges: Ranges, read: Array)
 
 
 def _row_among_parts(parts: tuple[Rows, ...], place: Array) -> tuple[Array, Array]:
-    """Returns the part and the row at this place in a range, which has one part's rows after another's."""
+    """Returns the part and the row at this place in a range.
+
+    Each part's rows are spread evenly among those of the later parts. So neighbours in the range are about
+    those of a single index, and a few rows in a row are a fair sample of all parts.
+    """
+    sizes = [size.astype(jnp.int64) for size in counted_rows(parts)]
+    place, left = place.astype(jnp.int64), sum(sizes[1:], sizes[0])
     part = jnp.zeros(place.shape, jnp.int32)
-    for number, size in enumerate(counted_rows(parts)[:-1]):
-        is_later = (part == number) & (place >= size)
+    for number, size in enumerate(sizes[:-1]):
+        share = place * size + (left >> 1)
+        earlier = lax.div(share, jnp.maximum(left, 1))  # of this part's rows
+        is_later = (part == number) & (share + size < (earlier + 1) * left)
+        place = jnp.where(is_later, place - earlier, jnp.where(part == number, earlier, place))
         part += signed(is_later)
-        place = jnp.where(is_later, place - size, place)
-    return part, of_part([rows.first for rows in parts], part) + place
+        left -= size
+    return part, of_part([rows.first for rows in parts], part) + unsigned(place)
