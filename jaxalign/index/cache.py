@@ -126,6 +126,12 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
         return _for_this_run(index, threads)
     index = _in_use(load_index(cached, threads) if index.parts else index, cached)
     eviction.trim(cached.parent)
+    with contextlib.suppress(OSError):  # the cache may be deleted at any time
+        if cached.stat().st_size > eviction.size_limit():
+            notify(
+                "The index is larger than the whole cache, so another run may remove it; "
+                "keep it with `jaxalign index`, or raise JAXALIGN_CACHE_SIZE"
+            )
     return index
 
 

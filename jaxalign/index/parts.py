@@ -9,11 +9,14 @@ import numpy as np
 
 from jaxalign.errors import UsageError
 from jaxalign.index.layout import LONGEST_TEXT, PADDING, PART_LEAD, Tables
-from jaxalign.index.reference import Reference
+from jaxalign.index.reference import LONGEST_SEQUENCE, Reference
 
-# Building so many bases takes 18 GB. Every sequence's name and checksum take the room of a few more.
-MOST_PART_BASES = 3_500_000_000
-BASES_PER_NAME = 50
+# What building a part may take, which leaves 20 GB room for the jump table, the threads and Python.
+BUILDING_BYTES = 18e9
+BYTES_PER_NAME = 250  # with its checksum
+BYTES_PER_BASE = 3.75  # of the tables and the sort's own
+BYTES_PER_HELD_SUFFIX = 16  # each direction holds all those that start with one pair of bases
+SAMPLED_WORDS = 2**14
 FORCING_VARIABLE = "JAXALIGN_PART_BASES"
 
 
@@ -33,9 +36,18 @@ class Stretch(NamedTuple):
 def forced_part_bases() -> int | None:
     """Returns the size of a part if the environment sets one, as tests do to cut up a small reference."""
     given = os.environ.get(FORCING_VARIABLE)
-    if given and not (given.isdecimal() and 0 < int(given) <= MOST_PART_BASES):
-        raise UsageError(f"{FORCING_VARIABLE}={given} is not a number from 1 to {MOST_PART_BASES}")
+    if given and not (given.isdecimal() and 0 < int(given) <= LONGEST_SEQUENCE):
+        raise UsageError(f"{FORCING_VARIABLE}={given} is not a number from 1 to {LONGEST_SEQUENCE}")
     return int(given) if given else None
+
+
+def most_part_bases(reference: Reference) -> int:
+    """Returns how long a part may be for its building to fit in memory: about 3.5 Gbp."""
+    words = reference.text[np.arange(SAMPLED_WORDS) * len(reference.text) // SAMPLED_WORDS]
+    pairs = np.bincount((words[:, 0] & 3) | ((words[:, 1] & 3) << 2))
+    for_each_base = BYTES_PER_BASE + BYTES_PER_HELD_SUFFIX * pairs.max() / SAMPLED_WORDS
+    room = max(BUILDING_BYTES - BYTES_PER_NAME * len(reference.names), BUILDING_BYTES / 2)
+    return int(room / for_each_base)
 
 
 def cut_into_parts(reference: Reference) -> list[Stretch]:
@@ -44,7 +56,7 @@ def cut_into_parts(reference: Reference) -> list[Stretch]:
     is_short = 32 * len(reference.text) <= LONGEST_TEXT
     if is_short and not most:
         return []
-    most = most or max(MOST_PART_BASES - BASES_PER_NAME * len(reference.names), MOST_PART_BASES // 2)
+    most = most or most_part_bases(reference)
     starts = reference.starts.astype(np.int64)
     fewest = len(_bounds(starts, most))
     least = min(int(starts[-1] - starts[0]) // fewest, most)

@@ -14,6 +14,7 @@ from jaxalign.output.given_lines import FIELD, GivenLine, with_given_lines
 from jaxalign.version import __version__
 
 LONGEST_GROUP_ID = 1000
+LONGEST_HEADER = 2**31 - 1  # of BAM and CRAM, in bytes
 
 
 def check_read_groups(groups: Sequence[ReadGroup], lanes: int) -> None:
@@ -80,6 +81,11 @@ def sequence_lines(index: Index) -> list[str]:
 
 def bam_header(index: Index, text: str) -> bytes:
     """Returns what a BAM file holds before its first record, uncompressed."""
+    if len(text) > LONGEST_HEADER:
+        raise UsageError(
+            f"the header of {len(index.names):,} sequences is past the {LONGEST_HEADER:,} bytes that "
+            "BAM and CRAM hold; shorten the sequences' names, or write SAM"
+        )
     parts = [b"BAM\1", _counted(as_bytes(text)), struct.pack("<I", len(index.names))]
     for name, length in sequences_of(index):
         parts += [_counted(as_bytes(name) + b"\0"), struct.pack("<I", length)]

@@ -139,7 +139,7 @@ class Runner:
         def announce() -> None:
             self._notify(
                 f"Compiling the search for reads of up to {width} bases on {device}; "
-                "it is kept for later runs, with any genome"
+                f"it is kept for later runs{'' if self.index.parts else ', with any genome'}"
             )
 
         try:

@@ -80,13 +80,17 @@ def release_code() -> None:
 def trim(cache: Path) -> None:
     """Removes this user's files, the least recently used first, until they fit or all the rest are in use."""
     entries = [*_entries(cache), *_entries(own_code_folder(cache))]
-    limit = _limit(os.environ.get("JAXALIGN_CACHE_SIZE") or DEFAULT_LIMIT)
+    limit = size_limit()
     size = sum(status.st_size for _, status in entries)
     for path, status in sorted(entries, key=lambda entry: _last_use(entry[1])):
         if size <= limit:
             break
         if _remove_unless_in_use(path, status):
             size -= status.st_size
+
+
+def size_limit() -> float:
+    return _limit(os.environ.get("JAXALIGN_CACHE_SIZE") or DEFAULT_LIMIT)
 
 
 @functools.cache  # so that a mistake is reported once

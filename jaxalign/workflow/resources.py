@@ -16,6 +16,7 @@ BUILD_MB_PER_THREAD = 20
 DENSE_MEGABASES = 268
 BUILD_BYTES_PER_BASE = 7
 DENSE_BUILD_BYTES_PER_BASE = 14
+MOST_BUILT_MEGABASES = 4295  # at once; a longer reference is indexed in parts
 LEAST_MINUTES = 20
 # Of plain FASTA or FASTQ, in a minute. They are far under what is usual, since a job that overruns is lost.
 INDEXED_MB_PER_THREAD = 30
@@ -30,7 +31,7 @@ def _for_attempt(amount: float, attempt: int) -> int:
 
 
 def index_memory(reference: str, threads: int, attempt: int) -> int:
-    megabases = unpacked_mb([reference])
+    megabases = min(unpacked_mb([reference]), MOST_BUILT_MEGABASES)
     dense = min(megabases, DENSE_MEGABASES) * DENSE_BUILD_BYTES_PER_BASE
     building = max(dense, megabases * BUILD_BYTES_PER_BASE) + threads * BUILD_MB_PER_THREAD
     return _for_attempt(PYTHON_MB + building, attempt)

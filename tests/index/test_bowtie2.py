@@ -1,6 +1,7 @@
 """A Bowtie2 index in place of a FASTA file, and `jaxalign inspect`."""
 
 import hashlib
+import io
 import random
 import re
 import shutil
@@ -14,6 +15,8 @@ from samples import GENOME, PLAIN, pair_at
 
 from jaxalign.cli.main import main
 from jaxalign.index import bowtie2, cache
+from jaxalign.index.export import write_fasta
+from jaxalign.index.parts import FORCING_VARIABLE
 
 SEQUENCES = {
     "one with words": "NNACGTNNACGTTNNN",
@@ -198,3 +201,12 @@ def test_inspect_lists_the_version_the_size_and_the_sequences(tmp_path, run):
         ["sequence", "a", "5", hashlib.md5(b"ACGTN").hexdigest()],
         ["sequence", "b", "2", hashlib.md5(b"GG").hexdigest()],
     ]
+
+
+def test_a_large_index_may_become_several_parts(prefix, monkeypatch):
+    monkeypatch.setenv(FORCING_VARIABLE, "100")
+    write_bowtie2(prefix, SEQUENCES, "bt2l")
+    index = cache.open_index(prefix, 1, print)
+    write_fasta(index, stream := io.BytesIO(), 1000)
+    assert len(index.parts) == 3
+    assert stream.getvalue().decode() == "".join(f">{name}\n{bases}\n" for name, bases in EXPECTED.items())

@@ -100,15 +100,33 @@ def test_the_parts_are_as_few_and_then_as_small_as_can_be(lengths):
     text = np.broadcast_to(np.uint32(0), ((starts[-1] + PADDING + 31) // 32, 3))
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv(FORCING_VARIABLE)
+        patch.setattr(parts, "most_part_bases", lambda _: 35 * 10**8)
         stretches = cut_into_parts(Reference([""] * len(lengths), starts, text))
     if 32 * len(text) < 2**32:
         assert not stretches
         return
     cuts = (c for count in range(len(lengths)) for c in itertools.combinations(starts[1:-1], count))
     sizes = [np.diff([starts[0], *cut, starts[-1]]) for cut in cuts]
-    best = min((len(own), own.max()) for own in sizes if own.max() <= parts.MOST_PART_BASES - 500)
+    best = min((len(own), own.max()) for own in sizes if own.max() <= 35 * 10**8)
     assert (len(stretches), max(end - first for _, first, end in stretches)) == best
     assert sum(end - first for _, first, end in stretches) == sum(lengths)
+
+
+def test_parts_are_smaller_where_building_takes_more_for_each_base():
+    even, skewed = (
+        Reference.from_sequences({"s": "".join(RNG.choices(letters, k=10**6))})
+        for letters in ("ACGT", "AAATTTCG")
+    )
+    many = replace(even, names=[""] * 20_000_000)
+    sizes = [parts.most_part_bases(own) / 1e9 for own in (even, skewed, many)]
+    assert sizes == pytest.approx([18 / (3.75 + 1), 18 / (3.75 + 16 * 9 / 64), 13 / (3.75 + 1)], rel=0.03)
+
+
+def test_a_run_says_if_the_cache_cannot_keep_its_index(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXALIGN_CACHE_SIZE", "100K")
+    messages = []
+    open_index(tmp_path / "ref.fa", 1, messages.append)
+    assert "JAXALIGN_CACHE_SIZE" in messages[-1]
 
 
 @pytest.mark.parametrize("size", ["0", "1e6", "-5", str(2**32)])

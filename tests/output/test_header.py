@@ -18,6 +18,12 @@ def index_of(lengths):
     return Index(list(lengths), Tables(starts, np.zeros((1, 3), np.uint32), *[None] * 5), 0, (1, 1))
 
 
+def test_a_header_that_bam_cannot_hold_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxalign.output.header.LONGEST_HEADER", 60)
+    with pytest.raises(UsageError, match="shorten the sequences' names, or write SAM"):
+        write(Output(path=tmp_path / "out.bam"), index_of({"a" * 60: 7}), [])
+
+
 def test_lines_and_their_order():
     index = replace(index_of({"b": 2**31 - 1, "a": 7}), checksums=["0f", "e1"])
     text = header_text(

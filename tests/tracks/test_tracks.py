@@ -123,6 +123,16 @@ def test_bins_do_not_depend_on_where_pieces_and_sequences_end(size):
     assert np.diff(means).all()
 
 
+def test_depth_past_32_bits_is_that_of_the_same_reads_nearer_the_start(tmp_path):
+    found = []
+    for skipped in 1000, 2**31 - 10**5:
+        sample = SortingSample(tmp_path, 2, 500, skipped)
+        sample.write(tmp_path / "s.bam", sort=True, coverage=tmp_path / "s.bw", bin_size=1)
+        with pyBigWig.open("s.bw") as file:
+            found.append(file.values("last", skipped, skipped + 40_000))
+    assert found[0] == found[1] and any(found[0])
+
+
 def test_a_step_too_large_for_one_change_takes_two():
     steps = [(2**33, -LARGEST_STEP), (2**33, -1), (2**33, -1), (2**33 + 1, 3), (2**33 + 1, LARGEST_STEP)]
     changes, total = added_up(np.array([pack_change.py_func(*step) for step in steps]))
@@ -130,7 +140,9 @@ def test_a_step_too_large_for_one_change_takes_two():
     assert (found, total) == ([steps[0], (2**33, -2), *steps[3:]], 1)
 
 
-@pytest.mark.parametrize(("skipped", "suffix"), [(0, ".tbi"), (2**29 - 2**14, ".csi")])
+@pytest.mark.parametrize(
+    ("skipped", "suffix"), [(0, ".tbi"), (2**29 - 2**14, ".csi"), (2**31 - 10**5, ".csi")]
+)
 def test_fragments_and_their_index(tmp_path, skipped, suffix):
     path = tmp_path / "f.tsv.gz"
     for stale in ".tbi", ".csi":
