@@ -69,8 +69,7 @@ def tracing() -> Iterator[None]:
 
 def trace_stage(plan: Plan, stage: Stage, inputs: Inputs, done: dict) -> Traced:
     """Traces a stage for inputs of these shapes. It must be called within `tracing()`."""
-    plan = stage.own_part(plan).for_index(inputs.reference)
-    return jax.jit(stage.run, static_argnums=0).trace(plan, inputs, done)
+    return jax.jit(stage.run, static_argnums=0).trace(stage.own_part(plan), inputs, done)
 
 
 def load_programs(

@@ -150,7 +150,7 @@ class Runner:
                         plan = make_plan(
                             device.backend(), self.options, jax.device_get(inputs.settings), width
                         )
-                        plan = replace(plan, observer=self._observer)
+                        plan = replace(plan.for_index(inputs.reference), observer=self._observer)
                         self._programs[key] = load_programs(device, plan, flow, inputs, done, announce)
             return self._programs[key]
         except Exception as error:

@@ -53,7 +53,7 @@ class Plan:
     observer: Observer | None = None  # for --debug-read
 
     def for_index(self, index: DeviceIndex) -> "Plan":
-        """The plan that a stage is traced with. The number of parts shows in the shapes of its inputs."""
+        """The plan for an index that may have several parts. Their number shows in its shapes."""
         backend: Any = PartedBackend(self.backend) if has_parts(index) else self.backend
         return replace(self, backend=backend)
 

@@ -27,7 +27,7 @@ def lowered(options, width, lists=False):
     shapes = ((READS, width), np.uint8), ((READS,), np.int32), ((READS,), np.uint32)
     settings = make_settings(options, True)
     inputs = flow.Inputs(index, settings, apart(options), *(jax.ShapeDtypeStruct(*s) for s in shapes))
-    plan = make_plan(Device(None, "pallas", READS).backend(), options, settings, width)
+    plan = make_plan(Device(None, "pallas", READS).backend(), options, settings, width).for_index(index)
 
     launches, done = {}, {}
     with tracing():
