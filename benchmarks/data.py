@@ -33,6 +33,7 @@ class ReadSet(NamedTuple):
 USUAL = ReadSet("usual", "reference")
 HUMAN = ReadSet("human", "human")
 WHEAT = ReadSet("wheat", "wheat")
+SMALL_WHEAT = ReadSet("small-wheat", "small-wheat")
 CATALOGUE = ReadSet("catalogue", "catalogue")
 FOREIGN = ReadSet("foreign", "reference", Profile(foreign_share=0.9))
 BACTERIAL = ReadSet("bacterial", "bacterium")
@@ -69,6 +70,7 @@ class Workspace:
             "bacterium": genomes.bacterium,
             # These are too large to keep in memory.
             "wheat": lambda: large_genomes.wheat_like(scaled(15e9)),
+            "small-wheat": lambda: large_genomes.wheat_like(scaled(HUMAN_BASES)),
             "catalogue": lambda: large_genomes.gene_catalogue(scaled(5e9)),
         }
         self._regions = functools.cache(lambda find, genome: find(self._genomes[genome]().bases))

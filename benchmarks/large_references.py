@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench
-from benchmarks.data import CATALOGUE, HUMAN, WHEAT, ReadSet
+from benchmarks.data import CATALOGUE, HUMAN, SMALL_WHEAT, WHEAT, ReadSet
 from benchmarks.placement import CONFIDENT, Placement, placement
 from benchmarks.runner import FEW_READS
 from benchmarks.table import Row
@@ -12,6 +12,7 @@ PLANTED_READS = 200_000
 STRETCHES = 5
 WHEAT_SECONDS, BUILDING_GB, CATALOGUE_GB = 360, 20, 24
 SLOWEST_SHARE = 0.25
+TITLES = {WHEAT: "Wheat-like", HUMAN: "Human-like", SMALL_WHEAT: "Wheat-like of a human's size"}
 
 
 def wheat_index(bench: Bench) -> Iterator[Row]:
@@ -27,16 +28,17 @@ def wheat(bench: Bench) -> Iterator[Row]:
     with runner.output(runner.index(WHEAT.genome), reads) as (_, bam):
         yield from _along_the_reference(placement(bam, runner.data.truth(reads)))
     rates: dict[ReadSet, float] = {}
-    for read_set in WHEAT, HUMAN:
+    for read_set, title in TITLES.items():
         start_up = bench.align(read_set, FEW_READS)[0].seconds
         run, count = bench.align(read_set, bench.hard_reads)
         if run.seconds <= start_up:
             raise ValueError(f"{count:,} reads take no longer than start-up; raise --hard-reads")
         rates[read_set] = count / (run.seconds - start_up)
         result = f"{rates[read_set]:,.0f} reads/s after {start_up:.1f} s"
-        yield Row(f"{read_set.name.title()}-like genome, {count:,} reads", result, run=run, reads=count)
-    share = rates[WHEAT] / rates[HUMAN]
-    yield Row("Wheat-like against human-like", f"{share:.2f}x", f"{SLOWEST_SHARE}x", share >= SLOWEST_SHARE)
+        yield Row(f"{title}, {count:,} reads", result, run=run, reads=count)
+        if read_set is not WHEAT:
+            share = rates[WHEAT] / rates[read_set]
+            yield Row("Wheat-like against that", f"{share:.2f}x", f"{SLOWEST_SHARE}x", share >= SLOWEST_SHARE)
 
 
 def catalogue(bench: Bench) -> Iterator[Row]:

@@ -31,7 +31,7 @@ def _rows(index: Index) -> Iterator[tuple]:
         if source := source_of(index.path):
             yield "source", source.path
     if index.parts:
-        yield "parts", len(index.parts)
+        yield "parts", len(list(index.parts))
     yield "sequences", len(index.names)
     yield "bases", index.lengths.sum()
     checksums = index.checksums or ["*"] * len(index.names)

@@ -1,12 +1,13 @@
 """Makes the tables of an index from the sorted suffixes of a reference."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from jaxalign.index.reference import Reference
 from jaxalign.index.search import HIGH_WORDS, LOW_WORDS, rows_with_base, step_back
 from jaxalign.index.store import release_array
 from jaxalign.index.suffix_sort.partition import Piece
-from jaxalign.index.suffix_sort.sort import map_sorted_pieces
+from jaxalign.index.suffix_sort.sort import Sortable, map_sorted_pieces, sortable
 from jaxalign.index.suffix_sort.suffixes import new_suffix, pack_words, position_of, symbol_of
 from jaxalign.native import inlined, native
 from jaxalign.native.instructions import count_ones
@@ -36,6 +37,13 @@ class _Density(NamedTuple):
 
     sample_rates: tuple[int, int]
     jump_length: int
+
+
+class _Workers(NamedTuple):
+    """The directions share one pool, so that each fills the time that the other spends on a last piece."""
+
+    directions: Executor
+    pool: Executor
 
 
 def build_index(
@@ -58,13 +66,15 @@ def index_to_write(
     """Does the same, but builds any parts only as they are asked for, so that one is in memory at a time."""
     stretches = cut_into_parts(reference)
     density = _density(32 * len(reference.text), sample_rates, jump_length)
-    with _pool(threads) as pool:
-        checksums = sequence_checksums(reference, pool) if reference.has_original_letters else []
     rates, jump_length = density
     tables = Tables(reference.starts, reference.text)
+    with _workers(threads) as workers:
+        checksums = sequence_checksums(reference, workers.pool) if reference.has_original_letters else []
+        if not stretches:
+            tables = _with_fm_indexes(tables, _both_directions(reference.text, workers), density, workers)
     index = Index(reference.names, tables, jump_length, rates, checksums, reference.rare_letters)
     if not stretches:
-        return replace(index, tables=_with_fm_indexes(tables, lambda: reference.text, density, threads))
+        return index
     return replace(
         index,
         tables=tables._replace(starts=reference.starts.astype(np.int64)),
@@ -74,34 +84,38 @@ def index_to_write(
 
 
 @dataclass(frozen=True)
-class _UnbuiltParts(Sequence[Part]):
+class _UnbuiltParts:
     text: np.ndarray
     stretches: list[Stretch]
     density: _Density
     threads: int
 
-    def __len__(self) -> int:
-        return len(self.stretches)
+    def __iter__(self) -> Iterator[Part]:
+        """While the caller writes one part, the next is begun, which takes little memory."""
 
-    def __getitem__(self, number: Any) -> Any:
-        stretch = self.stretches[number]
-        tables = Tables(np.array([stretch.first, stretch.end], np.uint32), self.text[stretch.rows])
-
-        def indexed_text() -> np.ndarray:
+        def begin(stretch: Stretch) -> tuple[Tables, list[Sortable]]:
+            tables = Tables(np.array([stretch.first, stretch.end], np.uint32), self.text[stretch.rows])
             text = own_text(tables)
             release_array(self.text)
-            return text
+            return tables, _both_directions(text, workers)
 
-        return Part(stretch.offset, _with_fm_indexes(tables, indexed_text, self.density, self.threads))
+        with ThreadPoolExecutor(1) as ahead, _workers(self.threads) as workers:
+            begun = [ahead.submit(begin, self.stretches[0])]  # taken out, so that its memory is freed
+            for stretch, following in zip_longest(self.stretches, self.stretches[1:]):
+                tables = _with_fm_indexes(*begun.pop().result(), self.density, workers)
+                if following:
+                    begun.append(ahead.submit(begin, following))
+                yield Part(stretch.offset, tables)
+                del tables  # before the next takes as much
 
 
 @contextmanager
-def _pool(threads: int) -> Iterator[Executor]:
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)  # an interrupt waits only for the running tasks
+def _workers(threads: int) -> Iterator[_Workers]:
+    with ThreadPoolExecutor(2) as directions, ThreadPoolExecutor(threads) as pool:
+        try:
+            yield _Workers(directions, pool)
+        finally:
+            pool.shutdown(cancel_futures=True)  # an interrupt waits only for the running tasks
 
 
 def _density(length: int, sample_rates: tuple[int, int] | None, jump_length: int | None) -> _Density:
@@ -113,29 +127,31 @@ def _density(length: int, sample_rates: tuple[int, int] | None, jump_length: int
     return _Density(sample_rates, jump_length)
 
 
-def _with_fm_indexes(
-    tables: Tables, indexed_text: Callable[[], np.ndarray], density: _Density, threads: int
-) -> Tables:
-    """Adds the other tables to the starts and the text. What `indexed_text` makes is let go of early."""
+def _both_directions(text: np.ndarray, workers: _Workers) -> list[Sortable]:
+    def prepare(direction: int) -> Sortable:
+        return sortable(pack_words(text, direction, workers.pool), workers.pool)
+
+    return list(workers.directions.map(prepare, (FORWARD, REVERSED)))
+
+
+def _with_fm_indexes(tables: Tables, texts: list[Sortable], density: _Density, workers: _Workers) -> Tables:
+    """Adds the other tables to the starts and the text."""
+    directions, pool = workers
     length = 32 * len(tables.text)
     sample_counts = [length // rate + 1 for rate in density.sample_rates]
     if sum(sample_counts) >= 2**31:
         raise UsageError(
             f"sampling rates {density.sample_rates} are too dense for {length:,} bases; raise them"
         )
-
-    # The directions share one pool, so that each fills the time that the other spends on a last piece.
-    with ThreadPoolExecutor(2) as directions, _pool(threads) as pool:
-        words = list(directions.map(partial(pack_words, indexed_text(), pool=pool), (FORWARD, REVERSED)))
-        tables = tables._replace(
-            blocks=_zeros((2 * (length // 64 + 1), 8), pool),
-            whole_text_rows=_zeros((2,), pool),
-            jumps=_zeros((2 * 4**density.jump_length, 2), pool),
-            marks=_zeros((2 * (length // 32 + 1), 2), pool),
-            samples=_zeros((sum(sample_counts),), pool),
-        )
-        fill = partial(_fill_direction, tables, density, pool)
-        list(directions.map(fill, (FORWARD, REVERSED), words, (0, sample_counts[FORWARD])))
+    tables = tables._replace(
+        blocks=_zeros((2 * (length // 64 + 1), 8), pool),
+        whole_text_rows=_zeros((2,), pool),
+        jumps=_zeros((2 * 4**density.jump_length, 2), pool),
+        marks=_zeros((2 * (length // 32 + 1), 2), pool),
+        samples=_zeros((sum(sample_counts),), pool),
+    )
+    fill = partial(_fill_direction, tables, density, pool)
+    list(directions.map(fill, (FORWARD, REVERSED), texts, (0, sample_counts[FORWARD])))
     return tables
 
 
@@ -148,7 +164,7 @@ def _zeros(shape: tuple[int, ...], pool: Executor) -> np.ndarray:
 
 
 def _fill_direction(
-    tables: Tables, density: _Density, pool: Executor, direction: int, words: np.ndarray, first_sample: int
+    tables: Tables, density: _Density, pool: Executor, direction: int, text: Sortable, first_sample: int
 ) -> None:
     """Sorts the suffixes of the text, or of its reversal, and fills that direction's rows of the tables."""
     rate = density.sample_rates[direction]
@@ -171,10 +187,10 @@ def _fill_direction(
         tables.samples[next_sample : next_sample + len(samples)] = samples
         return next_sample + len(samples)
 
-    last_base = words[length // 32] & np.uint64(3)
+    last_base = text.words[length // 32] & np.uint64(3)
     empty_suffix = np.array([new_suffix(np.uint64(0), length, last_base)], np.uint64)
     next_sample = place(first_sample, *encode(Piece(empty_suffix, shared_bases=0, earlier_suffixes=-1)))
-    for encoded in map_sorted_pieces(encode, words, pool):
+    for encoded in map_sorted_pieces(encode, text, pool):
         next_sample = place(next_sample, *encoded)
 
     _write_counts(blocks, marks, length, first_sample)

@@ -9,7 +9,7 @@ Rows and samples have 32 bits, so a text past LONGEST_TEXT is indexed in *parts*
 It is still one text, in which positions are int64.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -90,7 +90,7 @@ class Index:
     # The sequences that the reference's `.alt` file names, or None if it has no such file.
     listed_alts: list[str] | None = None
     # If there are any, `tables` has only the starts and the text. The starts and rare letters are then int64.
-    parts: Sequence[Part] = ()
+    parts: Iterable[Part] = ()
 
     @cached_property
     def alt(self) -> np.ndarray:

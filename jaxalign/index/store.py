@@ -89,7 +89,7 @@ def _write_parted(index: Index, stream: BinaryIO, threads: int, source: Source |
             write(array)
         return part.offset, len(text)
 
-    stretches = [write_part(index.parts[number]) for number in range(len(index.parts))]
+    stretches = list(map(write_part, index.parts))  # a loop's variable would hold one while the next is built
     for array in index.tables.starts, index.tables.text, index.rare_letters:
         write(np.ascontiguousarray(array).view(np.uint32))
     description = _described(index, source, shapes, _checksum_of(digests)) | {"parts": stretches}

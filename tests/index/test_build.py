@@ -138,7 +138,8 @@ def test_positions_past_two_to_the_31(length, monkeypatch):
     with ThreadPoolExecutor(1) as pool:
         tail_words = suffixes.pack_words(tail.text, FORWARD, pool)[1:]
         words[-len(tail_words) :] = tail_words
-        found = list(itertools.chain.from_iterable(sorting.map_sorted_pieces(positions, words, pool)))
+        pieces = sorting.map_sorted_pieces(positions, sorting.sortable(words, pool), pool)
+        found = list(itertools.chain.from_iterable(pieces))
     first = length - len(text)
     expected = sorted(range(first, length), key=lambda position: text[position - first :])
     assert found == [position for position in expected if position % 3 == 0]

@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import random
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from samples import random_bases
 
 from jaxalign.errors import DataError, UsageError
-from jaxalign.index import cache, parts, reference
+from jaxalign.index import build, cache, parts, reference
 from jaxalign.index.build import build_index
 from jaxalign.index.cache import index_fasta, open_index
 from jaxalign.index.export import write_fasta
@@ -72,6 +73,20 @@ def test_a_text_that_waited_on_disk_gives_the_same_file(tmp_path, monkeypatch):
     monkeypatch.setattr(reference, "BASES_PACKED_AT_ONCE", 100)
     index_fasta(tmp_path / "ref.fa", tmp_path / "spilled", 3, print)
     assert (tmp_path / "held.jxi").read_bytes() == (tmp_path / "spilled.jxi").read_bytes()
+
+
+def test_a_part_is_let_go_of_before_the_next_is_made(tmp_path, monkeypatch):
+    made, with_fm_indexes = [], build._with_fm_indexes
+
+    def watched(tables, texts, *others):
+        assert not any(array() is not None for array in made)
+        tables = with_fm_indexes(tables, texts, *others)
+        made.extend(map(weakref.ref, [tables.samples.base, tables.blocks.base, texts[0].ranks]))
+        return tables
+
+    monkeypatch.setattr(build, "_with_fm_indexes", watched)
+    index_fasta(tmp_path / "ref.fa", tmp_path / "ours", 2, print)
+    assert len(made) == 9
 
 
 def test_a_part_does_not_index_its_neighbours_bases():

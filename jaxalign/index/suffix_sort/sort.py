@@ -9,6 +9,7 @@ places is one group.
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,9 +38,20 @@ INSERTION_RUN = 8
 NO_RANKS = np.empty(0, np.uint32)
 
 
-def map_sorted_pieces(work: Callable[[Piece], Result], words: np.ndarray, pool: Executor) -> Iterator[Result]:
+class Sortable(NamedTuple):
+    """A text's words, and the ranks of its difference cover."""
+
+    words: np.ndarray
+    ranks: np.ndarray
+
+
+def sortable(words: np.ndarray, pool: Executor) -> Sortable:
+    return Sortable(words, _rank_cover(words, pool))
+
+
+def map_sorted_pieces(work: Callable[[Piece], Result], text: Sortable, pool: Executor) -> Iterator[Result]:
     """Sorts each piece, and yields the result of `work` on it, in order. The empty suffix is left out."""
-    ranks = _rank_cover(words, pool)
+    words, ranks = text
 
     def sort_and_work(piece: Piece) -> Result:
         _sort_piece(piece, words, ranks)
