@@ -172,6 +172,10 @@ class Backend(Protocol):
     @property
     def sizes(self) -> Sizes: ...
 
+    @property
+    def steps_are_dear(self) -> bool:
+        """Whether each step of a machine costs several operations on whole arrays."""
+
     def for_each(self, counts: Array, size: int, body: Callable[[Any, Tree], Tree], carry: Tree) -> Tree:
         """Does what `work.for_each` does, but may take flags in another order."""
 

@@ -121,6 +121,7 @@ class PallasBackend:
 
     sizes: Sizes
 
+    steps_are_dear = False
     for_each = staticmethod(partial(for_each, find=_find_units))
 
     def map(self, kernel: Callable, shared: Tree, items: Tree, count: Array) -> Tree:

@@ -91,6 +91,7 @@ class XlaBackend:
     machines: int
     strides: int
 
+    steps_are_dear = True
     for_each = staticmethod(for_each)
     map_marked = map_marked
 

@@ -4,7 +4,7 @@ In: `Reads`. Out: `Seeded`, whose candidates are [slots, reads].
 
 It works in rounds over the reads that are still in doubt. A round maps seeds to ranges of index rows
 (mapping.py), selects some rows and locates them in the text (locate.py), and screens these *hits* to keep
-the most promising (candidates.py, kernels/collect.py).
+the most promising (candidates.py, keeping.py).
 """
 
 from functools import partial
@@ -14,11 +14,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxalign.backends.work import Chunk, iota, take
+from jaxalign.backends.work import Chunk, take
 from jaxalign.kernels import collect
 from jaxalign.kernels.seed_search import SeedTables
 from jaxalign.kernels.tables import DeviceIndex, signed, unsigned
-from jaxalign.stages import census, mapping
+from jaxalign.stages import census, keeping, mapping
 from jaxalign.stages.candidates import Candidates, Diagonals, diagonals_of, no_diagonal, screen_hits, unpack
 from jaxalign.stages.context import SLOTS, Plan, Settings
 from jaxalign.stages.locate import locate, select, smallest_range
@@ -74,13 +74,6 @@ def _unseen_penalty(reads: Reads, progress: _Seeding) -> Array:
     return (progress.unseen_edits * reads.mean_penalty) >> 4
 
 
-def _keys_and_census(progress: _Seeding) -> tuple[Array, census.Census]:
-    """Returns each read's best keys, as [slots, reads], and what its hits say of its strands."""
-    keys, leaders, samples, _ = collect.from_words(SLOTS, list(progress.collected))
-    best, *by_strand = (jnp.stack([wide.joined() for wide in rows]) for rows in (keys, leaders, samples))
-    return best, census.Census(*by_strand)
-
-
 def _count(sizes: Array) -> SeedCounts:
     sizes = jnp.minimum(sizes, 2**31 // sizes.shape[1] - 1)  # so that the sum fits
     ranges, rows = ((x.sum(axis=1, dtype=jnp.int32)) for x in (sizes > 0, sizes))
@@ -133,26 +126,17 @@ def _add_hits(
     """Locates and screens a chunk of hits, and adds them to what the queued reads have collected."""
     ranges, taken, *bounds = selected
     own = hits.gather(ranges)
-    read = take(queue.owner, lax.div(hits.owner, jnp.int32(taken.shape[1])))
+    place_in_queue = lax.div(hits.owner, jnp.int32(taken.shape[1]))
+    read = take(queue.owner, place_in_queue)
     origin = locate(plan, search, hits, own, read)
     plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
     diagonals = diagonals_of(plan, search.reference, read, own, origin, hits.filled)
     keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last(state.last))
-    screened = collect.Hits(
-        reverse=own.reverse,
-        rank=hits.rank,
-        key=collect.Wide.of(keys),
-        sample=collect.Wide.of(census.sample_of(keys, own.size, hits.gather(taken))),
-    )
+    sample = census.sample_of(keys, own.size, hits.gather(taken))
+    screened = keeping.Screened(place_in_queue, own.reverse, hits.rank, keys, sample)
     begin, end = (jnp.clip(bound - state.hits_done, 0, hits.filled) for bound in bounds)
-    after = plan.backend.iterate(
-        collect.collect(SLOTS, len(taken)),
-        collect.CollectTables(screened, state.collected.ravel()),
-        collect.Reader(iota(len(taken)), begin, end),
-        queue.filled,
-    )
     return _Adding(
-        collected=jnp.stack(jax.tree.leaves(after.collected)),
+        collected=keeping.keep_hits(plan.backend, SLOTS, state.collected, screened, begin, end, queue.filled),
         hits_done=state.hits_done + hits.filled,
         last=jax.tree.map(lambda array: array[-1], diagonals),
     )
@@ -203,7 +187,7 @@ def _run_round(plan: Plan, search: Search, number: Array, progress: _Seeding) ->
     )
 
     # Reseed unless whatever was missed should lose to the best found by most of a mismatch.
-    best = unpack(plan, _keys_and_census(progress)[0][0], reads.hash).estimate
+    best = unpack(plan, keeping.unpacked(SLOTS, progress.collected).keys[0], reads.hash).estimate
     unseen = _unseen_penalty(reads, progress)
     in_doubt = jnp.where(
         kind == WHOLE_READS,
@@ -235,7 +219,8 @@ def seed_reads(plan: Plan, index: DeviceIndex, settings: Settings, reads: Reads)
     rounds = effort.reseeds + (3 if plan.mismatch_seeds else 2)
     run_round = partial(_run_round, plan, Search(index, settings, reads))
     progress = lax.fori_loop(jnp.int32(0), rounds, run_round, nothing)
-    keys, copies = _keys_and_census(progress)
+    keys, leaders, samples, _ = keeping.unpacked(SLOTS, progress.collected)
+    copies = census.Census(leaders, samples)
     strand = census.draw_strand(plan, copies, reads.hash)
     strand = jnp.where(effort.random_rows != 0, strand, census.NO_STRAND)
     candidates = unpack(plan, census.drawn_strand_first(keys, copies, strand), reads.hash)

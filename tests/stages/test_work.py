@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from harness import ITEMS, LAYOUT, SETTINGS, columns, compiled, plan_for, strands_of
 from hypothesis import given, settings
@@ -15,6 +13,7 @@ from jaxalign.alignments import Filter
 from jaxalign.backends.work import gather_ranges
 from jaxalign.kernels import collect
 from jaxalign.stages.candidates import NO_PENALTY, Candidates, pack, unpack
+from jaxalign.stages.keeping import Screened, keep_hits
 from jaxalign.stages.locate import select
 from jaxalign.stages.prepare import prepare
 from jaxalign.symbols import N_SYMBOL
@@ -103,12 +102,7 @@ def test_select_serves_the_smallest_ranges_first_but_starves_no_strand(device):
 def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(device):
     slots, size = 4, 64
 
-    @partial(compiled, device)
-    def run(hits, readers, words):
-        hits = hits._replace(key=collect.Wide.of(hits.key), sample=collect.Wide.of(hits.sample))
-        shared = collect.CollectTables(hits, words.ravel())
-        after = device.backend().iterate(collect.collect(slots, ITEMS), shared, readers, jnp.int32(ITEMS))
-        return jnp.stack(jax.tree.leaves(after.collected))
+    run = compiled(device, partial(keep_hits, device.backend(), slots))
 
     halves = st.sampled_from([0, 1, 2, 2**31, 2**32 - 1])
     hit = st.tuples(st.builds(lambda high, low: high << 32 | low, halves, halves), halves)
@@ -128,11 +122,9 @@ def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(
         for first in range(0, len(rows), chunk):
             own = rows[first : first + chunk]
             padded = own + own[-1:] * (size - len(own))
-            hits = columns(collect.Hits, [row[1:] for row in padded], key=np.uint64, sample=np.uint64)
+            hits = columns(Screened, padded, key=np.uint64, sample=np.uint64)
             bounds = np.searchsorted([row[0] for row in own], range(ITEMS + 1)).astype(np.int32)
-            words = run(
-                hits, collect.Reader(np.arange(ITEMS, dtype=np.int32), bounds[:-1], bounds[1:]), words
-            )
+            words = run(words, hits, bounds[:-1], bounds[1:], np.int32(ITEMS))
         for read in range(5):
             found = collect.from_words(slots, words[:, read].tolist())
             keys, leaders, samples = ([high << 32 | low for high, low in wides] for wides in found[:3])

@@ -13,6 +13,7 @@ class LlvmBackend:
 
     sizes: Sizes
 
+    steps_are_dear = False
     map = staticmethod(items.run_kernel)
     map_marked = map_marked
     iterate = staticmethod(items.run_machine)
