@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from jaxalign.backends.base import Machine, Table, Tree
@@ -102,8 +103,8 @@ def run_machine(machine: Machine, shared: Tree, items: Tree, count: Array) -> Tr
 def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, queued: Value) -> None:
     """Steps the machines in all places in turn. When one stops, the next in the queue takes its place.
 
-    When the queue is empty, a place repeats the first machine's work, which no one waits for. A vector
-    of such places is passed over.
+    When the queue is empty, a place repeats the first machine's first step, which no one waits for.
+    A vector of such places is passed over.
     """
     code = launch.code
     held = jax.tree.map(lambda table: code.on_stack(table.dtype, PLACES), (launch.items, states))
@@ -128,9 +129,10 @@ def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, q
             launch.store(states, code.load(queue, ticket), launch.load(own_states, place))
             unfinished.set(unfinished.get() - 1)
 
-    def step(shared: Tree, item: Tree, state: Tree) -> tuple[Tree, Array]:
-        state = machine.step(LlvmOps(), shared, item, state)
-        return state, (~machine.running(state)).astype(INT32)
+    def step(shared: Tree, item: Tree, state: Tree, is_wanted: Array) -> tuple[Tree, Array]:
+        stepped = machine.step(LlvmOps(), shared, item, state)
+        stops = is_wanted & ~machine.running(stepped)
+        return jax.tree.map(partial(jnp.where, is_wanted), stepped, state), stops.astype(INT32)
 
     with code.count(0, PLACES) as place:
         fill(place)
@@ -139,8 +141,9 @@ def _run_queue(launch: _Launch, machine: Machine, states: Tree, queue: Buffer, q
         code.leave_unless(unfinished.get() > 0, end)
         with code.count(0, PLACES, VECTOR) as first:
             code.store(stopped, first, code.spread(code.constant(0), VECTOR))
-            with code.when(code.as_bits(code.load(tickets, first, VECTOR) < queued) > 0):
-                state, stops = inline(code, step, launch.shared, *launch.load(held, first, VECTOR))
+            is_wanted = code.load(tickets, first, VECTOR) < queued
+            with code.when(code.as_bits(is_wanted) > 0):
+                state, stops = inline(code, step, launch.shared, *launch.load(held, first, VECTOR), is_wanted)
                 launch.store((own_states, stopped), first, (state, stops), VECTOR)
             earlier, earliest = ((first - lag * VECTOR) & (PLACES - 1) for lag in LAGS)
             _look_ahead(code, machine.step, launch.shared, *launch.load(held, earliest, VECTOR))
