@@ -97,12 +97,14 @@ def _choose(condition: Array, chosen: Wide, other: Wide) -> Wide:
 
 def _inserted(keys: list[Wide], key: Wide) -> list[Wide]:
     """Each slot that the key beats takes the key, or what stood in the slot before if it beats that too."""
-    is_new = ~key.equals(keys[0])
-    for kept in keys[1:]:
+    inserted = []
+    arrival, is_new = key, ~key.equals(keys[0])
+    for kept in keys:
         is_new &= ~key.equals(kept)
-    beats = [is_new & key.above(kept) for kept in keys]
-    arrivals = [key, *(_choose(beaten, kept, key) for beaten, kept in zip(beats, keys[:-1], strict=False))]
-    return list(map(_choose, beats, arrivals, keys))
+        beats = is_new & key.above(kept)
+        inserted.append(_choose(beats, arrival, kept))
+        arrival = _choose(beats, kept, key)
+    return inserted
 
 
 def _tallied(tally: Wide, hit: Hits) -> Wide:

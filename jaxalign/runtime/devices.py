@@ -17,7 +17,7 @@ from jaxalign.runtime.gpu_memory import LARGEST_BATCH, SMALLEST_BATCH
 # the rows of a [slots, reads] array would all compete for the same cache sets.
 CPU_BATCH = 8000
 CPU_SIZES = Sizes(
-    seeded_reads=2000, hits=8192, screened_hits=1024, bands=128, scans=1024, windows=32,
+    seeded_reads=2000, hits=16384, screened_hits=1024, bands=128, scans=1024, windows=32,
     tracebacks=64, band_lanes=8, window_lanes=64,
 )  # fmt: skip
 # A batch of 2**18 keeps an H100's 132 multiprocessors busy. A smaller card needs no more for each of its own.
