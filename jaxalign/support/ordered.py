@@ -31,7 +31,8 @@ def in_order(
     try:
         for job in jobs:
             pending.append(pool.submit(work, job))
-            while pending and (pending[0].done() or len(pending) > threads + ahead):
+            # One result for each job. Were all that are ready handed on in a row, the threads would run dry.
+            if pending[0].done() or len(pending) > threads + ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
