@@ -8,6 +8,7 @@ import zlib
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -42,15 +43,17 @@ def decompressed(file: io.RawIOBase, threads: int) -> io.RawIOBase:
     head = b""
     while len(head) < bgzf.SIZED_HEADER_BYTES and (more := file.read(bgzf.SIZED_HEADER_BYTES - len(head))):
         head += more
+    # A pipe's text is handed on as it comes, since its writer may be waiting for the other mate to be read.
+    joined = partial(_Gathered, threads=threads) if file.seekable() and threads > 2 else Concatenated
     if bgzf.block_size(head):
-        return Concatenated(_inflate_blocks(head, file, threads))
+        return joined(_inflate_blocks(head, file, threads))
     if not head.startswith(GZIP_MAGIC):
         return _Decoded(_Rewound(head, file), None if file.seekable() else PIPE_PART_BYTES)
     if file.seekable() and os.fstat(file.fileno()).st_size < SMALL_GZIP_BYTES // threads:
         return Concatenated(_inflate_ahead(_Decoded(_Rewound(head, file), None)))
     from jaxalign.io.gunzip.schedule import inflate_gzip  # Numba is slow to import
 
-    return Concatenated(inflate_gzip(head, file, threads))
+    return joined(inflate_gzip(head, file, threads))
 
 
 class _Rewound(io.RawIOBase):
@@ -103,15 +106,46 @@ class Concatenated(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if not self._unread:
-            self._unread = next(filter(None, self._parts), memoryview(b""))
-        size = min(len(buffer), len(self._unread))
-        np.asarray(buffer)[:size] = self._unread[:size]  # NumPy lets go of the GIL to copy
-        self._unread = self._unread[size:]
-        return size
+        text = self._take(len(buffer))
+        np.asarray(buffer)[: len(text)] = text  # NumPy lets go of the GIL to copy
+        return len(text)
 
     def close(self) -> None:
         self._parts.close()
+        super().close()
+
+    def _take(self, most: int) -> memoryview:
+        if not self._unread:
+            self._unread = next(filter(None, self._parts), memoryview(b""))
+        text, self._unread = self._unread[:most], self._unread[most:]
+        return text
+
+
+class _Gathered(Concatenated):
+    """Fills a whole buffer, with a thread for each part, since one core copies only a few GB a second."""
+
+    def __init__(self, parts: Generator[memoryview, None, None], threads: int) -> None:
+        super().__init__(parts)
+        self._pool = ThreadPoolExecutor(threads, "read")
+        self._failure: Exception | None = None  # raised once the text before it has been read
+
+    def readinto(self, buffer: Any) -> int:
+        copies = []
+        size = 0
+        try:
+            while size < len(buffer) and (text := self._take(len(buffer) - size)):
+                copies.append(self._pool.submit(np.copyto, np.asarray(buffer)[size:][: len(text)], text))
+                size += len(text)
+        except CODEC_ERRORS as error:
+            self._failure = error
+        for copy in copies:
+            copy.result()
+        if self._failure and not size:
+            raise self._failure
+        return size
+
+    def close(self) -> None:
+        self._pool.shutdown()
         super().close()
 
 

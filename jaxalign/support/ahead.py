@@ -12,14 +12,11 @@ Item = TypeVar("Item")
 class Ahead(Generic[Item]):
     """Iterates over what a generator yields, and then raises what it raised.
 
-    The generator may read `stopped`, so as not to wait for long, and may read and clear the two flags that
-    say which side has been the slower.
+    The generator may read `stopped`, so as not to wait for long, and `room`, to see if it is falling behind.
     """
 
     def __init__(self, most_waiting: int, name: str) -> None:
         self.stopped = False
-        self.ran_empty = False
-        self.ran_full = False
         self._most_waiting = most_waiting
         self._name = name
         self._waiting: deque[Item] = deque()
@@ -31,13 +28,17 @@ class Ahead(Generic[Item]):
         self._thread = threading.Thread(target=self._run, args=(items,), name=self._name, daemon=True)
         self._thread.start()
 
+    @property
+    def room(self) -> int:
+        """How many more items may wait."""
+        return self._most_waiting - len(self._waiting)
+
     def __iter__(self) -> "Ahead[Item]":
         return self
 
     def __next__(self) -> Item:
         with self._changed:
             while not (self._waiting or self._ended):
-                self.ran_empty = True
                 self._changed.wait()
             if not self._waiting:
                 raise self._failure or StopIteration
@@ -64,7 +65,6 @@ class Ahead(Generic[Item]):
                 for item in items:
                     with self._changed:
                         while len(self._waiting) >= self._most_waiting:
-                            self.ran_full = True
                             self._changed.wait()
                         if self.stopped:
                             break

@@ -243,9 +243,17 @@ def test_with_few_threads_nothing_is_inflated_twice(tmp_path, monkeypatch, calls
     assert set(calls) == {"inflate"}
 
 
-def test_helpers_come_only_while_the_reader_waits_and_the_front_does_not():
-    assert schedule.helpers_next(2, 6, reader_waited=True, front_waited=False) == 3
-    assert schedule.helpers_next(6, 6, reader_waited=True, front_waited=False) == 6
-    assert schedule.helpers_next(4, 6, reader_waited=True, front_waited=True) == 2
-    assert schedule.helpers_next(4, 6, reader_waited=False, front_waited=False) == 3
-    assert schedule.helpers_next(0, 6, reader_waited=False, front_waited=False) == 0
+def test_helpers_come_only_as_the_finished_pieces_run_out():
+    assert [schedule.helpers_next(room, 6) for room in (0, 4, 5, 9, 15, 18)] == [0, 0, 1, 3, 6, 6]
+
+
+def test_the_text_before_a_cut_is_read_before_the_cut_is_refused(tmp_path, monkeypatch):
+    use_small_pieces(monkeypatch, 10_000)
+    content = member(packed(TEXT), TEXT)[:-5000]
+    (tmp_path / "in").write_bytes(content)
+    with open_input(tmp_path / "in", 6) as stream:
+        text = stream.read1(2 * len(TEXT))
+        assert TEXT.startswith(text)
+        assert len(text) > len(zlib.decompressobj(31).decompress(content)) - 30_000
+        with pytest.raises(DataError, match="cut off or damaged"):
+            stream.read()

@@ -12,7 +12,7 @@ from jaxalign.io.gunzip.framing import LONGEST_LEAD, SEAL_BYTES
 from jaxalign.io.gunzip.headers import BLOCK_HEADER_BYTES, last_block_start, last_member_start
 from jaxalign.support.buffers import BufferPool
 
-PIECE_TEXT_BYTES = 6 << 20  # aimed at; large, since a thread waits for the GIL after each piece
+PIECE_TEXT_BYTES = 12 << 20  # aimed at; large, since a thread waits for the GIL after each piece
 SMALLEST_PIECE = 1 << 14
 LARGEST_PIECE = 1 << 22
 LONGEST_SEARCH = 1 << 19  # for a block; compressors make shorter ones, or else only one

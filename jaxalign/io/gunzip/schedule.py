@@ -42,11 +42,12 @@ def inflate_gzip(head: bytes, file: io.RawIOBase, threads: int) -> Generator[mem
         front.close()
 
 
-def helpers_next(helpers: int, most: int, reader_waited: bool, front_waited: bool) -> int:
-    """Returns how many work in the next round. Their pieces cost double, so they are as few as will do."""
-    if front_waited:
-        return min(helpers // 2, most)
-    return min(max(helpers + (1 if reader_waited else -1), 0), most)
+def helpers_next(room: int, most: int) -> int:
+    """Returns how many work in the next round, given the room for finished pieces.
+
+    Their pieces cost double, so they are as few as keep the reader supplied.
+    """
+    return min(max(room - OWN_PIECES, 0) // 2, most)
 
 
 class _Front:
@@ -58,7 +59,6 @@ class _Front:
     def __init__(self, cutter: Cutter, most_helpers: int) -> None:
         self._cutter = cutter
         self._most_helpers = most_helpers
-        self._helpers = 0
         self._window = b""
         self._stream: Stream | None = None  # while the last cut was not a true one
         self._rooms = BufferPool(2 * WINDOW + ROOM_FOR_GROWTH * cutting.PIECE_TEXT_BYTES)
@@ -77,11 +77,11 @@ class _Front:
 
     def _rounds(self) -> Generator[Finishing, None, None]:
         for first in self._pieces:
-            self._choose_helpers()
+            helpers = 0 if self._stream else helpers_next(self.parts.room, self._most_helpers)
             own = deque([first, *self._pieces.ready(OWN_PIECES - 1)])
             early = deque(
                 (piece, self._pool.submit(inflate_early, piece, self._rooms))
-                for piece in self._pieces.ready(self._helpers)
+                for piece in self._pieces.ready(helpers)
             )
             while own:
                 yield from self._take(own.popleft(), None)
@@ -89,11 +89,6 @@ class _Front:
                 yield from self._take(*early.popleft())
         if self._stream:
             raise EOFError("the file ends inside a gzip member")
-
-    def _choose_helpers(self) -> None:
-        most = 0 if self._stream else self._most_helpers
-        self._helpers = helpers_next(self._helpers, most, self.parts.ran_empty, self.parts.ran_full)
-        self.parts.ran_full = self.parts.ran_empty = False
 
     def _take(self, piece: Piece, early: Future[Inflated | None] | None) -> Iterator[Finishing]:
         text_bytes = 0
