@@ -110,7 +110,7 @@ class Runner:
         The rest are freed before another batch's turn. stages/flow.py says what `done` holds. The inputs'
         reference is `table_shapes`.
         """
-        programs = self._programs_for(device, flow, inputs, done)
+        programs = self.load(device, flow, inputs, done)
         with self.clock("wait for index"):
             inputs = inputs._replace(reference=self._tables.result())
         with self.clock("to device"):  # or else the batches that have their turn would wait too
@@ -132,7 +132,8 @@ class Runner:
             device, replace(device, batch_reads=device.batch_reads // 2), "Out of memory", self._notify
         )
 
-    def _programs_for(self, device: Device, flow: Flow, inputs: Inputs, done: dict) -> Programs:
+    def load(self, device: Device, flow: Flow, inputs: Inputs, done: dict) -> Programs:
+        """Returns the flow's programs. Of the reads in `inputs`, only the shapes are used."""
         width = inputs.symbols.shape[1]
         key = device, width, inputs.fragments is None, *flow
 
@@ -157,7 +158,7 @@ class Runner:
             if device.kernels != "pallas" or not self._may_fall_back or _out_of_memory(error):
                 raise
             fallback = self.give_up_pallas(device, cannot_run(error))
-        return self._programs_for(fallback, flow, inputs, done)
+        return self.load(fallback, flow, inputs, done)
 
     def give_up_pallas(self, device: Device, fault: str) -> Device:
         """Goes on with XLA's kernels, and says why. It fails instead if Pallas's were asked for."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -130,6 +130,11 @@ class BatchSearch:
         """Runs the stages on these rows of the batch, and returns their alignments in parts."""
         runner = self.runner
         flow = best_flow(job.batch.paired and runner.options.rescue, runner.options.split)
+        # The programs come first, since to pin memory for the reads is to wait until the index has arrived.
+        blanks: Any = map(
+            jax.ShapeDtypeStruct, (shape, shape[:1], shape[:1]), (np.uint8, np.int32, np.uint32)
+        )
+        runner.load(device, flow, Inputs(runner.table_shapes, job.settings, job.fragments, *blanks), {})
         packed = self._pack(job.batch, rows, failed, shape)
         inputs = Inputs(runner.table_shapes, job.settings, *runner.place((job.fragments, *packed)))
         done = runner.run(device, flow, inputs, {}, keep=flow if job.lists else ["report"])
@@ -148,7 +153,9 @@ class BatchSearch:
             rows = self.runner.fetch_rows(report.alternatives)
             own_words, own_gaps = map(np.ascontiguousarray, np.split(rows, [words.shape[1]], axis=1))
             extras = Alignments(as_records(own_words), own_gaps)
-        return Alignments(as_records(words[:reads]), gaps[:reads], extras)
+        records = as_records(words[:reads])
+        # Most columns are empty. A copy of the others frees pinned memory, which is slow to get more of.
+        return Alignments(records, gaps[:reads, : max(records["gap_count"].max(), 1)].copy(), extras)
 
     def _pack(self, batch: ReadBatch, rows: np.ndarray, failed: np.ndarray, shape: tuple[int, int]) -> tuple:
         """Returns the rows' symbols, lengths and name hashes, padded to this shape."""
