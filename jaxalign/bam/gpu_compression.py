@@ -42,7 +42,7 @@ class Share(NamedTuple):
 
 
 # A load holds up the search for several milliseconds however small it is, so there they are few and large.
-BESIDE_THE_SEARCH = Share(blocks=704, deflaters=1)
+BESIDE_THE_SEARCH = Share(blocks=704, deflaters=2, queue=1)
 WHILE_SORTING = Share(blocks=192, deflaters=8, queue=8, thorough=1)
 
 

@@ -53,7 +53,7 @@ class Destination:
         if output.format == "sam":
             self.format = SamFormat(index, header_text if output.header else "")
         elif output.format == "bam":
-            self.format = BamFormat(index, header_text, output.compression_level, gpu, output.sorts)
+            self.format = BamFormat(index, header_text, output.compression_level, threads, gpu, output.sorts)
         else:
             self.format = BamForCram(index, header_text)
             streams = self._stream, self.open_index(".crai") if self.indexed else None

@@ -3,8 +3,10 @@
 Records arrive in *slices*, and leave in *pieces* that are ready to be written.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -76,18 +78,21 @@ class Blocks(Format):
     unit = bgzf.LARGEST_PAYLOAD
 
     def __init__(
-        self, compression_level: int | None, gpu: int | None = None, is_sorted: bool = False
+        self, compression_level: int | None, threads: int, gpu: int | None = None, is_sorted: bool = False
     ) -> None:
         """At the default level and the fastest, the card whose number is `gpu` shares the work if it can."""
         default = SORTED_LEVEL if is_sorted else FASTEST_LEVEL
         self._compressor = Compressor(default if compression_level is None else compression_level)
         self._gpu = self._budget = None
+        self._host_turn: AbstractContextManager = nullcontext()
         if gpu is not None and compression_level in (None, FASTEST_LEVEL):
             self._gpu = gpu_compressor(gpu, WHILE_SORTING if is_sorted else BESIDE_THE_SEARCH)
         if self._gpu:
             self._budget = SizeBudget() if is_sorted and compression_level is None else None
             self.slice_bytes = self._gpu.share.load
             self.waiting_threads = self._gpu.share.threads
+            # There are then more threads than cores, and those that feed the card and the file must find one.
+            self._host_turn = threading.Semaphore(threads - threads // 8)
         super().__init__(room_for(self.slice_bytes))
 
     def _put(self, out: np.ndarray, at: int, records: np.ndarray, done: int) -> tuple[int, int]:
@@ -95,7 +100,8 @@ class Blocks(Format):
         thorough = self._budget is not None and not self._budget.allows_quick(len(some))
         end = self._gpu.put_blocks(out, at, some, thorough) if self._gpu else None
         if end is None:
-            end = self._compressor.put_blocks(out, at, some.data)
+            with self._host_turn:
+                end = self._compressor.put_blocks(out, at, some.data)
         if self._budget:
             self._budget.count(some, end - at, was_quick=not thorough)
         return end, done + len(some)
@@ -115,10 +121,11 @@ class BamFormat(Blocks):
         index: Index,
         header_text: str,
         compression_level: int | None,
+        threads: int,
         gpu: int | None = None,
         is_sorted: bool = False,
     ) -> None:
-        super().__init__(compression_level, gpu, is_sorted)
+        super().__init__(compression_level, threads, gpu, is_sorted)
         self.opening = self._compressor.blocks(memoryview(bam_header(index, header_text)))
 
 
@@ -128,7 +135,7 @@ class BamForCram(BamFormat):
     unit = 1
 
     def __init__(self, index: Index, header_text: str) -> None:
-        super().__init__(index, header_text, compression_level=0)
+        super().__init__(index, header_text, compression_level=0, threads=1)
 
     def pieces(self, slices: Iterable[np.ndarray]) -> list[memoryview]:
         return super().pieces(map(_with_plain_mate_cigars, slices))

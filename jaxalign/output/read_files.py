@@ -77,7 +77,7 @@ class ReadFiles:
         stack.callback(self._second_mates.shutdown, wait=False)
 
     def begin(self, run: Run) -> None:
-        self._codecs = {target.compression: _codec(target.compression, run.gpu) for target in self._targets}
+        self._codecs = {target.compression: _codec(target.compression, run) for target in self._targets}
 
     def take(self, batch: ReadBatch, alignments: Alignments) -> Callable[[], None]:
         mates = len(batch.as_read)
@@ -131,9 +131,9 @@ def _paths(file: ReadFile, paired: bool, default_name: str) -> list[Path]:
     return [path.with_name(f"{path.stem}.{mate}{path.suffix}") for mate in "12"]
 
 
-def _codec(compression: str | None, gpu: int | None) -> _Codec:
+def _codec(compression: str | None, run: Run) -> _Codec:
     if compression == "gz":
-        blocks = Blocks(FASTEST_LEVEL, gpu)
+        blocks = Blocks(FASTEST_LEVEL, run.threads, run.gpu)
         return _Codec(blocks.pieces, blocks.closing, READS_AT_ONCE * (blocks.slice_bytes // SLICE))
     if compression is None:
         return _Codec(_Plain().pieces, b"")

@@ -42,7 +42,7 @@ class Spiller:
 
     def __init__(self, threads: int, gpu: int | None, slot_bits: int) -> None:
         self._slot_bits = slot_bits
-        self._blocks = Blocks(FASTEST_LEVEL, gpu, is_sorted=True)
+        self._blocks = Blocks(FASTEST_LEVEL, threads, gpu, is_sorted=True)
         self._threads = threads
         self._gathered = Scratch()
         self._deflated = Scratch()

@@ -104,7 +104,7 @@ def test_unaligned_reads_are_copied_whoever_compressed_them(card_number):
     output = gathered(Output, parse_arguments(["align", "-x", "index", "--un-gz", "un.gz"]))
     with ExitStack() as stack:
         sink = ReadFiles(output, claims(stack, Inputs([])), stack)
-        sink.begin(SimpleNamespace(gpu=card_number))
+        sink.begin(SimpleNamespace(threads=1, gpu=card_number))
         for batch in parsed("-U a", 4000, a=reads):
             records = np.zeros(len(batch.reads), ALIGNMENT)
             records["read"], records["sequence"] = np.arange(len(records)), -1
@@ -131,7 +131,7 @@ def test_a_sorted_file_stays_near_the_size_that_samtools_makes(deep_records, car
     with pysam.BGZFile(str(path := tmp_path / "theirs.gz"), "wb") as theirs:
         theirs.write(deep_records.tobytes())
     limit = 1.15 * path.stat().st_size
-    assert size(formats.Blocks(None, gpu, is_sorted=True)) <= limit < size(formats.Blocks(1, gpu))
+    assert size(formats.Blocks(None, 1, gpu, is_sorted=True)) <= limit < size(formats.Blocks(1, 1, gpu))
 
 
 @pytest.mark.parametrize(("free", "takes_part"), [(2**30, True), (2**30 - 1, False)])
@@ -175,4 +175,4 @@ def test_a_gpu_leaves_to_the_host_what_will_not_shrink():
     data = np.frombuffer(random.Random(0).randbytes(WHILE_SORTING.load), np.uint8)
     out = np.empty(room_for(len(data)), np.uint8)
     assert gpu_compressor(0, WHILE_SORTING).put_blocks(out, 0, data) is None
-    assert gzip.decompress(b"".join(formats.Blocks(1, 0, is_sorted=True).pieces([data]))) == data.tobytes()
+    assert gzip.decompress(b"".join(formats.Blocks(1, 1, 0, is_sorted=True).pieces([data]))) == data.tobytes()

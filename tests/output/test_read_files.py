@@ -48,7 +48,7 @@ def sorted_out(options, batches):
     output = gathered(Output, parse_arguments(["align", "-x", "index", *options.split()]))
     with ExitStack() as stack:
         sink = ReadFiles(output, claims(stack, Inputs([])), stack)
-        sink.begin(SimpleNamespace(gpu=None))
+        sink.begin(SimpleNamespace(threads=1, gpu=None))
         for batch in batches:
             for alignments in every_other_aligned(batch):
                 sink.take(batch, alignments)()

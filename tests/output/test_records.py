@@ -113,7 +113,7 @@ def test_bins_are_those_of_htslib(folder):
 @pytest.mark.parametrize("bam", [False, True])
 def test_threads_share_an_encoder(genome, bam):
     encoder = Encoder(genome.index, Output())
-    form = Blocks(2) if bam else SamFormat(genome.index, "")
+    form = Blocks(2, 1) if bam else SamFormat(genome.index, "")
 
     def encode(arrays):
         return form.pieces(encoder.slices(*arrays, form.unit, form.slice_bytes))
