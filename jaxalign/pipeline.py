@@ -106,7 +106,8 @@ def align_chunks(
     reads_in = 0
     # A thread that waits for a GPU to compress uses no core.
     workers = aligner.workers + (0 if run.gpu is None else BESIDE_THE_SEARCH.threads)
-    with closing(in_order(work, _then_any_fault(chunks), workers)) as results:
+    ahead = max(2, workers // 3)  # so that the others go on past a batch that the host has to compress
+    with closing(in_order(work, _then_any_fault(chunks), workers, ahead)) as results:
         for aligned in results:
             reads_in += aligned.reads
             for part in aligned.parts:

@@ -24,6 +24,7 @@ from jaxalign.bam.sam import MOST_GROWTH, name_table, put_lines
 from jaxalign.bam.size_budget import SizeBudget
 from jaxalign.index.layout import Index
 from jaxalign.io import bgzf
+from jaxalign.native import native
 from jaxalign.native.vectors import LANES
 from jaxalign.output.encoder import SLICE
 from jaxalign.output.header import as_bytes, bam_header
@@ -110,9 +111,16 @@ class Blocks(Format):
 def virtual_offsets(pieces: Iterable[memoryview], offsets: np.ndarray) -> np.ndarray:
     """Turns offsets in one slice into virtual offsets in the pieces that were made of it."""
     sizes = np.concatenate([[0], *(block_sizes(np.asarray(piece)) for piece in pieces)])
-    blocks = offsets // bgzf.LARGEST_PAYLOAD
-    within_block = offsets - blocks * bgzf.LARGEST_PAYLOAD
-    return (sizes.cumsum()[blocks] << WITHIN_BLOCK_BITS) | within_block
+    return _virtual_offsets(sizes.cumsum(), np.ascontiguousarray(offsets))
+
+
+@native
+def _virtual_offsets(block_starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    virtual = np.empty(len(offsets), np.int64)
+    for number, offset in enumerate(offsets):
+        block, within = divmod(offset, bgzf.LARGEST_PAYLOAD)
+        virtual[number] = (block_starts[block] << WITHIN_BLOCK_BITS) | within
+    return virtual
 
 
 class BamFormat(Blocks):
