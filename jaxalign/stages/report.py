@@ -7,7 +7,7 @@ gaps as [reads, most gaps].
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxalign.alignments import ALIGNMENT, NO_SCORE, Kind, Role
 from jaxalign.backends.base import Backend
@@ -84,7 +84,8 @@ def pack_fields(**fields: Array) -> Array:
         kind, offset = ALIGNMENT.fields[name][:2]  # type: ignore[index]
         bits = signed(value) if kind.itemsize == 4 else signed(value) & ((1 << (8 * kind.itemsize)) - 1)
         words[offset // 4] = words[offset // 4] | (bits << (8 * (offset % 4)))
-    return jnp.stack(words, axis=-1)
+    # Fused with the stacking, whatever the fields have in common would be worked out again for each.
+    return jnp.stack(lax.optimization_barrier(words), axis=-1)
 
 
 def place_fields(slots: Slots, score: Array, gap_count: Array, aligned: Array) -> dict[str, Array]:
