@@ -72,7 +72,7 @@ class BatchSearch:
             return parts
         # Pieces are padded as their reads are, so that they need few programs of their own.
         align = partial(self._align_pieces, min(batch.reads["length"].max(initial=0), SHORT_WIDTHS[-1]))
-        return (with_supplementaries(batch, part, options, align) for part in parts)
+        return with_supplementaries(batch, list(parts), options, align)
 
     def _align_pieces(self, least_width: int, pieces: ReadBatch) -> Alignments:
         job = _Job(pieces, self._pieces, None, lists=False, is_small=True, least_width=least_width)

@@ -4,7 +4,7 @@ So a part's rivals are the other places for that same part, and a short part is 
 copies of a long one. Places on a read count from its 5' end, as it was sequenced.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -37,12 +37,33 @@ class _Stretches(NamedTuple):
 
 
 def with_supplementaries(
-    batch: ReadBatch, primaries: Alignments, options: Options, align: Align
-) -> Alignments:
-    """Adds the reads' other parts to the extras. `align` aligns a batch of single reads."""
+    batch: ReadBatch, runs: Sequence[Alignments], options: Options, align: Align
+) -> Iterator[Alignments]:
+    """Adds the reads' other parts to the extras of each run of reads. `align` aligns single reads.
+
+    The pieces of all the runs are aligned together, since they are few and each call has a fixed cost.
+    """
     lengths = batch.reads["length"]
-    records = primaries.records
-    clipped = records[np.flatnonzero(records["left_clip"] | records["right_clip"])]
+    parts = _further_parts(batch, runs, options, align) if runs else []
+    for primaries in runs:
+        first, last = primaries.records["read"][[0, -1]]
+        own = [
+            part.take(np.flatnonzero((part.records["read"] >= first) & (part.records["read"] <= last)))
+            for part in parts
+        ]
+        if any(len(part.records) for part in own):
+            yield _arranged(primaries, Alignments.concatenate(own), lengths, options, batch.paired)
+        else:
+            yield primaries
+
+
+def _further_parts(
+    batch: ReadBatch, runs: Sequence[Alignments], options: Options, align: Align
+) -> list[Alignments]:
+    """Returns the parts that each turn finds, in what the turns before it left clipped."""
+    lengths = batch.reads["length"]
+    records = [run.records for run in runs]
+    clipped = np.concatenate([own[np.flatnonzero(own["left_clip"] | own["right_clip"])] for own in records])
     whole = _Stretches(clipped["read"], np.zeros(len(clipped), np.int32), lengths[clipped["read"]])
     unaligned = whole.around(_aligned_stretches(clipped, lengths))
     # A part must be long enough to report, and under half of it may be shared with another.
@@ -51,9 +72,7 @@ def with_supplementaries(
     while len((unaligned := unaligned.where(unaligned.end - unaligned.begin >= fewest_new_bases)).read):
         found, unaligned = _align_stretches(batch, unaligned, options, align)
         parts.append(found)
-    if not any(len(part.records) for part in parts):
-        return primaries
-    return _arranged(primaries, Alignments.concatenate(parts), lengths, options, batch.paired)
+    return parts
 
 
 def _aligned_stretches(records: np.ndarray, lengths: np.ndarray) -> _Stretches:
