@@ -12,7 +12,7 @@ from samples import Read
 from jaxalign.alignments import Filter
 from jaxalign.backends.work import gather_ranges
 from jaxalign.kernels import collect
-from jaxalign.stages.candidates import NO_PENALTY, Candidates, pack, unpack
+from jaxalign.stages.candidates import NO_PENALTY, Candidates, Diagonals, pack, unpack
 from jaxalign.stages.keeping import Screened, keep_hits
 from jaxalign.stages.locate import select
 from jaxalign.stages.prepare import prepare
@@ -138,6 +138,14 @@ def test_a_read_collects_the_best_of_its_hits_wherever_they_are_cut_into_chunks(
             assert [leaders, samples] == [list(map(max, by_strand)) for by_strand in expected]
 
     check()
+
+
+def test_the_first_hit_of_a_chunk_repeats_the_last_of_the_chunk_before_as_any_other_would(device):
+    run = compiled(device, Diagonals.differ_from_last)
+    hits = Diagonals(np.int32([4, 4, 5, 5]), np.uint32([9, 9, 9, 7]), None)
+    for origin, is_new in (9, False), (8, True):
+        before = Diagonals(np.int32(4), np.uint32(origin), None)
+        assert run(hits, before).tolist() == [is_new, False, True, True]
 
 
 def test_keys_hold_a_whole_candidate_and_sort_by_its_estimate(device):
