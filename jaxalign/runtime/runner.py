@@ -75,6 +75,7 @@ class Runner:
         self.table_shapes = compiled_shapes(tables, device.jax_device)
         self._host_tables = tables
         self._programs: dict[tuple, Programs] = {}
+        self._announced: set[int] = set()  # widths
         self._lock = threading.Lock()
 
     def send_index(self) -> None:
@@ -138,6 +139,9 @@ class Runner:
         key = device, width, inputs.fragments is None, *flow
 
         def announce() -> None:
+            if width in self._announced:
+                return
+            self._announced.add(width)
             self._notify(
                 f"Compiling the search for reads of up to {width} bases on {device}; "
                 f"it is kept for later runs{'' if self.index.parts else ', with any genome'}"
