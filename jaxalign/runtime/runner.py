@@ -135,6 +135,8 @@ class Runner:
 
     def load(self, device: Device, flow: Flow, inputs: Inputs, done: dict) -> Programs:
         """Returns the flow's programs. Of the reads in `inputs`, only the shapes are used."""
+        if self.device.kernels == "xla":  # Pallas's may have been given up since the caller began
+            device = replace(device, kernels="xla")
         width = inputs.symbols.shape[1]
         key = device, width, inputs.fragments is None, *flow
 
