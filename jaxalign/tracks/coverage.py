@@ -25,7 +25,7 @@ COMPRESSION_LEVEL = 1
 # Each zoom level is a pass over all the data. The first has a record for 16 bins or more and each further one
 # a quarter as many, so they are added only until the longest sequence has no more than this.
 FEW_RECORDS = 5000
-WAITING_RUN = np.dtype([("end", "<u4"), ("mean", "<f4")])
+WAITING_RUN = np.dtype([("end", "<i8"), ("mean", "<f4")])
 RUNS_AT_ONCE = 2**20
 
 

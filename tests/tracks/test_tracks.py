@@ -123,11 +123,14 @@ def test_bins_do_not_depend_on_where_pieces_and_sequences_end(size):
     assert np.diff(means).all()
 
 
-def test_depth_past_32_bits_is_that_of_the_same_reads_nearer_the_start(tmp_path):
+@pytest.mark.parametrize("per_million", [False, True])
+def test_depth_past_32_bits_is_that_of_the_same_reads_nearer_the_start(tmp_path, per_million):
     found = []
     for skipped in 1000, 2**31 - 10**5:
         sample = SortingSample(tmp_path, 2, 500, skipped)
-        sample.write(tmp_path / "s.bam", sort=True, coverage=tmp_path / "s.bw", bin_size=1)
+        sample.write(
+            tmp_path / "s.bam", sort=True, coverage=tmp_path / "s.bw", bin_size=1, per_million=per_million
+        )
         with pyBigWig.open("s.bw") as file:
             found.append(file.values("last", skipped, skipped + 40_000))
     assert found[0] == found[1] and any(found[0])
