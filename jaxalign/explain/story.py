@@ -79,13 +79,14 @@ class Story:
                     f"  {what} on {'+-'[own.reverse]}: range of {own.size}, {taken[place, column]} selected",
                 )
 
-    def _hits(self, hits: Any, read: Any, reverse: Any, origin: Any) -> Lines:
+    def _hits(self, hits: Any, read: Any, reverse: Any, low: Any, high: Any) -> Lines:
         """Tells where the located hits would put the read, commonest place first."""
         starts = self._index.tables.starts.astype(np.int64)
+        origin = (high.astype(np.int64) << 32) | low
         for mate in self._mates:
             own = hits.filled > np.arange(len(read))
             own &= read == mate
-            diagonals, counts = np.unique(2 * origin[own].astype(np.int64) + reverse[own], return_counts=True)
+            diagonals, counts = np.unique(2 * origin[own] + reverse[own], return_counts=True)
             for at in np.argsort(-counts, kind="stable")[:MOST_PLACES_SHOWN]:
                 place, strand = divmod(int(diagonals[at]), 2)
                 sequence = int(np.clip(starts.searchsorted(place, "right") - 1, 0, len(starts) - 2))

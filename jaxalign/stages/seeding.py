@@ -129,7 +129,8 @@ def _add_hits(
     place_in_queue = lax.div(hits.owner, jnp.int32(taken.shape[1]))
     read = take(queue.owner, place_in_queue)
     origin = locate(plan, search, hits, own, read)
-    plan.note("hits", hits=hits, read=read, reverse=own.reverse, origin=origin)
+    high = signed(origin.astype(jnp.int64) >> 32)  # an observer is shown only 32 bits of each array
+    plan.note("hits", hits=hits, read=read, reverse=own.reverse, low=unsigned(origin), high=high)
     diagonals = diagonals_of(plan, search.reference, read, own, origin, hits.filled)
     keys = screen_hits(plan, search, diagonals, hits.filled, diagonals.differ_from_last(state.last))
     sample = census.sample_of(keys, own.size, hits.gather(taken))

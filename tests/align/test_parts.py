@@ -2,6 +2,7 @@
 
 import mmap
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -161,6 +162,7 @@ def moved_on(index, distance):
     return replace(
         index,
         names=[*map(str, range(unused)), *index.names],
+        checksums=[],
         tables=Tables(starts, text),
         parts=[Part(offset + distance, tables) for offset, tables in index.parts],
     ), unused
@@ -184,3 +186,14 @@ def test_positions_keep_their_high_bits(distance, options):
     has_same_lots = distance % 2**32 == 0
     for name in ["position", "cigar", "score", "edit_distance"] + ["mapq"] * has_same_lots:
         assert (getattr(found, name)[ours] == getattr(near, name)[theirs])[sure].all(), name
+
+
+def test_a_read_is_explained_with_the_high_bits_of_its_hits(commands, monkeypatch):
+    _, command = commands
+    far, _ = moved_on(jaxalign.open_index(command.index), 2**32)
+    monkeypatch.setattr("jaxalign.cli.start.open_index", lambda *_: far)
+    read = read_of(GENOME["chr2"][-200:-50])
+    [line] = command.lines([read], "--debug-read", "r0")
+    position = len(GENOME["chr2"]) - 199
+    assert line.split("\t")[2:4] == ["chr2", str(position)]
+    assert re.search(rf"located \d+ at chr2:{position}\+", command.err)
