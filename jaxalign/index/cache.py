@@ -118,11 +118,8 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
 
     notify(f"Indexing {origin} into {cached}")
     index = _build(origin, source, threads, notify, cached.parent)
-    try:
-        with atomic_file(cached) as stream:
-            write_index(index, stream, threads, source)
-    except DataError as error:
-        notify(f"The index serves this run only: {error}")
+    if fault := _fault_in_storing(index, cached, threads, source):
+        notify(f"The index serves this run only: {fault}")
         return _for_this_run(index, threads)
     index = _in_use(load_index(cached, threads) if index.parts else index, cached)
     eviction.trim(cached.parent)
@@ -133,6 +130,16 @@ def _open_origin(origin: Path, threads: int, notify: Notify) -> Index:
                 "keep it with `jaxalign index`, or raise JAXALIGN_CACHE_SIZE"
             )
     return index
+
+
+def _fault_in_storing(index: Index, path: Path, threads: int, source: Source) -> str | None:
+    """Returns a failure as text, since the error itself would keep a half-written part in memory."""
+    try:
+        with atomic_file(path) as stream:
+            write_index(index, stream, threads, source)
+    except DataError as error:
+        return str(error)
+    return None
 
 
 def _for_this_run(index: Index, threads: int) -> Index:
