@@ -79,8 +79,13 @@ def release_code() -> None:
 
 def trim(cache: Path) -> None:
     """Removes this user's files, the least recently used first, until they fit or all the rest are in use."""
-    entries = [*_entries(cache), *_entries(own_code_folder(cache))]
     limit = size_limit()
+    entries = []
+    for path, status in *_entries(cache), *_entries(own_code_folder(cache)):
+        if status.st_size > limit:  # to remove the others would not make room for it
+            _remove_unless_in_use(path, status)
+        else:
+            entries.append((path, status))
     size = sum(status.st_size for _, status in entries)
     for path, status in sorted(entries, key=lambda entry: _last_use(entry[1])):
         if size <= limit:

@@ -209,6 +209,18 @@ def test_the_least_recently_used_files_go_first(cache, monkeypatch):
     assert not old.exists()
 
 
+def test_an_index_larger_than_the_cache_does_not_empty_it(cache, monkeypatch):
+    code = stored("code", 10)
+    end_the_run()
+    (index := cache / f"index-{'1' * 32}.jxi").write_bytes(bytes(5000))
+    monkeypatch.setenv("JAXALIGN_CACHE_SIZE", "3000")
+    with eviction.hold(index):
+        eviction.trim(cache)
+    assert code.exists() and index.exists()
+    eviction.trim(cache)
+    assert code.exists() and not index.exists()
+
+
 def test_neither_files_in_use_nor_files_of_others_are_removed(cache, monkeypatch):
     unused = stored("unused", 10)
     end_the_run()
