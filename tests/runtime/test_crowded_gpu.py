@@ -48,9 +48,9 @@ def test_a_crowded_card_gives_the_same_records(tmp_path):
     assert pysam.view(str(tmp_path / "gpu.bam")) == pysam.view(str(tmp_path / "cpu.bam"))
 
 
-@pytest.mark.parametrize("megabytes", [100, 620])
+@pytest.mark.parametrize("megabytes", [100, 560])
 def test_a_full_card_is_refused_and_leaves_no_output(tmp_path, megabytes):
-    """With the lesser room CUDA itself cannot start."""
+    """With the lesser room CUDA cannot start. With the greater it does on an H200, and leaves about 20 MB."""
     with only_free(megabytes):
         run = align(tmp_path / "gpu.bam", "--device=gpu")
     assert run.returncode == 1
