@@ -18,7 +18,7 @@ from jaxalign.bam.layout import (
 )
 from jaxalign.bam.tags import TAG_HEAD_BYTES
 from jaxalign.native import inlined, native
-from jaxalign.native.instructions import borrowed, load8, load32, lowest_one, prefetch
+from jaxalign.native.instructions import CACHE_LINE, borrowed, load8, load32, lowest_one, prefetch
 from jaxalign.native.vectors import LANES, fill_lanes, load_vector, same_letters
 from jaxalign.tracks.changes import pack_change
 
@@ -26,7 +26,6 @@ from jaxalign.tracks.changes import pack_change
 BETWEEN_MATE_TAGS = as_number("\0MQ")
 LOWER_Q, STRING = b"qZ"
 RECORDS_AHEAD = 12
-CACHE_LINE = 64
 ZERO, NINE = b"09"
 LETTER_M, LETTER_EQUAL, LETTER_X, LETTER_D = b"M=XD"
 NO_PRIMARY_ALIGNMENT = layout.UNMAPPED | layout.SECONDARY | layout.SUPPLEMENTARY
